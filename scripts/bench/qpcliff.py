@@ -1,0 +1,51 @@
+"""One run of qpcliff, on one point."""
+
+import csv
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from .process import REQUESTER_CPU, RESPONDER_CPU, Failure, started
+
+Keys = Mapping[str, str | int]
+
+EXPERIMENT = f"""\
+name = "benchmark"
+
+[workload]
+verb = "write"
+size = 32
+workers = 1
+window = 32
+
+[measure]
+warmup = "1s"
+duration = "2s"
+repeats = 1
+refine = false
+latency = true
+
+[cluster]
+cores = "{REQUESTER_CPU},{RESPONDER_CPU}"
+"""
+
+
+def measure(command: Sequence[str], keys: Keys, column: str, watch: Callable[[int], None] = lambda _pid: None) -> float:
+    """Returns a column of the point's sample. `watch` is called with qpcliff's process id while it runs."""
+    with tempfile.TemporaryDirectory(prefix="qpcliff-benchmark.") as folder:
+        experiment, out = Path(folder, "benchmark.toml"), Path(folder, "run")
+        experiment.write_text(EXPERIMENT)
+        overrides = [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
+        with started([*command, "run", str(experiment), "--out", str(out), "--no-plots", *overrides]) as child:
+
+            def keep_watching() -> bool:
+                watch(child.process.pid)
+                return False
+
+            child.wait_until(keep_watching)
+            child.finish()
+        with (out / "samples.csv").open(newline="") as file:
+            samples = list(csv.DictReader(file))
+    if len(samples) != 1 or samples[0]["status"] != "ok" or float(samples[0][column]) == 0:
+        raise Failure(f"qpcliff did not give one good sample for {dict(keys)}: {samples}")
+    return float(samples[0][column])

@@ -1,0 +1,94 @@
+"""The suites that compare a rate of qpcliff's with a peer's."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+
+from . import peers, qpcliff
+from .process import Setup
+from .table import Table
+
+Run = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two runs, by name, and the bounds on their ratio."""
+
+    ours: str
+    peer: str
+    least: float
+    most: float = math.inf
+
+    def target(self) -> str:
+        return f"at least {self.least}" if self.most == math.inf else f"{self.least} to {self.most}"
+
+
+def compare(setup: Setup, title: str, caption: str, runs: Mapping[str, Run], comparisons: Sequence[Comparison]) -> Table:
+    """Every other round runs backwards, so that a drift of the machine favours neither side."""
+    rates: dict[str, list[float]] = {name: [] for name in runs}
+    for number in range(1, setup.rounds + 1):
+        for name in list(runs)[:: 1 if number % 2 else -1]:
+            rates[name].append(runs[name]())
+            print(f"round {number} of {setup.rounds}: {name}: {rates[name][-1]:.4g}", file=sys.stderr)
+
+    method = f"Medians of {setup.rounds} round(s); each ratio is taken within a round."
+    table = Table(title, f"{caption} {method}", ["qpcliff", "rate", "against", "rate", "ratio", "range"])
+    for comparison in comparisons:
+        ours, theirs = rates[comparison.ours], rates[comparison.peer]
+        ratios = [our_rate / their_rate for our_rate, their_rate in zip(ours, theirs)]
+        sides = [comparison.ours, f"{median(ours):.4g}", comparison.peer, f"{median(theirs):.4g}"]
+        cells = [*sides, f"{median(ratios):.3f}", f"{min(ratios):.3f} to {max(ratios):.3f}"]
+        table.add(cells, comparison.target(), comparison.least <= median(ratios) <= comparison.most)
+    return table
+
+
+def our_mops(setup: Setup, standin: Sequence[str], **keys: str | int) -> Run:
+    return partial(qpcliff.measure, [*standin, setup.binary], {"device": "standin0", "verify": "false", **keys}, "mops")
+
+
+def perftest(standin: Sequence[str], arguments: str) -> tuple[str, Run]:
+    return f"`{arguments}`", partial(peers.perftest_mops, standin, arguments.split())
+
+
+def harness(setup: Setup) -> Table:
+    standin = setup.on_standin({"STANDIN_DATA": 0})
+    one, many = "1 connection, all signalled", "16,384 connections, all signalled"
+    runs: dict[str, Run] = {}
+    comparisons = []
+    for name, connections, batch, arguments, least in [
+        (one, 1, 1, "-t 32 -Q 1", 1.3),
+        (many, 16384, 1, "-q 16384", 1.5),
+        ("1 connection, batches of 16", 1, 16, "-t 32 -l 16 -Q 16", 0.8),
+    ]:
+        runs[name] = our_mops(setup, standin, connections=connections, batch=batch)
+        peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments}")
+        comparisons.append(Comparison(name, peer, least))
+    comparisons.append(Comparison(many, one, 0.7))
+    caption = "Mops of 32 B WRITEs from one core, on a stand-in that does no work."
+    return compare(setup, "Harness cost", caption, runs, comparisons)
+
+
+def agreement(setup: Setup) -> Table:
+    """With one request a QP, perftest visits QPs in rotation. The hit rate depends on that, so qpcliff does too."""
+    standin = setup.on_standin({"STANDIN_CACHE": 1000})
+    runs: dict[str, Run] = {}
+    comparisons = []
+    for verb in ("write", "read"):
+        for connections in (64, 1500, 4096):
+            name = f"{verb.upper()}, {connections:,} connections"
+            runs[name] = our_mops(setup, standin, verb=verb, connections=connections, order="round-robin")
+            peer, runs[peer] = perftest(standin, f"ib_{verb}_bw -q {connections} -t 1 -Q 1")
+            comparisons.append(Comparison(name, peer, 0.97, 1.03))
+    caption = "Mops of 32 B RC requests in round-robin order, on a stand-in that caches 1,000 QPs."
+    return compare(setup, "Agreement with perftest", caption, runs, comparisons)
+
+
+def tcp(setup: Setup) -> Table:
+    keys: qpcliff.Keys = {"transport": "tcp", "verb": "send", "size": "128K", "connections": 1, "address": peers.LOOPBACK}
+    ours, peer = "128K sends, 1 connection", "`iperf3 -l 128K`"
+    runs: dict[str, Run] = {ours: partial(qpcliff.measure, [setup.binary], keys, "gbps"), peer: peers.iperf3_gbps}
+    return compare(setup, "TCP", "Gbit/s of one stream over loopback.", runs, [Comparison(ours, peer, 0.9)])

@@ -1,0 +1,56 @@
+/* STANDIN_LOG: a line for each broken rule, and a process's totals as it exits. */
+#include "standin.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* A rule that is broken in a loop would fill the disk. The totals still count them all. */
+enum { MOST_VIOLATION_LINES = 20 };
+
+struct totals totals;
+static bool is_forked_copy;
+
+/* One write a line, so that processes can share the file. */
+__attribute__((format(printf, 1, 2))) static void append(const char *format, ...) {
+    const char *path = getenv("STANDIN_LOG");
+    if (!path || !*path) return;
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (file < 0) {
+        perror("standin: cannot open STANDIN_LOG");
+        return;
+    }
+    va_list values;
+    va_start(values, format);
+    vdprintf(file, format, values);
+    va_end(values);
+    close(file);
+}
+
+int violation(const char *rule, int code) {
+    if (totals.violations++ < MOST_VIOLATION_LINES) append("violation %s\n", rule);
+    return errno = code;
+}
+
+/* A child that inherits open objects neither made nor leaked them. */
+static void note_fork(void) {
+    is_forked_copy |= totals.qps || totals.live_contexts;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+__attribute__((destructor)) static void log_totals(void) {
+    if (is_forked_copy) return;
+    if (totals.live_regions) violation("MR leaked", 0);
+    if (totals.live_cqs) violation("CQ leaked", 0);
+    if (totals.live_pds) violation("PD leaked", 0);
+    if (totals.live_contexts) violation("context leaked", 0);
+    if (!totals.qps) return;
+    append("totals ops=%lu doorbells=%lu qps=%lu qps_used=%lu leaked_qps=%lu unpinned_threads=%lu violations=%lu\n",
+           totals.ops, totals.doorbells, totals.qps, totals.qps_used, totals.live_qps, totals.unpinned_threads,
+           totals.violations);
+}
