@@ -1,0 +1,24 @@
+//! Ctrl-C and SIGTERM, as a flag that every wait looks at.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::{Context, Error, Kind, Result};
+
+static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// From now on a signal raises the flag instead of ending the process.
+pub fn catch() -> Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, RAISED.clone()).cannot("handle signals")?;
+    }
+    // With SIGXFSZ caught, a write past `ulimit -f` fails like one to a full disk.
+    signal_hook::flag::register(libc::SIGXFSZ, Arc::default()).cannot("handle signals")?;
+    Ok(())
+}
+
+pub fn check() -> Result<()> {
+    if RAISED.load(Ordering::Relaxed) { Err(Error::new(Kind::Interrupted, "interrupted")) } else { Ok(()) }
+}

@@ -1,0 +1,154 @@
+//! Text files however they were saved, and users' text kept as text.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use super::units::bytes;
+use super::{Context, Error, Result};
+
+/// Reads a file of at most `limit` bytes as text with `\n` line ends.
+pub fn read(path: &Path, limit: u64) -> Result<String> {
+    let unreadable = |cause: std::io::Error| {
+        Error::input(format!("cannot read {}: {cause}", path.display())).help("check the path and its permissions")
+    };
+    let too_large = || {
+        Error::input(format!("{} is larger than the limit of {}", path.display(), bytes(limit)))
+            .help("check that it is the right file, or split it")
+    };
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > limit {
+        return Err(too_large());
+    }
+    let mut raw = Vec::new();
+    file.take(limit + 1).read_to_end(&mut raw).map_err(unreadable)?;
+    if raw.len() as u64 > limit {
+        return Err(too_large());
+    }
+    if raw.starts_with(b"PK\x03\x04") || raw.starts_with(b"\x1f\x8b") || raw.starts_with(b"\xd0\xcf\x11\xe0") {
+        return Err(Error::input(format!("{} is a spreadsheet or an archive, not text", path.display()))
+            .help("save it as CSV, or unpack it"));
+    }
+    Ok(decode(raw))
+}
+
+/// Decodes UTF-8 or UTF-16, with or without a byte-order mark, and else Windows-1252.
+pub fn decode(raw: Vec<u8>) -> String {
+    let head = &raw[..raw.len().min(64)];
+    let zeros_from = |start: usize| head.iter().skip(start).step_by(2).filter(|&&b| b == 0).count() * 4 > head.len();
+    let unmarked = match (zeros_from(0), zeros_from(1)) {
+        (false, true) => Some(UTF_16LE),
+        (true, false) => Some(UTF_16BE),
+        _ => None,
+    };
+    let mut text = match Encoding::for_bom(&raw).map(|(encoding, _)| encoding).or(unmarked) {
+        Some(encoding) => encoding.decode(&raw).0.into_owned(),
+        None => String::from_utf8(raw).unwrap_or_else(|e| WINDOWS_1252.decode(e.as_bytes()).0.into_owned()),
+    };
+    if text.contains('\r') {
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    }
+    if text.contains(['\u{feff}', '\x1a']) {
+        text = text.replace(['\u{feff}', '\x1a'], "");
+    }
+    text
+}
+
+/// Replaces a file in one step, so that a crash or a full disk leaves the old one whole.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let mut partial = path.as_os_str().to_owned();
+    partial.push(".partial");
+    let written = File::create(&partial)
+        .and_then(|mut file| file.write_all(content.as_ref()))
+        .and_then(|()| std::fs::rename(&partial, path));
+    if written.is_err() {
+        let _ = std::fs::remove_file(&partial);
+    }
+    written.cannot(format_args!("write {}", path.display())).map_err(|e| e.help(WRITE_HELP))
+}
+
+pub const WRITE_HELP: &str = "check the folder's permissions and the free space, or choose another with --out";
+
+/// One line with no control characters, fit for a terminal, an SVG or a CSV row.
+pub fn one_line(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c }).collect()
+}
+
+fn looks_like_formula(text: &str) -> bool {
+    text.trim_start_matches(['\'', ' ']).starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err()
+}
+
+/// A CSV cell that no spreadsheet runs as a formula.
+pub fn cell(text: &str) -> String {
+    let line = one_line(text);
+    if looks_like_formula(&line) { format!("'{line}") } else { line }
+}
+
+/// Undoes [`cell`].
+pub fn uncell(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| looks_like_formula(rest)).unwrap_or(text)
+}
+
+/// One word of a shell command, whatever it holds.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:,=+@".contains(c);
+    if !text.is_empty() && text.chars().all(plain) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''")).into()
+}
+
+pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    words.into_iter().map(|word| shell_word(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
+}
+
+/// A key or column name without regard to case, spaces or hyphens.
+pub fn normal_name(name: &str) -> String {
+    name.trim().to_lowercase().replace(['-', ' '], "_")
+}
+
+/// Lower-case letters and digits joined by hyphens, for a file name.
+pub fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(80).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_reads_alike() {
+        let text = "size é\r\n64\r\n";
+        let utf16 = |to: fn(u16) -> [u8; 2], mark: &str| format!("{mark}{text}").encode_utf16().flat_map(to).collect();
+        let saved: [Vec<u8>; 5] = [
+            format!("\u{feff}{text}").into(),
+            utf16(u16::to_le_bytes, "\u{feff}"),
+            utf16(u16::to_be_bytes, "\u{feff}"),
+            utf16(u16::to_le_bytes, ""),
+            b"size \xe9\r64\r".to_vec(),
+        ];
+        for raw in saved {
+            assert_eq!(decode(raw), "size é\n64\n");
+        }
+    }
+
+    #[test]
+    fn formulas_stay_text_and_read_back() {
+        assert_eq!([cell("=1+1"), cell("-3.5")], ["'=1+1", "-3.5"]);
+        for text in ["=1+1", "'=1+1", "'quoted", "@x", "-3.5"] {
+            assert_eq!(uncell(&cell(text)), text);
+        }
+    }
+
+    #[test]
+    fn shell_words_survive_a_shell() {
+        let words = ["a;b", "it's $HOME", "", "`x`"];
+        let script = format!("printf '[%s]' {}", shell_line(words));
+        let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "[a;b][it's $HOME][][`x`]");
+    }
+}

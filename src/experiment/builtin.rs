@@ -1,0 +1,46 @@
+//! The experiments under experiments/, built into the binary.
+
+use include_dir::{Dir, include_dir};
+
+use super::cluster::Cluster;
+use crate::base::error::suggest;
+use crate::base::{Error, Result};
+use crate::workload::{Key, Keyed, Method, Point};
+
+static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/experiments");
+
+/// Each one's name and text.
+pub fn all() -> Vec<(String, &'static str)> {
+    let files = FOLDER.files().chain(FOLDER.dirs().flat_map(Dir::files));
+    let named =
+        files.filter_map(|file| Some((file.path().to_str()?.strip_suffix(".toml")?.into(), file.contents_utf8()?)));
+    named.collect()
+}
+
+/// Finds one by its name, with or without its folder.
+pub fn find(name: &str) -> Result<&'static str> {
+    let all = all();
+    let found = all.iter().find(|(known, _)| known == name || known.rsplit('/').next() == Some(name));
+    found.map(|(_, content)| *content).ok_or_else(|| {
+        Error::input(format!("there is no built-in experiment `{name}`"))
+            .help(suggest(name, all.iter().map(|(name, _)| name.as_str())))
+    })
+}
+
+/// A built-in's text, followed by every key as a comment.
+pub fn commented(name: &str) -> Result<String> {
+    let section = |title: &str, keys: Vec<&Key>| {
+        let lines = keys.iter().map(|key| format!("#   {:<17} {} Default: {}.\n", key.name, key.help, key.default));
+        format!("\n# {title}\n{}", lines.collect::<String>())
+    };
+    Ok([
+        find(name)?.to_string(),
+        section(
+            "Keys of [workload]. Each takes a value, a list or a range (\"1..64 x2\").",
+            Point::KEYS.iter().collect(),
+        ),
+        section("Keys of [measure].", Method::KEYS.iter().collect()),
+        section("Keys of [cluster].", Cluster::keys().collect()),
+    ]
+    .concat())
+}

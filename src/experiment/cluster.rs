@@ -1,0 +1,179 @@
+//! The keys of `[cluster]`: where an experiment runs.
+
+use std::net::{IpAddr, Ipv6Addr};
+
+use serde_json::{Value, json};
+
+use super::file::{Document, settings};
+use super::typed_pairs;
+use crate::base::text::one_line;
+use crate::base::{Error, Result};
+use crate::host::cpu::parse_list;
+use crate::workload::{Chosen, Key, Keyed, MAX_HOSTS};
+
+keys! {
+    /// The keys that `[cluster.host.NAME]` can override.
+    struct HostSettings as h {
+        /// The RDMA device; auto is the fastest with an active port.
+        device: String, device, "auto" => AUTO.into();
+        /// The device's port; auto is the first active one.
+        port: Chosen, Chosen::parser(&["auto"], 1, 255), "auto" => Chosen::AUTO;
+        /// The source GID; auto prefers RoCE v2 with an IPv4 address in the peers' subnet.
+        gid_index: Chosen, Chosen::parser(&["auto"], 0, 255), "auto" => Chosen::AUTO;
+        /// The CPUs to pin workers to, such as "2-9,12".
+        cores: String, cores, "auto" => AUTO.into();
+        /// The path of qpcliff on the host; auto uses an installed one, or copies this one there.
+        binary: String, line, "auto" => AUTO.into();
+        /// The IP address that TCP workloads use; auto prefers the RDMA port's.
+        address: String, address, "auto" => AUTO.into();
+    }
+}
+
+keys! {
+    struct Site as s {
+        /// How agents are started: local, ssh, slurm or manual; auto is ssh with `hosts`, else local.
+        launcher: Launcher, str::parse, "auto" => Launcher::Auto;
+        /// HOST:PORT of a running memcached; auto starts one for the run.
+        registry: String, registry, "auto" => AUTO.into();
+        /// A name for this set-up in legends.
+        label: String, line, "none" => String::new();
+    }
+}
+
+words! {
+    enum Launcher { Auto = "auto", Local = "local", Ssh = "ssh", Slurm = "slurm", Manual = "manual" }
+}
+
+pub const AUTO: &str = "auto";
+const LOCALHOST: &str = "localhost";
+const HOSTS_KEY: Key =
+    Key { name: "hosts", default: "this machine, twice", help: "The hosts. The first has the NIC under test." };
+
+#[derive(Clone)]
+pub struct Host {
+    pub name: String,
+    pub settings: HostSettings,
+}
+
+impl Host {
+    pub fn is_local(&self) -> bool {
+        self.name == LOCALHOST
+    }
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    /// At least two. The launcher is never `Auto`.
+    pub hosts: Vec<Host>,
+    pub site: Site,
+}
+
+impl Cluster {
+    pub fn keys() -> impl Iterator<Item = &'static Key> {
+        [&HOSTS_KEY].into_iter().chain(HostSettings::KEYS).chain(Site::KEYS)
+    }
+
+    pub(super) fn from_document(document: &Document) -> Result<Self> {
+        let mut site: Site = settings(&document.cluster)?;
+        let names = match document.cluster.iter().find(|entry| entry.key == HOSTS_KEY.name) {
+            Some(entry) => checked_names(entry.items.clone()).map_err(|error| error.at(&entry.place))?,
+            None if site.launcher == Launcher::Slurm => checked_names(crate::host::slurm::allocated_hosts()?)?,
+            None => vec![LOCALHOST.into(); 2],
+        };
+        let elsewhere = names.iter().find(|name| *name != LOCALHOST);
+        match (site.launcher, elsewhere) {
+            (Launcher::Auto, None) => site.launcher = Launcher::Local,
+            (Launcher::Auto, Some(_)) => site.launcher = Launcher::Ssh,
+            (Launcher::Local, Some(name)) => {
+                return Err(Error::input(format!("the local launcher cannot start an agent on {name}"))
+                    .help("name the hosts `localhost`, or use --launcher ssh"));
+            }
+            _ => {}
+        }
+        // A table for an absent host is a typo, unless the command line picked some hosts of a site's file.
+        let picked = document.cluster.iter().any(|entry| entry.key == HOSTS_KEY.name && entry.is_override);
+        let stray = document.hosts.iter().find(|(name, ..)| !names.contains(name));
+        if let Some((name, place, _)) = stray.filter(|_| !picked && site.launcher != Launcher::Slurm) {
+            let help = format!("the hosts are {}", names.join(", "));
+            return Err(Error::input(format!("`{name}` is not among the hosts")).help(help).at(place));
+        }
+        let host = |name: String| {
+            let own = document.hosts.iter().filter(|(host, ..)| *host == name).flat_map(|(.., entries)| entries);
+            let mut entries: Vec<_> = document.cluster.iter().chain(own).cloned().collect();
+            entries.sort_by_key(|entry| entry.is_override);
+            Ok(Host { settings: settings(&entries)?, name })
+        };
+        Ok(Self { hosts: names.into_iter().map(host).collect::<Result<_>>()?, site })
+    }
+
+    pub(super) fn record(&self) -> Value {
+        let mut record = typed_pairs(&self.site);
+        record.insert("hosts".into(), self.hosts.iter().map(|host| host.name.clone()).collect());
+        let settings = self.hosts.iter().map(|host| (host.name.clone(), json!(typed_pairs(&host.settings))));
+        record.insert("host".into(), settings.collect());
+        record.into()
+    }
+}
+
+/// Host names reach ssh, srun and printed commands, so they hold nothing that these could take for more than a name.
+pub fn check_host_name(name: &str) -> Result<()> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_.:@%".contains(c);
+    let cause = match name.chars().find(|&c| !plain(c)) {
+        _ if name.is_empty() => "is empty".into(),
+        _ if name.starts_with('-') || name.contains("@-") => "begins with `-`".into(),
+        Some(c) => format!("holds `{}`", c.escape_debug()),
+        None => return Ok(()),
+    };
+    Err(Error::input(format!("the host name `{}` {cause}", one_line(name)))
+        .help("use letters, digits, dots and hyphens; ssh options belong in ~/.ssh/config"))
+}
+
+fn checked_names(names: Vec<String>) -> Result<Vec<String>> {
+    if names.len() as u64 > MAX_HOSTS {
+        return Err(Error::input(format!("{} hosts are over the limit of 1,024", names.len())).help("list fewer"));
+    }
+    names.iter().try_for_each(|name| check_host_name(name))?;
+    if names.len() < 2 {
+        return Err(Error::input("a run needs two hosts").help("name one host twice to loop back through its NIC"));
+    }
+    Ok(names)
+}
+
+fn line(text: &str) -> Result<String> {
+    Ok(one_line(text))
+}
+
+/// Accepts `auto`, or text that passes `valid`.
+fn auto_or(text: &str, valid: bool, example: &str) -> Result<String> {
+    match text {
+        _ if text.eq_ignore_ascii_case(AUTO) => Ok(AUTO.into()),
+        _ if valid => line(text),
+        _ => Err(Error::input(format!("`{}` is not valid", one_line(text))).help(format!("write auto, or {example}"))),
+    }
+}
+
+fn device(text: &str) -> Result<String> {
+    auto_or(text, !text.is_empty(), "a name such as mlx5_0")
+}
+
+fn cores(text: &str) -> Result<String> {
+    auto_or(text, parse_list(text).is_some_and(|cpus| !cpus.is_empty()), "CPUs below 1024 such as \"2-9,12\"")
+}
+
+fn address(text: &str) -> Result<String> {
+    auto_or(text, text.parse::<IpAddr>().is_ok(), "an IP address of the host")
+}
+
+/// `HOST:PORT`, with memcached's own port if none is given.
+pub fn registry(text: &str) -> Result<String> {
+    let full = match text {
+        _ if text.parse::<Ipv6Addr>().is_ok() => format!("[{text}]:11211"),
+        _ if text.contains(':') && !text.ends_with(']') || text.eq_ignore_ascii_case(AUTO) => text.into(),
+        _ => format!("{text}:11211"),
+    };
+    let valid = full.rsplit_once(':').is_some_and(|(host, port)| {
+        let host = host.trim_start_matches('[').trim_end_matches(']');
+        check_host_name(host).is_ok() && !host.contains('@') && port.parse::<u16>().is_ok_and(|port| port > 0)
+    });
+    auto_or(&full, valid, "HOST:PORT")
+}

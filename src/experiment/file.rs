@@ -1,0 +1,263 @@
+//! The sections and entries of an experiment file, each with its place for error messages.
+
+use std::ops::Range;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::cluster::{Cluster, HostSettings};
+use super::list;
+use crate::base::error::suggest;
+use crate::base::text::{self, normal_name};
+use crate::base::{Error, Result};
+use crate::workload::{Keyed, Method, Point};
+
+/// `key = values`, from a file or from `--set`.
+#[derive(Clone)]
+pub struct Entry {
+    pub key: String,
+    /// Values and ranges, not yet parsed.
+    pub items: Vec<String>,
+    pub place: String,
+    /// `--set` reaches every workload table, so it may meet one where its key has no meaning.
+    pub is_override: bool,
+}
+
+impl Entry {
+    pub fn from_set(set: &str) -> Result<Self> {
+        let place = format!("--set {set}");
+        let (key, value) = set
+            .split_once('=')
+            .ok_or_else(|| Error::input("there is no `=`").help("write --set KEY=VALUE").at(&place))?;
+        let key = normal_name(key);
+        let is_list = Point::has(&key) || key == "hosts";
+        let items = if is_list { list::split_override(value).map_err(|e| e.at(&place))? } else { vec![value.into()] };
+        Ok(Self { key, items, place, is_override: true })
+    }
+
+    pub fn single(&self) -> Result<String> {
+        match self.items.as_slice() {
+            [item] => Ok(item.clone()),
+            items if self.key == "cores" && !items.is_empty() => Ok(items.join(",")),
+            _ => Err(Error::input(format!("`{}` takes one value", self.key))
+                .help("only workload keys take lists and ranges")
+                .at(&self.place)),
+        }
+    }
+}
+
+/// Fills a struct of single-valued keys, passing over the entries of other structs.
+pub fn settings<K: Keyed>(entries: &[Entry]) -> Result<K> {
+    let mut keyed = K::default();
+    for entry in entries.iter().filter(|entry| K::has(&entry.key)) {
+        keyed.set(&entry.key, &entry.single()?).map_err(|error| error.at(&entry.place))?;
+    }
+    keyed.settle(&|name| entries.iter().any(|entry| entry.key == name));
+    Ok(keyed)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Workload,
+    Measure,
+    Cluster,
+}
+
+impl Section {
+    const ALL: [Self; 3] = [Self::Workload, Self::Measure, Self::Cluster];
+
+    fn name(self) -> &'static str {
+        ["workload", "measure", "cluster"][self as usize]
+    }
+
+    fn keys(self) -> Vec<&'static str> {
+        match self {
+            Self::Workload => Point::KEYS.iter().map(|key| key.name).collect(),
+            Self::Measure => Method::KEYS.iter().map(|key| key.name).collect(),
+            Self::Cluster => Cluster::keys().map(|key| key.name).collect(),
+        }
+    }
+
+    fn of(key: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|section| section.keys().contains(&key)).ok_or_else(|| {
+            let known = Self::ALL.into_iter().flat_map(Self::keys).chain(["name", "description"]);
+            Error::input(format!("unknown key `{key}`")).help(suggest(key, known))
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Document {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub workloads: Vec<Vec<Entry>>,
+    pub measure: Vec<Entry>,
+    pub cluster: Vec<Entry>,
+    /// `[cluster.host.NAME]` tables, as name, place and entries.
+    pub hosts: Vec<(String, String, Vec<Entry>)>,
+}
+
+impl Document {
+    pub fn parse(origin: &str, content: &str) -> Result<Self> {
+        let mut document = Reader { origin, content }.document()?;
+        if document.workloads.is_empty() {
+            document.workloads.push(Vec::new());
+        }
+        Ok(document)
+    }
+
+    pub fn take_cluster_from(&mut self, path: &Path) -> Result<()> {
+        let other = Self::parse(&path.display().to_string(), &text::read(path, super::MAX_FILE_BYTES)?)?;
+        if other.cluster.is_empty() && other.hosts.is_empty() {
+            return Err(Error::input(format!("{} has no [cluster] section", path.display()))
+                .help("start it with [cluster] and hosts = [\"node0\", \"node1\"]"));
+        }
+        (self.cluster, self.hosts) = (other.cluster, other.hosts);
+        Ok(())
+    }
+
+    pub fn apply(&mut self, entry: Entry) -> Result<()> {
+        let replace = |entries: &mut Vec<Entry>| {
+            entries.retain(|old| old.key != entry.key);
+            entries.push(entry.clone());
+        };
+        match entry.key.as_str() {
+            "name" => self.name = Some(entry.single()?),
+            "description" => self.description = Some(entry.single()?),
+            key => match Section::of(key).map_err(|error| error.at(&entry.place))? {
+                Section::Workload => self.workloads.iter_mut().for_each(replace),
+                Section::Measure => replace(&mut self.measure),
+                Section::Cluster => replace(&mut self.cluster),
+            },
+        }
+        Ok(())
+    }
+}
+
+type Item<'a> = Spanned<DeValue<'a>>;
+
+struct Reader<'a> {
+    origin: &'a str,
+    content: &'a str,
+}
+
+impl Reader<'_> {
+    fn place(&self, span: Range<usize>) -> String {
+        let before = self.content.get(..span.start).unwrap_or(self.content);
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        format!("{}:{}:{column}", self.origin, before.matches('\n').count() + 1)
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> Error {
+        let span = error.span().unwrap_or(0..0);
+        let line_start = self.content.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+        let line = self.content[line_start..].lines().next().unwrap_or_default();
+        let help = if line.contains(['“', '”', '‘', '’']) {
+            "replace the curly quotes with straight ones"
+        } else if line.contains('\u{a0}') {
+            "replace the no-break spaces with plain ones"
+        } else {
+            "the file is TOML: quote words, ranges and units (size = \"4K\"), and write 1024, not 1,024"
+        };
+        let shown: String = text::one_line(line.trim()).chars().take(80).collect();
+        Error::input(format!("{}, in `{shown}`", error.message().trim())).help(help).at(self.place(span))
+    }
+
+    fn document(&self) -> Result<Document> {
+        let root = DeTable::parse(self.content).map_err(|error| self.syntax_error(&error))?;
+        if root.get_ref().is_empty() {
+            return Err(Error::input("the file is empty").help("`qpcliff init quick` writes one").at(self.origin));
+        }
+        let mut document = Document::default();
+        for (key, item) in root.get_ref() {
+            let place = self.place(key.span());
+            match (normal_name(key.get_ref()).as_str(), item.get_ref()) {
+                ("name", _) => document.name = Some(self.scalar(item)?),
+                ("description", _) => document.description = Some(self.scalar(item)?),
+                ("workload", DeValue::Array(tables)) => {
+                    for table in tables {
+                        document.workloads.push(self.entries(table, Section::Workload)?);
+                    }
+                }
+                ("workload", _) => document.workloads.push(self.entries(item, Section::Workload)?),
+                ("measure", _) => document.measure.extend(self.entries(item, Section::Measure)?),
+                ("cluster", _) => {
+                    document.cluster.extend(self.entries(item, Section::Cluster)?);
+                    document.hosts.extend(self.hosts(item)?);
+                }
+                (other, DeValue::Table(_)) => {
+                    let help = suggest(other, Section::ALL.map(Section::name));
+                    return Err(Error::input(format!("unknown section [{other}]")).help(help).at(place));
+                }
+                (other, _) => return Err(Section::of(other).map_or_else(|e| e, |s| misplaced(other, s)).at(place)),
+            }
+        }
+        Ok(document)
+    }
+
+    fn table<'t, 'i>(&self, item: &'t Item<'i>) -> Result<&'t DeTable<'i>> {
+        item.get_ref().as_table().ok_or_else(|| {
+            Error::input("this must be a section").help("put its name in brackets").at(self.place(item.span()))
+        })
+    }
+
+    fn entries(&self, item: &Item, section: Section) -> Result<Vec<Entry>> {
+        let mut entries: Vec<Entry> = Vec::new();
+        for (key, item) in self.table(item)? {
+            let (place, key) = (self.place(key.span()), normal_name(key.get_ref()));
+            if section == Section::Cluster && key == "host" && item.get_ref().is_table() {
+                continue;
+            }
+            let home = Section::of(&key).map_err(|error| error.at(&place))?;
+            if home != section {
+                return Err(misplaced(&key, home).at(place));
+            }
+            if entries.iter().any(|entry| entry.key == key) {
+                return Err(Error::input(format!("`{key}` is given twice")).help("remove one").at(place));
+            }
+            let items = match item.get_ref() {
+                DeValue::Array(items) => items.iter().map(|item| self.scalar(item)).collect::<Result<_>>()?,
+                _ if section == Section::Workload => {
+                    list::split_string(&self.scalar(item)?).map_err(|e| e.at(&place))?
+                }
+                _ if key == "hosts" => self.scalar(item)?.split(',').map(|host| host.trim().into()).collect(),
+                _ => vec![self.scalar(item)?],
+            };
+            entries.push(Entry { key, items, place, is_override: false });
+        }
+        Ok(entries)
+    }
+
+    fn hosts(&self, cluster: &Item) -> Result<Vec<(String, String, Vec<Entry>)>> {
+        let mut hosts = Vec::new();
+        for (_, tables) in self.table(cluster)?.iter().filter(|(key, _)| normal_name(key.get_ref()) == "host") {
+            for (name, table) in self.table(tables)? {
+                let entries = self.entries(table, Section::Cluster)?;
+                if let Some(entry) = entries.iter().find(|entry| !HostSettings::has(&entry.key)) {
+                    let message = format!("`{}` cannot differ from host to host", entry.key);
+                    return Err(Error::input(message).help("move it to [cluster]").at(&entry.place));
+                }
+                hosts.push((name.get_ref().to_string(), self.place(name.span()), entries));
+            }
+        }
+        Ok(hosts)
+    }
+
+    fn scalar(&self, item: &Item) -> Result<String> {
+        match item.get_ref() {
+            DeValue::String(text) => Ok(text.to_string()),
+            DeValue::Integer(number) => Ok(i128::from_str_radix(number.as_str(), number.radix())
+                .map_or_else(|_| number.as_str().into(), |number| number.to_string())),
+            DeValue::Float(number) => Ok(number.as_str().into()),
+            DeValue::Boolean(flag) => Ok(flag.to_string()),
+            other => Err(Error::input(format!("a value cannot be of type {}", other.type_str()))
+                .help("give a number, a quoted word, or a flat list of these")
+                .at(self.place(item.span()))),
+        }
+    }
+}
+
+fn misplaced(key: &str, home: Section) -> Error {
+    Error::input(format!("`{key}` is in the wrong section")).help(format!("move it under [{}]", home.name()))
+}

@@ -1,0 +1,132 @@
+//! Workload tables, multiplied out into points that their apps accept.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::file::Entry;
+use super::list;
+use crate::apps;
+use crate::base::units::grouped;
+use crate::base::{Error, Result};
+use crate::workload::key::typed;
+use crate::workload::{Keyed, Point};
+
+pub const MAX_POINTS: usize = 100_000;
+
+pub fn too_many_points() -> Error {
+    Error::input(format!("the grid is over the limit of {} points", grouped(MAX_POINTS as u64)))
+        .help("take larger steps, as in \"1..16384 x2\", or sweep fewer keys")
+}
+
+struct Axis<'a> {
+    entry: &'a Entry,
+    values: Vec<String>,
+}
+
+type Record = Map<String, Value>;
+
+/// The distinct points of all tables, with connections varying fastest, and a record of each table.
+pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<(Vec<Point>, Vec<Record>)> {
+    let mut grids = Vec::new();
+    let mut total = 0usize;
+    for table in tables {
+        let axes = axes(table)?;
+        total = total.saturating_add(axes.iter().fold(1, |count, axis| axis.values.len().saturating_mul(count)));
+        if total > MAX_POINTS {
+            let longest = axes.iter().max_by_key(|axis| axis.values.len());
+            return Err(longest.into_iter().fold(too_many_points(), |error, axis| error.at(&axis.entry.place)));
+        }
+        grids.push(axes);
+    }
+    let (mut points, mut records) = (Vec::new(), Vec::new());
+    for axes in &grids {
+        let grid = multiply(axes, hosts)?;
+        require_meaning(axes.iter().map(|axis| axis.entry).filter(|entry| !entry.is_override), &grid)?;
+        records.push(record(axes, &grid));
+        points.extend(grid);
+    }
+    require_meaning(tables.iter().flatten().filter(|entry| entry.is_override), &points)?;
+    let mut seen = HashSet::new();
+    points.retain(|point| seen.insert(point.identity()));
+    Ok((points, records))
+}
+
+fn axes(table: &[Entry]) -> Result<Vec<Axis<'_>>> {
+    let mut axes = Vec::new();
+    for entry in table {
+        let values = list::expand(&entry.items).map_err(|e| e.at(format_args!("{}: `{}`", entry.place, entry.key)))?;
+        let mut scratch = Point::default();
+        for value in &values {
+            scratch.set(&entry.key, value).map_err(|error| error.at(&entry.place))?;
+        }
+        axes.push(Axis { entry, values });
+    }
+    axes.sort_by_key(|axis| {
+        (axis.entry.key == "connections", Point::KEYS.iter().position(|k| k.name == axis.entry.key))
+    });
+    Ok(axes)
+}
+
+fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
+    let mut points = vec![Point::default()];
+    for axis in axes {
+        let mut grown = Vec::with_capacity(points.len() * axis.values.len());
+        for mut point in points {
+            for value in &axis.values {
+                point.set(&axis.entry.key, value)?;
+                grown.push(point.clone());
+            }
+        }
+        points = grown;
+    }
+    let entry = |key: &str| axes.iter().map(|axis| axis.entry).find(|entry| entry.key == key);
+    for point in &mut points {
+        point.settle(&|key| entry(key).is_some());
+        apps::validate(point, hosts).map_err(|refusal| {
+            let place = refusal.keys.iter().find_map(|key| entry(key));
+            place.into_iter().fold(refusal.error, |error, entry| error.at(&entry.place))
+        })?;
+    }
+    Ok(points)
+}
+
+/// A key that no point uses is a mistake, such as `verb` for an app that fixes its own.
+fn require_meaning<'a>(mut entries: impl Iterator<Item = &'a Entry>, points: &[Point]) -> Result<()> {
+    match entries.find(|entry| points.iter().all(|point| point.get(&entry.key).is_none())) {
+        Some(entry) => Err(Error::input(format!("`{}` has no meaning for {}", entry.key, points[0].describe()))
+            .help("remove it, or choose the `app` that it belongs to")
+            .at(&entry.place)),
+        None => Ok(()),
+    }
+}
+
+/// The values of each key that was given. The defaults that vary with them are left out, so that the table
+/// multiplies out to the same points again.
+fn record(axes: &[Axis], points: &[Point]) -> Record {
+    let values_of = |key: &str| {
+        let mut seen = HashSet::new();
+        let distinct = points.iter().filter_map(|point| point.get(key)).filter(|value| seen.insert(value.clone()));
+        let values: Vec<_> = distinct.map(|value| typed(&value)).collect();
+        let given = axes.iter().any(|axis| axis.entry.key == key);
+        (values.len() == 1 || given && !values.is_empty()).then_some(values)
+    };
+    Point::KEYS.iter().filter_map(|key| Some((key.name.into(), values_of(key.name)?.into()))).collect()
+}
+
+/// The points of recorded tables.
+pub fn points_of(records: &[&Record]) -> Result<Vec<Point>> {
+    let entry = |(key, values): (&String, &Value)| Entry {
+        key: key.clone(),
+        items: values
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|v| v.as_str().map_or_else(|| v.to_string(), String::from))
+            .collect(),
+        place: "run.json".into(),
+        is_override: false,
+    };
+    let tables: Vec<Vec<Entry>> = records.iter().map(|record| record.iter().map(entry).collect()).collect();
+    expand(&tables, usize::MAX).map(|(points, _)| points)
+}

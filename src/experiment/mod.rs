@@ -1,0 +1,95 @@
+//! An experiment file and its overrides, turned into validated points.
+
+pub mod builtin;
+pub mod cluster;
+mod file;
+mod grid;
+mod list;
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+pub use grid::points_of;
+
+use self::cluster::Cluster;
+use self::file::{Document, Entry};
+use crate::base::units::MIB;
+use crate::base::{Error, Result, text};
+use crate::workload::{Keyed, Method, Point};
+
+const MAX_FILE_BYTES: u64 = MIB;
+
+pub struct Experiment {
+    pub name: String,
+    pub description: String,
+    pub points: Vec<Point>,
+    pub method: Method,
+    pub cluster: Cluster,
+    /// Each `[[workload]]` table, with its ranges expanded and its defaults filled in.
+    workloads: Vec<Map<String, Value>>,
+}
+
+/// What the command line changes in an experiment.
+#[derive(Default)]
+pub struct Overrides<'a> {
+    /// `KEY=VALUE` texts; a later one wins.
+    pub sets: Vec<String>,
+    pub cluster_file: Option<&'a Path>,
+}
+
+impl Experiment {
+    /// Loads a file or, if there is no such file, the built-in experiment of that name.
+    pub fn load(name: &str, overrides: &Overrides) -> Result<Self> {
+        let path = Path::new(name);
+        let content = if path.exists() && !path.is_dir() || name.ends_with(".toml") {
+            text::read(path, MAX_FILE_BYTES)?
+        } else {
+            builtin::find(name)
+                .map_err(|error| Error { message: format!("{}, and no such file", error.message), ..error })?
+                .to_string()
+        };
+        Self::parse(name, &content, overrides)
+    }
+
+    pub fn parse(origin: &str, content: &str, overrides: &Overrides) -> Result<Self> {
+        let mut document = Document::parse(origin, content)?;
+        if let Some(path) = overrides.cluster_file {
+            document.take_cluster_from(path)?;
+        }
+        for set in &overrides.sets {
+            document.apply(Entry::from_set(set)?)?;
+        }
+        let method = file::settings(&document.measure)?;
+        let cluster = Cluster::from_document(&document)?;
+        let (points, workloads) = grid::expand(&document.workloads, cluster.hosts.len())?;
+        let stem = Path::new(origin).file_stem().unwrap_or_default().to_string_lossy();
+        let name = text::one_line(document.name.as_deref().unwrap_or(&stem));
+        Ok(Self { name, description: document.description.unwrap_or_default(), points, method, cluster, workloads })
+    }
+
+    pub fn uses_verbs(&self) -> bool {
+        self.points.iter().any(Point::uses_verbs)
+    }
+
+    /// The resolved experiment, as `run.json` keeps it.
+    pub fn record(&self) -> Value {
+        json!({
+            "name": self.name,
+            "description": self.description,
+            "workload": self.workloads,
+            "measure": typed_pairs(&self.method),
+            "cluster": self.cluster.record(),
+        })
+    }
+}
+
+fn typed_pairs<K: Keyed>(keyed: &K) -> Map<String, Value> {
+    K::KEYS
+        .iter()
+        .filter_map(|key| Some((key.name.into(), crate::workload::key::typed(&keyed.get(key.name)?))))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests;

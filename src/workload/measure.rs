@@ -1,0 +1,34 @@
+//! The keys of `[measure]`: how each point is timed.
+
+use std::time::Duration;
+
+use super::key::{amount, flag, fraction, time};
+
+keys! {
+    struct Method as m {
+        /// Load before the timed part of each sample.
+        warmup: Duration, time(Duration::ZERO), "300ms" => Duration::from_millis(300);
+        /// The timed part of each sample.
+        duration: Duration, time(Duration::from_millis(1)), "1s" => Duration::from_secs(1);
+        /// Passes over the grid, in alternating direction.
+        repeats: u32, amount(1, 10_000), "3" => 3;
+        /// Whether to bisect the knee after the passes.
+        refine: bool, flag, "true" => true;
+        /// Bisection stops when the next count is within this share of the knee.
+        precision: f64, fraction(0.001, 1.0), "0.05" => 0.05;
+        /// Whether to check data on each connection before each sample.
+        verify: bool, flag, "true" => true;
+        /// Whether to sample latencies.
+        latency: bool, flag, "true" => true;
+        /// Seeds the choice of connections and addresses.
+        seed: u64, amount(0, u64::MAX), "1" => 1;
+        /// How long a worker may go without progress before its point fails.
+        timeout: Duration, time(Duration::from_millis(100)), "10s" => Duration::from_secs(10);
+    }
+}
+
+impl Method {
+    pub fn sample_time(&self) -> Duration {
+        self.warmup + self.duration
+    }
+}

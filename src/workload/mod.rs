@@ -1,0 +1,16 @@
+//! The vocabulary of a measurement: its keys, their values, and who is connected to whom.
+
+#[macro_use]
+pub mod key;
+pub mod layout;
+pub mod measure;
+pub mod point;
+pub mod values;
+pub mod warning;
+
+pub use key::{Key, Keyed};
+pub use layout::{Layout, Link, WorkerId};
+pub use measure::Method;
+pub use point::Point;
+pub use values::*;
+pub use warning::{Warning, Warnings};

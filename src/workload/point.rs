@@ -1,0 +1,133 @@
+//! The workload keys. One value of each makes a point.
+
+use super::Keyed;
+use super::key::{amount, flag};
+use super::values::*;
+use crate::base::units::{GIB, MIB};
+
+keys! {
+    /// One thing to measure, as it was asked for.
+    struct Point as p {
+        /// What the workers do.
+        app: AppName, str::parse, "raw" => AppName::Raw;
+        /// read, write, write-imm, send, fetch-add or compare-swap.
+        verb: Verb, str::parse, "read" => Verb::Read, if p.is_raw();
+        /// rc, uc, ud or tcp.
+        transport: Transport, str::parse, "rc" => Transport::Rc, if p.is_raw();
+        /// The first host is the requester (outbound), the responder (inbound) or both (all-to-all).
+        topology: Topology, str::parse, "outbound" => Topology::Outbound, if p.is_raw();
+        /// How many of the other hosts take part.
+        peers: Chosen, Chosen::parser(&["all"], 1, MAX_HOSTS - 1), "all" => Chosen::ALL;
+        /// Connections that carry traffic at the NIC under test; for UD, destinations.
+        connections: u32, amount(1, MAX_CONNECTIONS), "1" => 1;
+        /// Connections that exist: max (the sweep's largest count), exact (those in use) or a number.
+        resident: Chosen, Chosen::parser(&["max", "exact"], 1, MAX_CONNECTIONS), "max" => Chosen::MAX;
+        /// Payload bytes.
+        size: u32, amount(0, GIB), "64; 8 for atomics" => if p.verb.is_atomic() { 8 } else { 64 };
+        /// Pinned threads a host; auto is the physical cores beside the NIC, at most 16.
+        workers: Chosen, Chosen::parser(&["auto"], 1, MAX_WORKERS), "auto" => Chosen::AUTO;
+        /// Requests in flight per worker, over all its connections.
+        window: u32, amount(1, MAX_WINDOW), "32" => 32;
+        /// Requests per doorbell; at most `burst` and `window`.
+        batch: u32, amount(1, MAX_WINDOW), "1" => 1;
+        /// Requests to one connection before the next is picked.
+        burst: u32, amount(1, MAX_WINDOW), "`batch`" => p.batch, if p.is_raw();
+        /// One completion per this many requests; at most `burst` and `window`.
+        signal_every: u32, amount(1, MAX_WINDOW), "`batch`" => p.batch, if p.is_raw();
+        /// How the next connection is picked: random, round-robin or zipf:0.99.
+        order: Order, str::parse, "random" => Order::Random;
+        /// Whether the payload travels in the work request: auto (up to 128 B), on or off.
+        inline: Inline, Inline::parse, "auto" => Inline::Auto;
+        /// Remote bytes that a worker touches.
+        memory: u64, amount(1, 1024 * GIB), "2M, or `size` if larger" => p.default_memory(), if p.is_raw();
+        /// Memory regions that those bytes are registered as.
+        regions: u32, amount(1, 1 << 20), "1" => 1, if p.is_raw();
+        /// 4K, 2M, or auto: reserved huge pages, else transparent ones.
+        pages: Pages, Pages::parse, "auto" => Pages::Auto;
+        /// Whether a worker's QPs share one receive queue.
+        srq: bool, flag, "true on RC" => p.transport == Transport::Rc, if p.is_raw();
+        /// Path MTU; auto is the lowest active MTU of the hosts.
+        mtu: Chosen, mtu, "auto" => Chosen::AUTO;
+        /// READs and atomics in flight on one QP; auto is the most that all hosts allow.
+        rd_atomic: Chosen, Chosen::parser(&["auto"], 1, 255), "auto" => Chosen::AUTO;
+        /// Whether memory is registered for PCIe relaxed ordering.
+        relaxed_ordering: bool, flag, "false" => false, if p.is_raw();
+        /// Traffic class (DSCP × 4 + ECN), on both ends.
+        tclass: u8, amount(0, 255), "0" => 0;
+        /// Service level, on both ends.
+        service_level: u8, amount(0, 15), "0" => 0;
+    }
+}
+
+pub const MAX_WINDOW: u64 = 1 << 16;
+
+/// Keys whose default moves with other keys.
+pub const FOLLOWERS: [&str; 4] = ["burst", "signal_every", "memory", "srq"];
+
+/// Keys whose values are bytes.
+pub const BYTE_KEYS: [&str; 3] = ["size", "memory", "mtu"];
+
+impl Point {
+    pub fn is_raw(&self) -> bool {
+        self.app == AppName::Raw
+    }
+
+    pub fn uses_verbs(&self) -> bool {
+        self.transport != Transport::Tcp
+    }
+
+    /// A TCP stream is the one workload with no window.
+    pub fn has_window(&self) -> bool {
+        self.uses_verbs() || self.verb != Verb::Send
+    }
+
+    fn default_memory(&self) -> u64 {
+        u64::from(self.size).max(2 * MIB)
+    }
+
+    pub fn with_connections(&self, connections: u32) -> Self {
+        Self { connections, ..self.clone() }
+    }
+
+    /// Text that is equal for equal points, to key maps with.
+    pub fn identity(&self) -> String {
+        Self::KEYS.iter().map(|key| self.get(key.name).unwrap_or_default()).collect::<Vec<_>>().join(",")
+    }
+
+    /// Equal for the points of one curve against connections.
+    pub fn series_identity(&self) -> String {
+        self.with_connections(1).identity()
+    }
+
+    /// What sets this point apart from the defaults, for messages.
+    pub fn describe(&self) -> String {
+        let plain = Self::from_pairs(&[("app", self.app.word())]).unwrap_or_default();
+        let always = ["verb", "connections", "size"];
+        let shown = Self::KEYS.iter().filter_map(|key| {
+            let value = self.get(key.name)?;
+            let differs = !FOLLOWERS.contains(&key.name) && plain.get(key.name).as_ref() != Some(&value);
+            (differs || always.contains(&key.name) || key.name == "app" && !self.is_raw())
+                .then(|| format!("{}={value}", key.name))
+        });
+        shown.collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn defaults_follow_the_keys_they_depend_on() {
+        let point = Point::from_pairs(&[("batch", "16"), ("size", "4M"), ("transport", "UC")]).unwrap();
+        assert_eq!((point.burst, point.signal_every, point.memory, point.srq), (16, 16, 4 * MIB, false));
+    }
+
+    #[test]
+    fn a_point_from_the_network_is_validated() {
+        let point = Point::from_pairs(&[("order", "zipf:0.5"), ("pages", "4096")]).unwrap();
+        let json = serde_json::to_string(&point).unwrap();
+        assert_eq!(serde_json::from_str::<Point>(&json).unwrap(), point);
+        assert!(serde_json::from_str::<Point>(r#"{"connections": "0"}"#).is_err());
+    }
+}

@@ -1,0 +1,170 @@
+//! The values that workload keys take.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::key::{Written, amount, choose, fraction};
+use crate::base::{Error, Result};
+
+pub const MAX_CONNECTIONS: u64 = 1 << 20;
+pub const MAX_HOSTS: u64 = 1024;
+pub const MAX_WORKERS: u64 = 1024;
+
+words! {
+    enum AppName { Raw = "raw" }
+}
+
+words! {
+    enum Verb {
+        Read = "read",
+        Write = "write",
+        WriteImm = "write-imm",
+        Send = "send",
+        FetchAdd = "fetch-add",
+        CompareSwap = "compare-swap",
+    }
+}
+
+impl Verb {
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::FetchAdd | Self::CompareSwap)
+    }
+
+    /// Whether data comes back, so that `rd_atomic` bounds it and it cannot be inlined.
+    pub fn fetches(self) -> bool {
+        self == Self::Read || self.is_atomic()
+    }
+
+    /// Whether it consumes a receive at the responder.
+    pub fn is_two_sided(self) -> bool {
+        matches!(self, Self::Send | Self::WriteImm)
+    }
+}
+
+words! {
+    enum Transport { Rc = "rc", Uc = "uc", Ud = "ud", Tcp = "tcp" }
+}
+
+impl Transport {
+    pub fn is_reliable(self) -> bool {
+        matches!(self, Self::Rc | Self::Tcp)
+    }
+}
+
+words! {
+    /// The role of the NIC under test.
+    enum Topology { Outbound = "outbound", Inbound = "inbound", AllToAll = "all-to-all" }
+}
+
+words! {
+    enum Inline { Auto = "auto", On = "on", Off = "off" }
+}
+
+impl Inline {
+    pub fn parse(text: &str) -> Result<Self> {
+        text.parse()
+            .or_else(|error| super::key::flag(text).map(|on| if on { Self::On } else { Self::Off }).or(Err(error)))
+    }
+}
+
+words! {
+    enum Pages { Auto = "auto", Small = "4K", Huge = "2M" }
+}
+
+impl Pages {
+    pub fn parse(text: &str) -> Result<Self> {
+        crate::base::units::parse_amount(text).map_or_else(|_| text.parse(), |n| crate::base::units::compact(n).parse())
+    }
+}
+
+/// A number, or a word for "choose it for me".
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Chosen {
+    Word(&'static str),
+    Number(u32),
+}
+
+impl Chosen {
+    pub const AUTO: Self = Self::Word("auto");
+    pub const ALL: Self = Self::Word("all");
+    pub const MAX: Self = Self::Word("max");
+    pub const EXACT: Self = Self::Word("exact");
+
+    pub fn parser(words: &'static [&'static str], least: u64, most: u64) -> impl Fn(&str) -> Result<Self> {
+        move |text| {
+            if !text.starts_with(|c: char| c.is_alphabetic()) {
+                return amount(least, most)(text).map(Self::Number);
+            }
+            let help = || format!("give a number or {}", words.join(" or "));
+            choose(text, words).map(|index| Self::Word(words[index])).map_err(|error| error.help(help()))
+        }
+    }
+
+    pub fn number(self) -> Option<u32> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Word(_) => None,
+        }
+    }
+}
+
+impl Default for Chosen {
+    fn default() -> Self {
+        Self::AUTO
+    }
+}
+
+impl Written for Chosen {
+    fn written(&self) -> String {
+        match self {
+            Self::Word(word) => word.to_string(),
+            Self::Number(number) => number.to_string(),
+        }
+    }
+}
+
+pub fn mtu(text: &str) -> Result<Chosen> {
+    let mtu = Chosen::parser(&["auto"], 256, 4096)(text)?;
+    match mtu.number() {
+        Some(bytes) if !bytes.is_power_of_two() => {
+            Err(Error::input(format!("{bytes} is no path MTU")).help("choose 256, 512, 1024, 2048 or 4096"))
+        }
+        _ => Ok(mtu),
+    }
+}
+
+/// How the next of several things is picked.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    Random,
+    RoundRobin,
+    /// The k-th is picked in proportion to 1 / k^exponent.
+    Zipf(f64),
+}
+
+impl FromStr for Order {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (word, exponent) = text.split_once(':').unwrap_or((text, "0.99"));
+        match choose(word, &["random", "uniform", "round-robin", "zipf"])? {
+            3 => fraction(0.0, 10.0)(exponent).map(Self::Zipf),
+            _ if word != text => Err(Error::input(format!("`{word}` takes no exponent")).help("write zipf:0.99")),
+            2 => Ok(Self::RoundRobin),
+            _ => Ok(Self::Random),
+        }
+    }
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Random => f.write_str("random"),
+            Self::RoundRobin => f.write_str("round-robin"),
+            Self::Zipf(exponent) => write!(f, "zipf:{exponent}"),
+        }
+    }
+}
+
+written_as_displayed!(Order);
