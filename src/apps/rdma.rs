@@ -1,0 +1,168 @@
+//! What every verbs app does alike: open its device, make QPs for its links, and trade endpoints.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Build, Seat};
+use crate::base::{Error, Kind, Result};
+use crate::host::nic::{Limits, LinkLayer};
+use crate::verbs::{Access, Address, Completion, Device, Path, QueuePair, Queues, Region, Shape};
+use crate::worker::{Granted, Offer};
+use crate::workload::{Link, WorkerId};
+
+/// What one worker tells another: its port, what the app adds, and each link between the two.
+#[derive(Serialize, Deserialize)]
+struct Endpoints<T> {
+    address: Address,
+    details: T,
+    /// The QP's number, and the link's index at the sender.
+    links: Vec<(u32, u32)>,
+}
+
+/// A worker at the far end of some links.
+pub struct Peer<T> {
+    pub address: Address,
+    pub details: T,
+    /// The first link to it, by local index.
+    pub first_link: usize,
+}
+
+/// The far end of one link.
+#[derive(Clone, Copy, Default)]
+pub struct FarEnd {
+    /// An index into the peers.
+    pub peer: u32,
+    pub qp: u32,
+    /// The link's index there.
+    pub link: u32,
+}
+
+/// A worker's device and links.
+pub struct Endpoint {
+    pub id: WorkerId,
+    pub links: Vec<Link>,
+    pub device: Rc<Device>,
+    pub path: Path,
+    pub limits: Limits,
+    /// Cache lines of the provider's QP to fetch ahead of a post. mlx5 keeps its send state about 700 B in.
+    pub qp_lines: usize,
+    pub granted: Granted,
+}
+
+impl Endpoint {
+    pub fn open(build: &Build, seat: Seat) -> Result<Self> {
+        let (nic, gid) = seat.port.ok_or_else(|| Error::failed("no RDMA port was chosen"))?;
+        let path = Path {
+            port: nic.port,
+            gid_index: gid.index,
+            local: Address { lid: (nic.link_layer == LinkLayer::InfiniBand).then_some(nic.lid), gid: gid.value },
+            needs_grh: nic.needs_grh,
+            mtu_bytes: build.mtu_bytes,
+            rd_atomic: build.rd_atomic,
+            tclass: build.envelope.tclass,
+            service_level: build.envelope.service_level,
+        };
+        let qp_lines = if nic.driver.as_deref() == Some("mlx5_core") { 13 } else { 4 };
+        let device = Device::open(&nic.device)?;
+        Ok(Self {
+            id: seat.id,
+            links: seat.links,
+            device,
+            path,
+            limits: nic.limits,
+            qp_lines,
+            granted: Granted::default(),
+        })
+    }
+
+    /// Makes `count` initialised QPs. If the device runs out, the error says how far it got.
+    pub fn make_qps(
+        &mut self,
+        queues: &Rc<Queues>,
+        count: usize,
+        access: Access,
+        shape: impl Fn(usize) -> Shape,
+    ) -> Result<Vec<QueuePair>> {
+        let mut qps = Vec::with_capacity(count);
+        for index in 0..count {
+            let counted = |error: Error| match error.kind {
+                Kind::Exhausted { .. } => error.kind(Kind::Exhausted { made: index as u32 }),
+                _ => error,
+            };
+            let (mut qp, granted) = queues.create(shape(index)).map_err(counted)?;
+            qp.initialise(&self.path, access)?;
+            qps.push(qp);
+            self.granted.send_depth = self.granted.send_depth.max(Some(granted.send_depth));
+            self.granted.inline_bytes = self.granted.inline_bytes.max(Some(granted.inline_bytes));
+        }
+        *self.granted.qps.get_or_insert(0) += count as u32;
+        Ok(qps)
+    }
+
+    /// Records where the payloads lie.
+    pub fn note_memory(&mut self, region: &Region) {
+        (self.granted.page_bytes, self.granted.numa_node) = (Some(region.page_bytes() as u64), region.node());
+    }
+
+    fn links_by_peer(&self) -> BTreeMap<WorkerId, Vec<u32>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        self.links.iter().zip(0..).for_each(|(link, index)| groups.entry(link.peer).or_default().push(index));
+        groups
+    }
+
+    pub fn offers<T: Serialize>(&self, details: &T, qp_number: impl Fn(usize) -> u32) -> Vec<Offer> {
+        let offer = |(peer, links): (WorkerId, Vec<u32>)| {
+            let links = links.into_iter().map(|link| (qp_number(link as usize), link)).collect();
+            Offer::new(self.id, peer, &Endpoints { address: self.path.local, details, links })
+        };
+        self.links_by_peer().into_iter().map(offer).collect()
+    }
+
+    /// Reads the peers' offers into the far end of every link.
+    pub fn accept<T: DeserializeOwned>(&self, offers: &[Offer]) -> Result<(Vec<Peer<T>>, Vec<FarEnd>)> {
+        let (mut peers, mut ends) = (Vec::new(), vec![FarEnd::default(); self.links.len()]);
+        for (id, links) in self.links_by_peer() {
+            let missing = || Error::failed(format!("host {} sent no endpoints", id.rank));
+            let offer = offers.iter().find(|offer| offer.from == id).ok_or_else(missing)?;
+            let endpoints: Endpoints<T> = offer.read()?;
+            if endpoints.links.len() != links.len() {
+                return Err(offer.invalid("the number of connections differs"));
+            }
+            for (&index, (qp, link)) in links.iter().zip(endpoints.links) {
+                ends[index as usize] = FarEnd { peer: peers.len() as u32, qp, link };
+            }
+            peers.push(Peer { address: endpoints.address, details: endpoints.details, first_link: links[0] as usize });
+        }
+        Ok((peers, ends))
+    }
+
+    pub fn connect<T>(&self, qps: &mut [QueuePair], peers: &[Peer<T>], ends: &[FarEnd]) -> Result<()> {
+        qps.iter_mut()
+            .zip(ends)
+            .try_for_each(|(qp, end)| qp.connect(&self.path, peers[end.peer as usize].address, end.qp))
+    }
+
+    /// Adds the local address, and any fault that the device reported, to the outcome of some traffic.
+    pub fn explain<T, D>(&self, outcome: Result<T>, peers: &[Peer<D>]) -> Result<T> {
+        let fault = self.device.check_events();
+        let error = match outcome {
+            Ok(value) => return fault.map(|()| value),
+            Err(error) => error,
+        };
+        let mut far: Vec<String> = peers.iter().map(|peer| peer.address.to_string()).collect();
+        far.dedup();
+        far.truncate(4);
+        let fault = fault.err().map(|fault| format!("; {}", fault.message)).unwrap_or_default();
+        let (local, index, far) = (self.path.local, self.path.gid_index, far.join(", "));
+        Err(Error { message: format!("{}, from {local} (index {index}) to {far}{fault}", error.message), ..error })
+    }
+}
+
+/// Fails with the first failed completion. Those after it are only flushes.
+#[inline(always)]
+pub fn all_succeeded(completions: &[Completion]) -> Result<()> {
+    completions.iter().find(|completion| completion.failed()).map_or(Ok(()), |completion| Err(completion.error()))
+}

@@ -1,0 +1,72 @@
+//! Which CPUs workers may take, and how fast and busy they are.
+
+use std::collections::HashSet;
+
+use super::Root;
+
+/// `core_affinity` cannot address more.
+const MAX_CPUS: usize = 1024;
+
+/// Reads `0-13,28-41`.
+pub fn parse_list(text: &str) -> Option<Vec<usize>> {
+    let mut cpus = Vec::new();
+    for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let (first, last) = (first.trim().parse::<usize>().ok()?, last.trim().parse::<usize>().ok()?);
+        if first > last || last >= MAX_CPUS || cpus.len() > MAX_CPUS {
+            return None;
+        }
+        cpus.extend(first..=last);
+    }
+    Some(cpus)
+}
+
+/// The CPUs that this process may run on. Ask before any thread is pinned.
+pub fn allowed() -> Vec<usize> {
+    core_affinity::get_core_ids().unwrap_or_default().into_iter().map(|core| core.id).collect()
+}
+
+/// One CPU of each physical core, those of `node` first, and how many of them are on that node.
+pub fn physical_cores(root: &Root, allowed: &[usize], node: Option<u32>) -> (Vec<usize>, usize) {
+    let list = |path: String| root.text(&path).and_then(|text| parse_list(&text));
+    let mut taken = HashSet::new();
+    let cores = allowed.iter().copied().filter(|cpu| {
+        let siblings = list(format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"));
+        taken.insert(siblings.unwrap_or_else(|| vec![*cpu]))
+    });
+    let beside = node.and_then(|node| list(format!("sys/devices/system/node/node{node}/cpulist")));
+    let (near, far): (Vec<_>, Vec<_>) = cores.partition(|cpu| beside.as_ref().is_none_or(|cpus| cpus.contains(cpu)));
+    let count = near.len();
+    ([near, far].concat(), count)
+}
+
+pub fn megahertz(root: &Root, cpu: usize) -> Option<f64> {
+    let scaled = root.number::<f64>(&format!("sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_cur_freq"));
+    scaled.map(|kilohertz| kilohertz / 1000.0).or_else(|| root.field("proc/cpuinfo", "cpu MHz")?.parse().ok())
+}
+
+/// Busy and total clock ticks of the whole machine since it booted.
+pub fn ticks(root: &Root) -> Option<(u64, u64)> {
+    let stat = root.text("proc/stat")?;
+    let fields: Vec<u64> = stat.lines().next()?.split_whitespace().skip(1).take(8).flat_map(str::parse).collect();
+    let total: u64 = fields.iter().sum();
+    Some((total - fields.get(3)? - fields.get(4)?, total))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn workers_get_distinct_physical_cores_beside_the_nic() {
+        let mut files = vec![("sys/devices/system/node/node1/cpulist".to_string(), "2-3,6-7".to_string())];
+        for cpu in 0..8 {
+            let path = format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            files.push((path, format!("{},{}", cpu % 4, cpu % 4 + 4)));
+        }
+        let files: Vec<_> = files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+        let (_folder, root) = crate::host::sysfs::tree(&files);
+        assert_eq!(physical_cores(&root, &[0, 1, 2, 3, 4, 5, 6, 7], Some(1)), (vec![2, 3, 0, 1], 2));
+        assert_eq!(physical_cores(&root, &[1, 5, 6], None), (vec![1, 6], 2));
+    }
+}

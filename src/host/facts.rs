@@ -1,0 +1,114 @@
+//! What an agent reports about its host, and `run.json` keeps.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use if_addrs::IfAddr;
+use serde::{Deserialize, Serialize};
+
+use super::{Nic, Root, cpu, process};
+use crate::base::{Error, Result, VERSION};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interface {
+    pub name: String,
+    pub address: IpAddr,
+    pub prefix: u8,
+    pub gbps: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    pub version: String,
+    pub hostname: String,
+    /// Equal for agents under one kernel.
+    pub machine: String,
+    pub network_namespace: Option<String>,
+    pub kernel: Option<String>,
+    pub cpu: Option<String>,
+    /// The CPUs for workers, in the order in which they are taken.
+    pub cores: Vec<usize>,
+    /// How many of the first `cores` are beside the NIC.
+    pub near_cores: usize,
+    pub memory_bytes: Option<u64>,
+    /// `None` is unlimited.
+    pub memlock_bytes: Option<u64>,
+    pub open_files: Option<u64>,
+    pub free_huge_pages: Option<u64>,
+    pub transparent_huge_pages: Option<String>,
+    pub mlx5_settings: BTreeMap<String, String>,
+    pub interfaces: Vec<Interface>,
+    pub nic: Option<Nic>,
+}
+
+impl Facts {
+    /// Describes this host, and raises its limits as far as they go. `cores` is the user's choice, if any.
+    pub fn gather(nic: Option<Nic>, cores: Option<Vec<usize>>) -> Result<Self> {
+        let root = Root::live();
+        let allowed = cpu::allowed();
+        if let Some(cpu) = cores.iter().flatten().find(|cpu| !allowed.contains(cpu)) {
+            return Err(Error::input(format!("`cores` names CPU {cpu}, which this process may not use"))
+                .help(format!("choose among {allowed:?}, or widen the job's CPU set")));
+        }
+        let (cores, near_cores) = match cores {
+            Some(cores) => (cores.clone(), cores.len()),
+            None => cpu::physical_cores(&root, &allowed, nic.as_ref().and_then(|nic| nic.numa_node)),
+        };
+        let free_huge_pages = root.number("sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages");
+        let variables = std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
+        Ok(Self {
+            version: VERSION.into(),
+            hostname: process::host_name(),
+            machine: root.text("proc/sys/kernel/random/boot_id").unwrap_or_else(process::host_name),
+            network_namespace: root.link_name("proc/self/ns/net"),
+            kernel: root.text("proc/sys/kernel/osrelease"),
+            cpu: root.field("proc/cpuinfo", "model name"),
+            cores,
+            near_cores,
+            memory_bytes: available_memory(&root).map(|bytes| bytes + free_huge_pages.unwrap_or(0) * (2 << 20)),
+            memlock_bytes: process::raise_locked_memory(),
+            open_files: process::raise_open_files(),
+            free_huge_pages,
+            transparent_huge_pages: transparent_huge_pages(&root),
+            mlx5_settings: variables.filter(|(name, _)| name.starts_with("MLX5_")).collect(),
+            interfaces: interfaces(&root),
+            nic,
+        })
+    }
+
+    /// Equal for agents that use one card.
+    pub fn card(&self) -> String {
+        match &self.nic {
+            Some(nic) if nic.card_guid != 0 => format!("{} {}", self.machine, nic.card_guid),
+            Some(nic) => format!("{} {}", self.machine, nic.device),
+            None => self.machine.clone(),
+        }
+    }
+}
+
+pub fn transparent_huge_pages(root: &Root) -> Option<String> {
+    Some(root.text("sys/kernel/mm/transparent_hugepage/enabled")?.split(['[', ']']).nth(1)?.into())
+}
+
+/// What the machine has free, or less where a batch system or a container sets a limit.
+fn available_memory(root: &Root) -> Option<u64> {
+    let free = root.field("proc/meminfo", "MemAvailable")?.trim_end_matches(" kB").parse::<u64>().ok()? * 1024;
+    let groups = root.text("proc/self/cgroup").unwrap_or_default();
+    let group = std::path::Path::new(groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default());
+    let limits = group.ancestors().filter_map(|group| root.join("sys/fs/cgroup").join(group).number("memory.max"));
+    limits.chain([free]).min()
+}
+
+pub fn interfaces(root: &Root) -> Vec<Interface> {
+    let usable = if_addrs::get_if_addrs().unwrap_or_default().into_iter().filter(|i| !i.ip().is_loopback());
+    let describe = |interface: if_addrs::Interface| Interface {
+        address: interface.ip(),
+        prefix: match &interface.addr {
+            IfAddr::V4(address) => address.prefixlen,
+            IfAddr::V6(address) => address.prefixlen,
+        },
+        gbps: root.number::<u32>(&format!("sys/class/net/{}/speed", interface.name)).map(|mbps| f64::from(mbps) / 1e3),
+        name: interface.name,
+    };
+    usable.map(describe).collect()
+}

@@ -1,0 +1,34 @@
+//! Mellanox part numbers, by name.
+
+pub const MELLANOX_VENDORS: [u32; 2] = [0x02c9, 0x15b3];
+
+/// Physical functions, then virtual ones. Part 4126 is the virtual function of every later generation.
+const PARTS: [(u32, &str); 23] = [
+    (4099, "ConnectX-3"),
+    (4103, "ConnectX-3 Pro"),
+    (4113, "Connect-IB"),
+    (4115, "ConnectX-4"),
+    (4117, "ConnectX-4 Lx"),
+    (4119, "ConnectX-5"),
+    (4121, "ConnectX-5 Ex"),
+    (4123, "ConnectX-6"),
+    (4125, "ConnectX-6 Dx"),
+    (4127, "ConnectX-6 Lx"),
+    (4129, "ConnectX-7"),
+    (4131, "ConnectX-8"),
+    (41682, "BlueField"),
+    (41686, "BlueField-2"),
+    (41692, "BlueField-3"),
+    (4100, "ConnectX-3 VF"),
+    (4114, "Connect-IB VF"),
+    (4116, "ConnectX-4 VF"),
+    (4118, "ConnectX-4 Lx VF"),
+    (4120, "ConnectX-5 VF"),
+    (4122, "ConnectX-5 Ex VF"),
+    (4124, "ConnectX-6 VF"),
+    (4126, "mlx5 VF"),
+];
+
+pub fn name(vendor: u32, part: u32) -> Option<&'static str> {
+    PARTS.into_iter().find(|(known, _)| *known == part && MELLANOX_VENDORS.contains(&vendor)).map(|(_, name)| name)
+}

@@ -1,0 +1,17 @@
+//! What a host has and allows: its NIC, cores, memory, limits and counters.
+
+pub mod counters;
+pub mod cpu;
+mod ethtool;
+pub mod facts;
+pub mod generation;
+pub mod memory;
+pub mod nic;
+pub mod process;
+pub mod route;
+pub mod slurm;
+pub mod sysfs;
+
+pub use facts::Facts;
+pub use nic::Nic;
+pub use sysfs::Root;

@@ -1,0 +1,198 @@
+//! One port of an RDMA device: what verbs and sysfs say of it, and which port a run takes.
+
+use std::net::{IpAddr, Ipv6Addr};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Root, generation};
+use crate::base::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum LinkLayer {
+    #[default]
+    InfiniBand,
+    Ethernet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gid {
+    pub index: u8,
+    pub value: Ipv6Addr,
+    /// `None` where neither the library nor sysfs tells.
+    pub roce_v2: Option<bool>,
+}
+
+impl Gid {
+    pub fn ip(&self) -> IpAddr {
+        self.value.to_canonical()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub qps: u32,
+    pub queue_depth: u32,
+    pub cq_entries: u32,
+    pub regions: u32,
+    pub rd_atomic: u32,
+    pub message_bytes: u32,
+    pub inline_bytes: u32,
+    pub atomics: bool,
+    /// 0 where the device has no shared receive queues.
+    pub srq_depth: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PcieLink {
+    pub gt_per_second: f64,
+    pub lanes: u32,
+}
+
+impl PcieLink {
+    /// `which` is `current` or `max`.
+    pub fn read(device: &Root, which: &str) -> Option<Self> {
+        let gt_per_second = device.number(&format!("device/{which}_link_speed"))?;
+        let lanes = device.number(&format!("device/{which}_link_width")).filter(|lanes| (1..=32).contains(lanes))?;
+        Some(Self { gt_per_second, lanes })
+    }
+}
+
+impl std::fmt::Display for PcieLink {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} GT/s x{}", self.gt_per_second, self.lanes)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Nic {
+    pub device: String,
+    pub port: u8,
+    /// Why the port cannot be used, if it cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unusable: Option<String>,
+    /// Whether sysfs shows a PCI function that is not rxe or siw.
+    pub hardware: bool,
+    /// Only hardware gets one.
+    pub generation: Option<String>,
+    pub driver: Option<String>,
+    pub vendor: u32,
+    pub part: u32,
+    pub firmware: Option<String>,
+    /// The same for all functions of one card.
+    pub card_guid: u64,
+    pub link_layer: LinkLayer,
+    pub link_gbps: Option<f64>,
+    pub pcie: Option<PcieLink>,
+    pub numa_node: Option<u32>,
+    pub netdev: Option<String>,
+    pub active_mtu: u32,
+    pub lid: u16,
+    pub needs_grh: bool,
+    pub gids: Vec<Gid>,
+    /// A class that the driver puts in place of what QPs ask for.
+    pub forced_tclass: Option<u8>,
+    pub limits: Limits,
+}
+
+impl Nic {
+    /// Adds what only sysfs knows.
+    pub fn read_sysfs(&mut self, root: &Root) {
+        let device = root.rdma_device(&self.device);
+        let port = self.port;
+        // rxe and siw sit on a netdev, whose PCI function older kernels show as the device's own.
+        let emulated = device.exists("parent")
+            || ["rxe", "siw"].iter().any(|name| device.text("node_desc").is_some_and(|text| text.contains(name)));
+        self.hardware = !emulated && device.exists("device/vendor") && device.exists("device/class");
+        self.driver = if emulated { Some("software".into()) } else { device.link_name("device/driver") };
+        self.netdev = (self.gids.iter().rev())
+            .find_map(|gid| device.text(&format!("ports/{port}/gid_attrs/ndevs/{}", gid.index)))
+            .or_else(|| device.list("device/net").into_iter().next());
+        if self.hardware {
+            self.generation = generation::name(self.vendor, self.part).map(String::from);
+            self.link_gbps = device.number(&format!("ports/{port}/rate"));
+            self.pcie = PcieLink::read(&device, "current");
+            self.numa_node = device.number("device/numa_node");
+            let class = device.text(&format!("tc/{port}/traffic_class")).unwrap_or_default();
+            self.forced_tclass = class.lines().find_map(|line| line.strip_prefix("Global tclass=")?.parse().ok());
+        }
+    }
+
+    /// Whether the queues live in the kernel, as with rxe and siw, and so are not locked memory.
+    pub fn is_emulated(&self) -> bool {
+        self.driver.as_deref() == Some("software")
+    }
+
+    /// The name in results.
+    pub fn name(&self) -> &str {
+        self.generation.as_deref().unwrap_or(&self.device)
+    }
+}
+
+/// Takes the wanted port, or else the fastest usable one, hardware first.
+pub fn choose(ports: Vec<Nic>, device: Option<&str>, port: Option<u32>) -> Result<Nic> {
+    let wanted = |nic: &&Nic| {
+        device.is_none_or(|name| name == nic.device) && port.is_none_or(|number| number == u32::from(nic.port))
+    };
+    let usable = ports.iter().filter(wanted).filter(|nic| nic.unusable.is_none());
+    if let Some(best) = usable.min_by_key(|nic| (!nic.hardware, -(nic.link_gbps.unwrap_or(0.0) as i64))) {
+        return Ok(best.clone());
+    }
+    if ports.is_empty() {
+        return Err(Error::input("there is no RDMA device").help(
+            "load the NIC's driver and ib_uverbs, install ibverbs-providers, and in a container pass \
+             /dev/infiniband; with no NIC, use --set transport=tcp or scripts/softroce-lab",
+        ));
+    }
+    let state =
+        |nic: &Nic| format!("{} port {} {}", nic.device, nic.port, nic.unusable.as_deref().unwrap_or("is usable"));
+    let asked = [device.map(|name| format!(" `{name}`")), port.map(|number| format!(" with port {number}"))];
+    Err(Error::input(format!(
+        "there is no usable RDMA device{}: {}",
+        asked.into_iter().flatten().collect::<String>(),
+        ports.iter().map(state).collect::<Vec<_>>().join("; ")
+    ))
+    .help("set `device` and `port` to a usable one, or bring the link up (InfiniBand also needs a subnet manager)"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::sysfs::tree;
+
+    fn connectx6(files: &[(&str, &str)]) -> Nic {
+        let files: Vec<_> =
+            files.iter().map(|(path, text)| (format!("sys/class/infiniband/d/{path}"), *text)).collect();
+        let (_folder, root) = tree(&files.iter().map(|(path, text)| (path.as_str(), *text)).collect::<Vec<_>>());
+        let mut nic = Nic { device: "d".into(), port: 1, vendor: 0x02c9, part: 4123, ..Nic::default() };
+        nic.read_sysfs(&root);
+        nic
+    }
+
+    #[test]
+    fn only_a_pci_function_is_hardware_and_gets_a_generation() {
+        let pci = [("device/vendor", "0x15b3"), ("device/class", "0x020700"), ("device/numa_node", "-1")];
+        let real = connectx6(&[&pci[..], &[("ports/1/rate", "200 Gb/sec (4X HDR)")]].concat());
+        assert_eq!(
+            (real.hardware, real.name(), real.link_gbps, real.numa_node),
+            (true, "ConnectX-6", Some(200.0), None)
+        );
+        for software in [connectx6(&[]), connectx6(&[&pci[..], &[("parent", "eth0")]].concat())] {
+            assert_eq!((software.hardware, software.name()), (false, "d"));
+        }
+    }
+
+    #[test]
+    fn the_fastest_usable_port_is_taken_and_the_rest_explained() {
+        let nic = |device: &str, gbps, unusable: Option<&str>| Nic {
+            device: device.into(),
+            port: 1,
+            link_gbps: Some(gbps),
+            unusable: unusable.map(String::from),
+            ..Nic::default()
+        };
+        let ports = vec![nic("a", 25.0, None), nic("b", 100.0, None), nic("c", 200.0, Some("is down"))];
+        assert_eq!(choose(ports.clone(), None, None).unwrap().device, "b");
+        let error = choose(ports, Some("c"), None).unwrap_err();
+        assert!(error.message.contains("b port 1 is usable; c port 1 is down"), "{error}");
+    }
+}

@@ -1,0 +1,95 @@
+//! This process's limits, and ways to make sure that no process outlives its run.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use rlimit::Resource;
+
+use super::Root;
+
+/// Raises a soft limit to the hard one, and returns it unless it is unlimited.
+fn raise(resource: Resource) -> Option<u64> {
+    let (soft, hard) = resource.get().ok()?;
+    Some(if resource.set(hard, hard).is_ok() { hard } else { soft }).filter(|&limit| limit != rlimit::INFINITY)
+}
+
+pub fn raise_open_files() -> Option<u64> {
+    raise(Resource::NOFILE)
+}
+
+/// The bytes that this process may lock, if there is a limit.
+pub fn raise_locked_memory() -> Option<u64> {
+    const CAP_IPC_LOCK: u64 = 1 << 14;
+    let root = Root::live();
+    let capabilities = root.field("proc/self/status", "CapEff").and_then(|hex| u64::from_str_radix(&hex, 16).ok());
+    // The capability counts only in the first user namespace, which maps every id.
+    let confined = root.text("proc/self/uid_map").is_some_and(|map| !map.ends_with("4294967295"));
+    raise(Resource::MEMLOCK).filter(|_| confined || capabilities.unwrap_or(0) & CAP_IPC_LOCK == 0)
+}
+
+pub fn is_root() -> bool {
+    // SAFETY: geteuid has no preconditions.
+    unsafe { libc::geteuid() == 0 }
+}
+
+pub fn host_name() -> String {
+    Root::live().text("proc/sys/kernel/hostname").unwrap_or_else(|| "localhost".into())
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).map(|folder| folder.join(name)).find(|program| program.is_file())
+}
+
+/// Sends `signal` to the child when the calling thread ends, even by SIGKILL.
+pub fn die_with_parent(command: &mut Command, signal: libc::c_int) -> &mut Command {
+    let parent = std::process::id();
+    let arm = move || {
+        #[cfg(target_os = "linux")]
+        // SAFETY: this prctl takes only numbers.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, signal as libc::c_ulong);
+        }
+        let _ = signal;
+        if std::os::unix::process::parent_id() == parent { Ok(()) } else { Err(std::io::ErrorKind::Other.into()) }
+    };
+    // SAFETY: between fork and exec the closure makes only system calls, and allocates nothing.
+    unsafe { command.pre_exec(arm) }
+}
+
+/// A kernel timer that kills this process unless it is wound up again in time. It also ends a stopped process,
+/// which nothing inside the process could.
+pub struct DeadMansSwitch {
+    #[cfg(target_os = "linux")]
+    timer: libc::timer_t,
+}
+
+#[cfg(target_os = "linux")]
+impl DeadMansSwitch {
+    pub fn new() -> Option<Self> {
+        // SAFETY: all zeros is a valid sigevent.
+        let mut event: libc::sigevent = unsafe { std::mem::zeroed() };
+        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGKILL);
+        let mut timer = std::ptr::null_mut();
+        // SAFETY: both pointers are to live locals.
+        (unsafe { libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) } == 0).then_some(Self { timer })
+    }
+
+    pub fn wind(&self, time: Duration) {
+        let seconds = |tv_sec| libc::timespec { tv_sec, tv_nsec: 0 };
+        let setting = libc::itimerspec { it_interval: seconds(0), it_value: seconds(time.as_secs() as _) };
+        // SAFETY: the timer is never deleted, and the old setting is not asked for.
+        unsafe { libc::timer_settime(self.timer, 0, &setting, std::ptr::null_mut()) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl DeadMansSwitch {
+    pub fn new() -> Option<Self> {
+        None
+    }
+
+    pub fn wind(&self, _time: Duration) {}
+}

@@ -1,0 +1,209 @@
+//! Queue pairs: creation, the state changes that connect them, and posting.
+
+use std::ptr::{NonNull, null_mut};
+use std::rc::Rc;
+
+use rdma_sys::*;
+
+use super::{
+    Access, Address, CompletionQueue, Path, Plain, Receives, Requests, SharedReceiveQueue, created, succeeded,
+};
+use crate::base::{Context, Error, Kind, Result};
+use crate::host::memory::prefetch;
+
+/// All datagram QPs share it. The top bit would mark a privileged key.
+pub(super) const QKEY: u32 = 0x0c11_ff00;
+/// 4.096 µs × 2^16 = 268 ms, tried 1 + 7 times, so a dead path is reported within a few seconds.
+const ACK_TIMEOUT: u8 = 16;
+const RETRIES: u8 = 7;
+/// A sender waits 0.64 ms for a receive, and tries for ever. The worker's progress deadline ends that.
+const RNR_TIMER: u8 = 12;
+const RNR_RETRIES: u8 = 7;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Service {
+    Reliable,
+    Unreliable,
+    Datagram,
+}
+
+/// The room in a QP's queues. Each request has at most one buffer.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    pub send_depth: u32,
+    pub receive_depth: u32,
+    pub inline_bytes: u32,
+}
+
+/// What a family of QPs shares.
+pub struct Queues {
+    service: Service,
+    shared: Option<Rc<SharedReceiveQueue>>,
+    send: Rc<CompletionQueue>,
+    receive: Rc<CompletionQueue>,
+}
+
+pub struct QueuePair {
+    raw: NonNull<ibv_qp>,
+    queues: Rc<Queues>,
+}
+
+impl Queues {
+    pub fn new(
+        service: Service,
+        send: &Rc<CompletionQueue>,
+        receive: &Rc<CompletionQueue>,
+        shared: Option<&Rc<SharedReceiveQueue>>,
+    ) -> Rc<Self> {
+        Rc::new(Self { service, shared: shared.cloned(), send: send.clone(), receive: receive.clone() })
+    }
+
+    /// A QP in the reset state, and the shape that it was granted.
+    pub fn create(self: &Rc<Self>, shape: Shape) -> Result<(QueuePair, Shape)> {
+        let device = &self.send.device;
+        let mut wanted = ibv_qp_init_attr::zeroed();
+        (wanted.send_cq, wanted.recv_cq) = (self.send.raw.as_ptr(), self.receive.raw.as_ptr());
+        wanted.srq = self.shared.as_ref().map_or(null_mut(), |shared| shared.raw.as_ptr());
+        wanted.qp_type = match self.service {
+            Service::Reliable => ibv_qp_type::IBV_QPT_RC,
+            Service::Unreliable => ibv_qp_type::IBV_QPT_UC,
+            Service::Datagram => ibv_qp_type::IBV_QPT_UD,
+        };
+        let receive_depth = if self.shared.is_some() { 0 } else { shape.receive_depth };
+        wanted.cap = ibv_qp_cap {
+            max_send_wr: shape.send_depth.max(1),
+            max_recv_wr: receive_depth,
+            max_send_sge: 1,
+            max_recv_sge: receive_depth.min(1),
+            max_inline_data: shape.inline_bytes,
+        };
+        // SAFETY: the domain and the queues are alive, and the new QP keeps them so.
+        let raw = created(unsafe { ibv_create_qp(device.domain.as_ptr(), &mut wanted) }).map_err(|cause| {
+            let Shape { send_depth, inline_bytes, .. } = shape;
+            let what = format!("a QP on {} ({send_depth} sends, {inline_bytes} B inline)", device.name);
+            let error = Error::failed(format!("cannot create {what}: {cause}"));
+            match cause.raw_os_error() {
+                Some(libc::EINVAL) => error.help("lower `window`, or set `inline = \"off\"`"),
+                _ => error.kind(Kind::Exhausted { made: 0 }).help(
+                    "the device is out of QPs, or the process out of locked memory; lower `connections` or raise `ulimit -l`",
+                ),
+            }
+        })?;
+        let cap = wanted.cap;
+        let granted =
+            Shape { send_depth: cap.max_send_wr, receive_depth: cap.max_recv_wr, inline_bytes: cap.max_inline_data };
+        Ok((QueuePair { raw, queues: self.clone() }, granted))
+    }
+}
+
+impl QueuePair {
+    pub fn number(&self) -> u32 {
+        // SAFETY: the QP is alive, and its number never changes.
+        unsafe { (*self.raw.as_ptr()).qp_num }
+    }
+
+    fn modify(&mut self, attributes: &mut ibv_qp_attr, mask: ibv_qp_attr_mask, state: &str) -> Result<()> {
+        let mask = (mask | ibv_qp_attr_mask::IBV_QP_STATE).0;
+        // SAFETY: the QP is alive, and the attributes are only read.
+        succeeded(unsafe { ibv_modify_qp(self.raw.as_ptr(), attributes, mask as _) }).cannot(format_args!(
+            "move QP {} of {} to {state}",
+            self.number(),
+            self.queues.send.device.name
+        ))
+    }
+
+    /// Binds the QP to its port, after which it takes receives. A datagram QP is then ready to send too.
+    pub fn initialise(&mut self, path: &Path, access: Access) -> Result<()> {
+        type Mask = ibv_qp_attr_mask;
+        let mut attributes = ibv_qp_attr::zeroed();
+        (attributes.qp_state, attributes.port_num) = (ibv_qp_state::IBV_QPS_INIT, path.port);
+        let port = Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_PORT;
+        if self.queues.service == Service::Datagram {
+            attributes.qkey = QKEY;
+            self.modify(&mut attributes, port | Mask::IBV_QP_QKEY, "INIT")?;
+            attributes.qp_state = ibv_qp_state::IBV_QPS_RTR;
+            self.modify(&mut attributes, Mask::IBV_QP_STATE, "RTR")?;
+            attributes.qp_state = ibv_qp_state::IBV_QPS_RTS;
+            return self.modify(&mut attributes, Mask::IBV_QP_SQ_PSN, "RTS");
+        }
+        attributes.qp_access_flags = access.remote_flags();
+        if self.queues.service == Service::Unreliable {
+            attributes.qp_access_flags &= ibv_access_flags::IBV_ACCESS_REMOTE_WRITE.0;
+        }
+        self.modify(&mut attributes, port | Mask::IBV_QP_ACCESS_FLAGS, "INIT")
+    }
+
+    /// Connects an initialised QP; a datagram QP needs nothing. Both ends count packets from 0.
+    pub fn connect(&mut self, path: &Path, peer: Address, peer_qp: u32) -> Result<()> {
+        type Mask = ibv_qp_attr_mask;
+        if self.queues.service == Service::Datagram {
+            return Ok(());
+        }
+        let mut attributes = ibv_qp_attr::zeroed();
+        let mut to_receive = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
+        let mut to_send = Mask::IBV_QP_SQ_PSN;
+        (attributes.ah_attr, attributes.dest_qp_num) = (path.attributes(peer), peer_qp);
+        attributes.path_mtu = path.mtu_bytes.clamp(256, 4096).ilog2() - 7;
+        if self.queues.service == Service::Reliable {
+            (attributes.max_dest_rd_atomic, attributes.min_rnr_timer) = (path.rd_atomic, RNR_TIMER);
+            to_receive |= Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER;
+            (attributes.max_rd_atomic, attributes.timeout) = (path.rd_atomic, ACK_TIMEOUT);
+            (attributes.retry_cnt, attributes.rnr_retry) = (RETRIES, RNR_RETRIES);
+            to_send |=
+                Mask::IBV_QP_MAX_QP_RD_ATOMIC | Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY;
+        }
+        attributes.qp_state = ibv_qp_state::IBV_QPS_RTR;
+        self.modify(&mut attributes, to_receive, "RTR").map_err(|error| path.unreachable(peer, error))?;
+        attributes.qp_state = ibv_qp_state::IBV_QPS_RTS;
+        self.modify(&mut attributes, to_send, "RTS")
+    }
+
+    /// Posts the chain that starts at `first`, with one doorbell.
+    #[inline(always)]
+    pub fn post(&mut self, requests: &Requests, first: usize) -> Result<()> {
+        let mut refused = std::mem::MaybeUninit::uninit();
+        // SAFETY: the chain stays within `requests`, whose buffers lie in its registered region, and the provider
+        // copies it before returning. `refused` is only written.
+        match unsafe { ibv_post_send(self.raw.as_ptr(), requests.chain(first), refused.as_mut_ptr()) } {
+            0 => Ok(()),
+            status => Err(self.refused(status)),
+        }
+    }
+
+    /// Posts the receives that were pushed, to this QP or to the queue that it shares.
+    #[inline]
+    pub fn post_receives(&mut self, receives: &mut Receives) -> Result<()> {
+        let Some(chain) = receives.take_chain() else { return Ok(()) };
+        let mut refused = null_mut();
+        // SAFETY: as for `post`. If the region goes first, it is deregistered and the NIC cannot write to it.
+        let status = unsafe {
+            match &self.queues.shared {
+                Some(shared) => ibv_post_srq_recv(shared.raw.as_ptr(), chain, &mut refused),
+                None => ibv_post_recv(self.raw.as_ptr(), chain, &mut refused),
+            }
+        };
+        if status == 0 { Ok(()) } else { Err(self.refused(status)) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refused(&self, status: i32) -> Error {
+        let cause = std::io::Error::from_raw_os_error(status.abs());
+        Error::failed(format!("cannot post to QP {} of {}: {cause}", self.number(), self.queues.send.device.name))
+    }
+
+    /// Starts to fetch the provider's state of this QP, so that many QPs cost the CPU no more than a few.
+    #[inline(always)]
+    pub fn prefetch(&self, cache_lines: usize) {
+        for line in 0..cache_lines {
+            prefetch(self.raw.as_ptr().cast::<u8>().wrapping_add(64 * line));
+        }
+    }
+}
+
+impl Drop for QueuePair {
+    fn drop(&mut self) {
+        // SAFETY: it is destroyed once, before the queues that it keeps alive.
+        unsafe { ibv_destroy_qp(self.raw.as_ptr()) };
+    }
+}

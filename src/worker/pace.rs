@@ -1,0 +1,149 @@
+//! How a measuring loop and its agent talk without a lock or a system call.
+
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use std::time::Duration;
+
+use crossbeam::utils::CachePadded;
+use quanta::Clock;
+
+use super::Trial;
+use crate::base::{Error, Result};
+
+/// Where a sample stands. The agent moves it forward.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Stage {
+    Warm,
+    Timed,
+    /// The load goes on, because other hosts may still be timing.
+    Cool,
+    /// Issue nothing new.
+    Drain,
+    /// Every host has drained.
+    Halt,
+    /// Give up at once, whatever is in flight.
+    Abort,
+}
+
+#[derive(Default)]
+pub struct StageFlag(CachePadded<AtomicU8>);
+
+impl StageFlag {
+    pub fn set(&self, stage: Stage) {
+        self.0.store(stage as u8, Ordering::Release);
+    }
+
+    #[inline(always)]
+    fn reached(&self, stage: Stage) -> bool {
+        self.0.load(Ordering::Acquire) >= stage as u8
+    }
+}
+
+/// What a worker publishes. Only that worker writes it.
+#[derive(Default)]
+pub struct Gauge {
+    pub ops: AtomicU64,
+    pub waited_ticks: AtomicU64,
+    /// A [`Progress`].
+    pub progress: AtomicU8,
+}
+
+#[derive(Clone, Copy)]
+pub enum Progress {
+    Starting,
+    Running,
+    Quiet,
+}
+
+pub struct Pace<'a> {
+    stage: &'a StageFlag,
+    gauge: &'a Gauge,
+    clock: &'a Clock,
+    timeout: Duration,
+    crowded: bool,
+    ops: u64,
+    waited_ticks: u64,
+    /// The first and the latest reading of the clock in the current wait.
+    wait: Option<(u64, u64)>,
+}
+
+impl<'a> Pace<'a> {
+    pub(super) fn new(stage: &'a StageFlag, gauge: &'a Gauge, clock: &'a Clock, trial: &Trial) -> Self {
+        let (timeout, crowded) = (trial.method.timeout, trial.crowded);
+        Self { stage, gauge, clock, timeout, crowded, ops: 0, waited_ticks: 0, wait: None }
+    }
+
+    #[inline(always)]
+    pub fn reached(&self, stage: Stage) -> bool {
+        self.stage.reached(stage)
+    }
+
+    #[inline(always)]
+    pub fn is_timed(&self) -> bool {
+        self.reached(Stage::Timed) && !self.reached(Stage::Cool)
+    }
+
+    #[inline(always)]
+    pub fn ticks(&self) -> u64 {
+        self.clock.raw()
+    }
+
+    #[inline(always)]
+    pub fn nanoseconds(&self, ticks: u64) -> u64 {
+        self.clock.delta_as_nanos(0, ticks)
+    }
+
+    /// Says that the loop is about to start, which the start barrier waits for.
+    pub fn running(&self) {
+        self.gauge.progress.store(Progress::Running as u8, Ordering::Release);
+    }
+
+    /// Says that none of this worker's requests is in flight.
+    pub fn quiet(&self) {
+        self.gauge.progress.store(Progress::Quiet as u8, Ordering::Release);
+    }
+
+    /// Records a turn of the loop that did something, `ops` of which count towards the throughput.
+    #[inline(always)]
+    pub fn worked(&mut self, ops: u64) {
+        self.ops += ops;
+        self.gauge.ops.store(self.ops, Ordering::Relaxed);
+        if self.wait.is_some() {
+            self.add_wait();
+            self.wait = None;
+        }
+    }
+
+    /// Records a turn that found nothing to do, and returns how long that has been so.
+    /// Only waiting reads the clock, so a busy loop pays nothing for it.
+    #[inline(never)]
+    pub fn idle(&mut self) -> Duration {
+        if self.crowded {
+            std::thread::yield_now();
+        }
+        let ticks = self.add_wait();
+        Duration::from_nanos(self.nanoseconds(ticks))
+    }
+
+    /// Like [`Self::idle`], for a worker that is owed something and so has a deadline.
+    #[inline(never)]
+    pub fn waiting_for(&mut self, what: &str) -> Result<()> {
+        if self.idle() > self.timeout {
+            return Err(self.overdue(what));
+        }
+        if self.reached(Stage::Abort) { Err(Error::failed("stopped")) } else { Ok(()) }
+    }
+
+    pub fn overdue(&self, what: &str) -> Error {
+        Error::failed(format!("no {what} for {}", humantime::format_duration(self.timeout)))
+            .help("look for packet loss or a fault at the peer; raise `timeout` if one message takes that long")
+    }
+
+    fn add_wait(&mut self) -> u64 {
+        let now = self.ticks();
+        let (first, latest) = self.wait.unwrap_or((now, now));
+        self.waited_ticks += now.saturating_sub(latest);
+        self.gauge.waited_ticks.store(self.waited_ticks, Ordering::Relaxed);
+        self.wait = Some((first, now));
+        now.saturating_sub(first)
+    }
+}

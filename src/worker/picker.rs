@@ -1,0 +1,133 @@
+//! Random numbers and picks whose cost does not depend on the number of choices.
+
+use crate::workload::Order;
+
+/// A 64-bit linear congruential generator (Knuth's MMIX constants), read from its strong upper half.
+/// One multiplication a draw matters at 100 million draws a second.
+#[derive(Clone, Copy, Default)]
+pub struct Rng(u64);
+
+impl Rng {
+    pub fn new(seed: u64) -> Self {
+        Self(Self::mix(seed))
+    }
+
+    /// Scrambles a number one-to-one (the finaliser of SplitMix64, by Steele, Lea and Flood).
+    #[inline(always)]
+    pub fn mix(value: u64) -> u64 {
+        let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        value ^ (value >> 31)
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn below(&mut self, bound: u64) -> u64 {
+        ((u128::from(self.next()) * u128::from(bound)) >> 64) as u64
+    }
+
+    /// Whether an event of this probability happens.
+    #[inline(always)]
+    pub fn chance(&mut self, probability: f32) -> bool {
+        ((self.next() >> 40) as f32) < probability * (1 << 24) as f32
+    }
+}
+
+/// Picks among `count` choices in an [`Order`].
+pub struct Picker {
+    count: u32,
+    rng: Rng,
+    kind: Kind,
+}
+
+enum Kind {
+    Random,
+    RoundRobin {
+        last: u32,
+    },
+    /// Walker's alias method: a choice keeps itself with some probability, and else gives its alias.
+    Weighted(Vec<(f32, u32)>),
+}
+
+impl Picker {
+    pub fn new(order: Order, count: usize, rng: Rng) -> Self {
+        let count = count.max(1) as u32;
+        let kind = match order {
+            Order::Random => Kind::Random,
+            Order::RoundRobin => Kind::RoundRobin { last: count - 1 },
+            Order::Zipf(exponent) => {
+                Kind::Weighted(aliases((1..=count).map(|k| f64::from(k).powf(-exponent)).collect()))
+            }
+        };
+        Self { count, rng, kind }
+    }
+
+    #[inline(always)]
+    pub fn pick(&mut self) -> u32 {
+        match &mut self.kind {
+            Kind::Random => self.rng.below(self.count.into()) as u32,
+            Kind::RoundRobin { last } => {
+                *last = if *last + 1 == self.count { 0 } else { *last + 1 };
+                *last
+            }
+            Kind::Weighted(table) => {
+                let choice = self.rng.below(self.count.into()) as u32;
+                let (keep, alias) = table[choice as usize];
+                if self.rng.chance(keep) { choice } else { alias }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn fill(&mut self, picks: &mut [u32]) {
+        if let Kind::Random = self.kind {
+            let (mut rng, count) = (self.rng, self.count.into());
+            picks.fill_with(|| rng.below(count) as u32);
+            self.rng = rng;
+        } else {
+            picks.fill_with(|| self.pick());
+        }
+    }
+}
+
+fn aliases(mut weights: Vec<f64>) -> Vec<(f32, u32)> {
+    let mean = weights.iter().sum::<f64>() / weights.len() as f64;
+    let mut table: Vec<_> = (0..weights.len() as u32).map(|choice| (1.0, choice)).collect();
+    let (mut light, mut heavy): (Vec<u32>, Vec<u32>) =
+        (0..weights.len() as u32).partition(|&i| weights[i as usize] < mean);
+    while let (Some(small), Some(&large)) = (light.pop(), heavy.last()) {
+        table[small as usize] = ((weights[small as usize] / mean) as f32, large);
+        weights[large as usize] -= mean - weights[small as usize];
+        if weights[large as usize] < mean {
+            light.extend(heavy.pop());
+        }
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(order: Order) -> Vec<f64> {
+        let mut picks = vec![0; 200_000];
+        Picker::new(order, 5, Rng::new(1)).fill(&mut picks);
+        (0..5).map(|choice| picks.iter().filter(|&&pick| pick == choice).count() as f64 / 200_000.0).collect()
+    }
+
+    #[test]
+    fn picks_follow_their_distribution() {
+        let harmonic: f64 = (1..=5).map(|k| 1.0 / f64::from(k)).sum();
+        assert_eq!(shares(Order::RoundRobin), [0.2; 5]);
+        assert!(shares(Order::Random).iter().all(|share| (share - 0.2).abs() < 0.005));
+        for (share, k) in shares(Order::Zipf(1.0)).into_iter().zip(1..) {
+            assert!((share - 1.0 / f64::from(k) / harmonic).abs() < 0.005, "choice {k}: {share}");
+        }
+    }
+}

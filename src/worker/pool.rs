@@ -1,0 +1,285 @@
+//! An agent's workers: their threads, the jobs that they get, and the timing of their counters.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, Sender, unbounded};
+use crossbeam::utils::CachePadded;
+use quanta::Clock;
+use serde::{Deserialize, Serialize};
+
+use super::pace::{Gauge, Progress, StageFlag};
+use super::{Granted, Offer, Pace, Stage, Tally, Trial, Worker};
+use crate::base::{Context, Error, Kind, Result};
+use crate::host::memory;
+
+static CLOCK: LazyLock<Clock> = LazyLock::new(Clock::new);
+/// The timed part is read in this many slices, whose spread shows whether it was steady.
+const SLICES: u32 = 5;
+const POLL: Duration = Duration::from_micros(200);
+
+/// Makes a worker, on that worker's thread.
+pub type Maker = Box<dyn FnOnce() -> Result<Box<dyn Worker>> + Send>;
+
+/// Says whether to go on waiting. The agent looks for a newer command in it.
+pub type Watch<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+enum Job {
+    Connect(Vec<Offer>),
+    Prepare(Arc<Trial>),
+    Verify(Arc<Trial>),
+    Audit,
+    Load(Arc<Trial>),
+}
+
+/// Each job fills its own part.
+#[derive(Default)]
+struct Answer {
+    offers: Vec<Offer>,
+    granted: Granted,
+    tally: Tally,
+}
+
+struct Thread {
+    jobs: Sender<Job>,
+    gauge: Arc<CachePadded<Gauge>>,
+    handle: JoinHandle<()>,
+    answer: Option<Answer>,
+}
+
+/// One host's part of the timed stretch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timing {
+    /// Operations counted and seconds taken, in each slice.
+    pub slices: Vec<(u64, f64)>,
+    /// The mean share of time that the spinning workers found nothing to do; `None` if none spun.
+    pub waiting: Option<f64>,
+}
+
+pub struct Pool {
+    threads: Vec<Thread>,
+    answers: Receiver<(usize, Result<Answer>)>,
+    stage: Arc<StageFlag>,
+}
+
+impl Pool {
+    /// Starts a pinned thread for each maker and its core, and returns their offers. `sizes` are their connections.
+    pub fn start(makers: Vec<(Maker, usize)>, node: Option<u32>, sizes: &[u32]) -> Result<(Self, Vec<Offer>)> {
+        LazyLock::force(&CLOCK);
+        let (answer_to, answers) = unbounded();
+        let mut pool = Self { threads: Vec::new(), answers, stage: Arc::default() };
+        for (index, (make, core)) in makers.into_iter().enumerate() {
+            let ((jobs, inbox), gauge) = (unbounded(), Arc::<CachePadded<Gauge>>::default());
+            let (answer_to, stage, own_gauge) = (answer_to.clone(), pool.stage.clone(), gauge.clone());
+            let body = move || {
+                let answer = |answer| drop(answer_to.send((index, answer)));
+                let work = || {
+                    pin(core, node)
+                        .and_then(|()| make())
+                        .map(|worker| serve(worker, &inbox, &stage, &own_gauge, &answer))
+                };
+                let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+                if let Err(error) =
+                    outcome.unwrap_or_else(|_| Err(Error::failed("a worker panicked").help("please report it")))
+                {
+                    answer(Err(error));
+                }
+            };
+            let handle =
+                std::thread::Builder::new().name(format!("worker-{index}")).spawn(body).cannot("start a worker")?;
+            pool.threads.push(Thread { jobs, gauge, handle, answer: None });
+        }
+        drop(answer_to);
+        let (mut offers, mut failure, mut total) = (Vec::new(), None, 0);
+        for (index, answer) in pool.answers.iter().take(pool.threads.len()) {
+            total += match answer {
+                Ok(answer) => {
+                    offers.extend(answer.offers);
+                    sizes[index]
+                }
+                Err(error) => {
+                    let made = if let Kind::Exhausted { made } = error.kind { made } else { 0 };
+                    failure.get_or_insert(error);
+                    made
+                }
+            };
+        }
+        match failure {
+            Some(error @ Error { kind: Kind::Exhausted { .. }, .. }) => {
+                Err(error.kind(Kind::Exhausted { made: total }))
+            }
+            Some(error) => Err(error),
+            None => Ok((pool, offers)),
+        }
+    }
+
+    fn assign(&mut self, mut job: impl FnMut(usize) -> Job) {
+        self.stage.set(Stage::Warm);
+        for (index, thread) in self.threads.iter_mut().enumerate() {
+            thread.answer = None;
+            thread.gauge.ops.store(0, Ordering::Relaxed);
+            thread.gauge.waited_ticks.store(0, Ordering::Relaxed);
+            thread.gauge.progress.store(Progress::Starting as u8, Ordering::Release);
+            // A thread that is gone has left its error among the answers.
+            let _ = thread.jobs.send(job(index));
+        }
+    }
+
+    /// Takes one answer, if one comes in time, and fails with a worker's error.
+    fn listen(&mut self, time: Duration) -> Result<()> {
+        match self.answers.recv_timeout(time) {
+            Ok((index, answer)) => self.threads[index].answer = Some(answer?),
+            Err(cause) if cause.is_disconnected() => return Err(Error::failed("the workers are gone")),
+            Err(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Waits until each worker has answered or, if given, has got as far as `progress`.
+    fn wait(&mut self, progress: Option<Progress>, watch: Watch) -> Result<()> {
+        let is_there = |thread: &Thread| {
+            thread.answer.is_some()
+                || progress.is_some_and(|at| thread.gauge.progress.load(Ordering::Acquire) >= at as u8)
+        };
+        let start = Instant::now();
+        while !self.threads.iter().all(is_there) {
+            self.listen((start.elapsed() / 8).clamp(POLL, 50 * POLL))?;
+            watch()?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, watch: Watch) -> Result<impl Iterator<Item = &mut Answer>> {
+        self.wait(None, watch)?;
+        Ok(self.threads.iter_mut().filter_map(|thread| thread.answer.as_mut()))
+    }
+
+    pub fn connect(&mut self, offers: Vec<Offer>, watch: Watch) -> Result<Vec<Granted>> {
+        let mut sorted: Vec<Vec<Offer>> = self.threads.iter().map(|_| Vec::new()).collect();
+        for offer in offers {
+            sorted.get_mut(usize::from(offer.to.index)).ok_or_else(|| offer.invalid("no such worker"))?.push(offer);
+        }
+        self.assign(|index| Job::Connect(std::mem::take(&mut sorted[index])));
+        Ok(self.finish(watch)?.map(|answer| answer.granted.clone()).collect())
+    }
+
+    pub fn prepare(&mut self, trial: &Arc<Trial>, watch: Watch) -> Result<()> {
+        self.assign(|_| Job::Prepare(trial.clone()));
+        self.wait(None, watch)
+    }
+
+    pub fn verify(&mut self, trial: &Arc<Trial>, watch: Watch) -> Result<()> {
+        self.assign(|_| Job::Verify(trial.clone()));
+        self.wait(Some(Progress::Quiet), watch)
+    }
+
+    /// Ends verification, and returns the first complaint about what arrived.
+    pub fn audit(&mut self, watch: Watch) -> Result<Option<Error>> {
+        self.halt(watch)?;
+        self.assign(|_| Job::Audit);
+        let verdicts: Vec<_> = self.answers.iter().take(self.threads.len()).collect();
+        Ok(verdicts.into_iter().find_map(|(_, verdict)| verdict.err()))
+    }
+
+    pub fn load(&mut self, trial: &Arc<Trial>, watch: Watch) -> Result<()> {
+        self.assign(|_| Job::Load(trial.clone()));
+        self.wait(Some(Progress::Running), watch)
+    }
+
+    /// Sleeps through the warm-up and the timed part, and reads the counters in between.
+    pub fn time(&mut self, trial: &Trial, watch: Watch) -> Result<Timing> {
+        self.sleep_until(Instant::now() + trial.method.warmup, watch)?;
+        self.stage.set(Stage::Timed);
+        let sum =
+            |pool: &Self, read: fn(&Gauge) -> u64| pool.threads.iter().map(|thread| read(&thread.gauge)).sum::<u64>();
+        // A reading is taken again if this thread was descheduled in the middle of it.
+        let read = |pool: &Self| {
+            let attempt = || (Instant::now(), sum(pool, |gauge| gauge.ops.load(Ordering::Relaxed)));
+            (0..8).map(|_| attempt()).find(|(at, _)| at.elapsed() < POLL).unwrap_or_else(attempt)
+        };
+        let waited = |pool: &Self| sum(pool, |gauge| gauge.waited_ticks.load(Ordering::Relaxed));
+        let (waited_before, mut readings) = (waited(self), vec![read(self)]);
+        let start = readings[0].0;
+        for slice in 1..=SLICES {
+            self.sleep_until(start + trial.method.duration * slice / SLICES, watch)?;
+            readings.push(read(self));
+        }
+        let waited_ns = CLOCK.delta_as_nanos(waited_before, waited(self)) as f64;
+        self.stage.set(Stage::Cool);
+        let spinning = self.threads.iter().filter(|thread| thread.answer.is_none()).count() as f64;
+        let slice = |pair: &[(Instant, u64)]| (pair[1].1 - pair[0].1, (pair[1].0 - pair[0].0).as_secs_f64());
+        Ok(Timing {
+            slices: readings.windows(2).map(slice).collect(),
+            waiting: (spinning > 0.0).then(|| (waited_ns / spinning / start.elapsed().as_nanos() as f64).min(1.0)),
+        })
+    }
+
+    fn sleep_until(&mut self, end: Instant, watch: Watch) -> Result<()> {
+        const LONGEST_NAP: Duration = Duration::from_millis(250);
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            self.listen(left.min(LONGEST_NAP))?;
+            if left > LONGEST_NAP {
+                watch()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn drain(&mut self, watch: Watch) -> Result<()> {
+        self.stage.set(Stage::Drain);
+        self.wait(Some(Progress::Quiet), watch)
+    }
+
+    pub fn halt(&mut self, watch: Watch) -> Result<Tally> {
+        self.stage.set(Stage::Halt);
+        Ok(Tally::merge(&self.finish(watch)?.map(|answer| std::mem::take(&mut answer.tally)).collect::<Vec<_>>()))
+    }
+
+    /// Stops the traffic but keeps the workers' memory, which peers may still be writing to.
+    pub fn abort(&mut self) {
+        self.stage.set(Stage::Abort);
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.abort();
+        // Closing every channel first lets the workers destroy their QPs in parallel.
+        let handles: Vec<_> = self.threads.drain(..).map(|thread| thread.handle).collect();
+        handles.into_iter().for_each(|handle| drop(handle.join()));
+    }
+}
+
+fn pin(core: usize, node: Option<u32>) -> Result<()> {
+    if !core_affinity::set_for_current(core_affinity::CoreId { id: core }) && cfg!(target_os = "linux") {
+        return Err(
+            Error::failed(format!("cannot pin a worker to CPU {core}")).help("set `cores` to CPUs that you may use")
+        );
+    }
+    node.into_iter().for_each(memory::prefer_node);
+    Ok(())
+}
+
+fn serve(
+    mut worker: Box<dyn Worker>,
+    jobs: &Receiver<Job>,
+    stage: &StageFlag,
+    gauge: &Gauge,
+    answer: &dyn Fn(Result<Answer>),
+) {
+    answer(Ok(Answer { offers: worker.offers(), ..Answer::default() }));
+    let pace = |trial: &Trial| Pace::new(stage, gauge, &CLOCK, trial);
+    for job in jobs {
+        let mut result = Answer::default();
+        let done = match job {
+            Job::Connect(offers) => worker.connect(offers).map(|granted| result.granted = granted),
+            Job::Prepare(trial) => worker.prepare(&trial),
+            Job::Verify(trial) => worker.verify(&mut pace(&trial)),
+            Job::Audit => worker.audit(),
+            Job::Load(trial) => worker.load(&mut pace(&trial)).map(|tally| result.tally = tally),
+        };
+        answer(done.map(|()| result));
+    }
+}

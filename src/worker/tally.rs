@@ -1,0 +1,62 @@
+//! What workers report when a sample ends.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Distribution;
+
+/// Totals from the start of the warm-up to the end of the drain, when nothing is in flight to blur them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// Unreliable messages sent and arrived, where both can be known.
+    pub sent: u64,
+    pub arrived: u64,
+    pub shares: Shares,
+    /// Of the timed part only.
+    pub latency: Distribution,
+    /// The app's own columns, which are summed over all workers.
+    pub counts: BTreeMap<String, u64>,
+}
+
+impl Tally {
+    pub fn merge(parts: &[Self]) -> Self {
+        let mut total =
+            Self { latency: Distribution::merge(parts.iter().map(|part| &part.latency)), ..Self::default() };
+        for part in parts {
+            total.sent = total.sent.saturating_add(part.sent);
+            total.arrived = total.arrived.saturating_add(part.arrived);
+            total.shares.connections += part.shares.connections;
+            total.shares.sum += part.shares.sum;
+            total.shares.squares += part.shares.squares;
+            for (column, count) in &part.counts {
+                let sum = total.counts.entry(column.clone()).or_default();
+                *sum = sum.saturating_add(*count);
+            }
+        }
+        total
+    }
+}
+
+/// How operations were shared among connections.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Shares {
+    connections: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Shares {
+    pub fn of(counts: impl IntoIterator<Item = u64>) -> Self {
+        counts.into_iter().map(|count| count as f64).fold(Self::default(), |shares, count| Self {
+            connections: shares.connections + 1.0,
+            sum: shares.sum + count,
+            squares: shares.squares + count * count,
+        })
+    }
+
+    /// Jain's index: 1 when all are equal, 1/n when one of n has everything.
+    pub fn fairness(&self) -> Option<f64> {
+        (self.squares > 0.0).then(|| self.sum * self.sum / (self.connections * self.squares))
+    }
+}
