@@ -1,0 +1,62 @@
+//! `qpcliff run --dry-run`: the points, the time and the memory, without starting anything.
+
+use std::time::Duration;
+
+use crate::apps::{self, Build};
+use crate::base::units::{bytes, grouped};
+use crate::experiment::Experiment;
+use crate::host::nic::Limits;
+use crate::sweep::Plan;
+use crate::workload::Layout;
+
+/// What is assumed of hosts that have not been asked: a ConnectX-6, and the most workers that `auto` gives.
+const ASSUMED_WORKERS: u32 = 16;
+
+pub fn describe(experiment: &Experiment, plan: &Plan) -> String {
+    const MOST_LISTED: usize = 40;
+    let limits = Limits { queue_depth: 32_768, cq_entries: 4_194_303, srq_depth: 32_767, ..Limits::default() };
+    let (method, hosts) = (&experiment.method, experiment.cluster.hosts.len());
+    let points = experiment.points.len() as u64;
+    let samples = points * u64::from(method.repeats);
+    let mut lines =
+        vec![format!("{}: {} points, {} samples, {hosts} hosts", experiment.name, grouped(points), grouped(samples))];
+    let series: Vec<_> = plan.stages.iter().flat_map(|stage| stage.series.iter().zip(&stage.counts)).collect();
+    for (series, counts) in series.iter().take(MOST_LISTED) {
+        let range = match counts.as_slice() {
+            [first, .., last] => format!("{first}..{last} ({} counts)", counts.len()),
+            _ => counts[0].to_string(),
+        };
+        lines.push(format!(
+            "  {}",
+            series.with_connections(0).describe().replace("connections=0", &format!("connections={range}"))
+        ));
+    }
+    lines.extend(series.len().checked_sub(MOST_LISTED + 1).map(|rest| format!("  and {} more series", rest + 1)));
+
+    let time = |time: Duration| humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64));
+    let (passes, bisection) = plan.time(method);
+    let extra = if bisection.is_zero() {
+        String::new()
+    } else {
+        format!(", and about {} more if every knee is bisected", time(bisection))
+    };
+    lines.push(format!("time: {} under load{extra}; making connections comes on top", time(passes)));
+
+    let needs = plan.stages.iter().flat_map(|stage| {
+        let (residency, first) = (stage.largest_residency(), &stage.series[0]);
+        let layout = Layout {
+            topology: apps::of(first).topology(first),
+            peers: first.peers.number().unwrap_or(hosts as u32 - 1),
+            workers: first.workers.number().unwrap_or(ASSUMED_WORKERS),
+            connections: residency.connections,
+        };
+        let build = Build::new(residency.serves, layout, u32::MAX);
+        [0, 1].map(|rank| apps::of(first).needs(&build, rank, &limits))
+    });
+    let most = needs.max_by_key(apps::Needs::total_bytes).unwrap_or_default();
+    let (total, locked) = (bytes(most.total_bytes()), bytes(most.registered_bytes + most.queue_bytes));
+    let auto = experiment.points.iter().any(|point| point.workers.number().is_none());
+    let assuming = if auto { format!(", with {ASSUMED_WORKERS} workers") } else { String::new() };
+    lines.push(format!("memory: up to {total} a host, {locked} of it locked{assuming}\n"));
+    lines.join("\n")
+}

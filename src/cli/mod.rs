@@ -1,0 +1,58 @@
+//! The command line. Each command has a file that parses, calls and prints.
+
+mod agent;
+mod cliff;
+mod dry_run;
+mod init;
+mod list;
+mod plot;
+mod run;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::base::{Context, Result};
+
+/// Finds the connection count at which an RDMA NIC's throughput falls off a cliff.
+#[derive(Parser)]
+#[command(name = "qpcliff", version, after_help = "Example:\n  qpcliff run quick\n\nExit status: 0 all well, 1 a point or a check failed, 2 bad input.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    List(list::Args),
+    Init(init::Args),
+    Cliff(cliff::Args),
+    Plot(plot::Args),
+    Agent(agent::Args),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
+        Command::List(args) => list::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Cliff(args) => cliff::run(args),
+        Command::Plot(args) => plot::run(args),
+        Command::Agent(args) => agent::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        crate::note!("error: {error}");
+        error.exit_code().into()
+    })
+}
+
+/// Writes results to standard output. A reader that has had enough, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    let mut output = std::io::stdout();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.cannot("write to standard output"),
+    }
+}

@@ -1,0 +1,128 @@
+//! Whether the hosts can hold a set of connections, decided before anything is allocated.
+
+use std::collections::HashMap;
+
+use super::testbed::Testbed;
+use crate::apps::{self, Needs};
+use crate::base::units::{bytes, grouped};
+use crate::base::{Error, Result};
+use crate::sweep::{Plan, Residency};
+use crate::workload::{Chosen, Point};
+
+/// Files that an agent has open besides its sockets.
+const OTHER_FILES: u64 = 32;
+
+impl Testbed {
+    fn check(&self, residency: Residency) -> Result<()> {
+        let build = self.build(residency);
+        let point = &build.envelope;
+        let (mut memory, mut qps) = (HashMap::<&str, u64>::new(), HashMap::<String, u64>::new());
+        for (rank, member) in self.taking_part(point).iter().enumerate() {
+            let (facts, limits) = (&member.facts, self.limits(rank));
+            let needs: Needs = apps::of(point).needs(&build, rank as u16, &limits);
+            let within = |what: &str, need: u64, limit: Option<u64>, show: fn(u64) -> String, help: &str| match limit {
+                Some(limit) if need > limit => {
+                    let message =
+                        format!("{}: needs {} {what}, and the limit is {}", member.name, show(need), show(limit));
+                    Err(Error::input(message).help(help))
+                }
+                _ => Ok(()),
+            };
+            let on_machine = memory.entry(&facts.machine).or_default();
+            *on_machine += needs.total_bytes();
+            within("of memory", *on_machine, facts.memory_bytes, bytes, "lower `connections`, `window` or `memory`")?;
+            within("open files", needs.sockets + OTHER_FILES, facts.open_files, grouped, "raise `ulimit -Hn` there")?;
+            let Some(nic) = facts.nic.as_ref().filter(|_| point.uses_verbs()) else { continue };
+            let locked = needs.registered_bytes + if nic.is_emulated() { 0 } else { needs.queue_bytes };
+            let help = "run `ulimit -l unlimited` there (memlock in /etc/security/limits.conf)";
+            within("of locked memory (memlock)", locked, facts.memlock_bytes, bytes, help)?;
+            // A PCI function's QPs are shared by all its processes.
+            let on_device = qps
+                .entry(if nic.hardware { format!("{} {}", facts.machine, nic.device) } else { rank.to_string() })
+                .or_default();
+            *on_device += needs.qps;
+            let counts: [(&str, u64, u32, &str); 5] = [
+                ("QPs", *on_device, limits.qps, "lower `connections`"),
+                ("entries in a queue", needs.queue_depth.into(), limits.queue_depth, "lower `window`"),
+                (
+                    "entries in a completion queue",
+                    needs.cq_entries,
+                    limits.cq_entries,
+                    "lower `window`, or set `srq = true`",
+                ),
+                ("memory regions", needs.regions, limits.regions, "lower `regions`"),
+                ("READs in flight on a QP", build.rd_atomic.into(), limits.rd_atomic, "lower `rd_atomic`"),
+            ];
+            let sizes: [(&str, u64, u32, &str); 4] = [
+                ("in a message", needs.message_bytes.into(), limits.message_bytes, "lower `size`"),
+                ("inline", build.inline_bytes.into(), limits.inline_bytes, "set `inline = \"auto\"`, or lower `size`"),
+                ("of MTU", build.mtu_bytes.into(), nic.active_mtu, "lower `mtu`, or raise the interface's MTU"),
+                (
+                    "in a UD message (the path MTU)",
+                    needs.datagram_bytes.into(),
+                    build.mtu_bytes,
+                    "lower `size`, or raise the MTU",
+                ),
+            ];
+            let limited = counts
+                .map(|limit| (limit, grouped as fn(u64) -> String))
+                .into_iter()
+                .chain(sizes.map(|limit| (limit, bytes as _)));
+            for ((what, need, limit, help), show) in limited {
+                within(&format!("{what} on {}", nic.device), need, Some(limit.into()), show, help)?;
+            }
+            let lacks = |what: &str, help| {
+                Err(Error::input(format!("{}: {} has no {what}", member.name, nic.device)).help(help))
+            };
+            if !limits.atomics && (needs.atomics || residency.serves.iter().any(|point| point.verb.is_atomic())) {
+                return lacks("atomics", "choose another `verb`");
+            }
+            if needs.shared_receives && limits.srq_depth == 0 {
+                return lacks("shared receive queues", "set `srq = false`");
+            }
+        }
+        Ok(())
+    }
+
+    /// The most connections, up to those wanted, that the hosts can hold.
+    fn most_that_fit(&self, wanted: Residency) -> u32 {
+        let (mut fits, mut fails) = (0, wanted.connections + 1);
+        while fails - fits > 1 {
+            let connections = (fits + fails) / 2;
+            *if self.check(Residency { connections, ..wanted }).is_ok() { &mut fits } else { &mut fails } = connections;
+        }
+        fits
+    }
+
+    /// Refuses a set of connections with the need, the limit and the largest count that fits.
+    pub fn require(&self, wanted: Residency) -> Result<()> {
+        self.check(wanted).map_err(|error| {
+            let fitting = match self.most_that_fit(wanted) {
+                0 => "no count fits".into(),
+                most => format!("the largest count that fits is {}", grouped(most.into())),
+            };
+            let message =
+                format!("{}, for {} connections; {fitting}", error.message, grouped(wanted.connections.into()));
+            Error::input(message)
+                .help(format!("{}; --skip-infeasible runs the points that fit", error.help.unwrap_or_default()))
+        })
+    }
+
+    /// The points of a plan that fit.
+    pub fn feasible_points(&self, plan: &Plan) -> Vec<Point> {
+        let mut points = Vec::new();
+        for stage in &plan.stages {
+            let wanted = stage.largest_residency();
+            let fits = |series: &&Point| {
+                self.check(Residency { serves: std::slice::from_ref(series), connections: 1, fresh: false }).is_ok()
+            };
+            let serves: Vec<Point> = stage.series.iter().filter(fits).cloned().collect();
+            let most = if serves.is_empty() { 0 } else { self.most_that_fit(Residency { serves: &serves, ..wanted }) };
+            let needed = |point: &Point| {
+                if let Chosen::Number(resident) = point.resident { resident } else { point.connections }
+            };
+            points.extend(stage.points().filter(|point| needed(point) <= most && fits(&point)));
+        }
+        points
+    }
+}

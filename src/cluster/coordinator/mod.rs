@@ -1,0 +1,202 @@
+//! Measures points on real hosts, by leading their agents through each sample.
+
+mod feasible;
+mod outcome;
+mod session;
+mod testbed;
+
+use std::time::Duration;
+
+use self::outcome::Outcome;
+use self::session::Session;
+pub use self::testbed::Testbed;
+use super::protocol::{Order, Report, Wish};
+use crate::apps::{self, Build};
+use crate::base::{Error, Kind, Result};
+use crate::experiment::Experiment;
+use crate::experiment::cluster::{AUTO, Host};
+use crate::host::{Facts, cpu};
+use crate::results::row::Row;
+use crate::sweep::{Measure, Plan, Residency, resume};
+use crate::worker::{Granted, Trial};
+use crate::workload::Point;
+
+/// Rounds of verification on a transport that may lose its messages.
+const LOSSY_ROUNDS: u32 = 6;
+
+pub struct Coordinator<'a> {
+    experiment: &'a Experiment,
+    /// `None` only while lost agents are being replaced.
+    session: Option<Session>,
+    pub testbed: Testbed,
+    /// The connections that exist, and what the first host's workers were granted.
+    built: Option<(Build, Vec<Granted>)>,
+    /// Whether a sample has succeeded on them.
+    has_worked: bool,
+    samples: u64,
+    retries: u32,
+}
+
+/// Starts the agents and has them describe their hosts.
+fn gather(experiment: &Experiment) -> Result<(Session, Testbed)> {
+    let wish = |host: &Host| Wish {
+        needs_nic: experiment.uses_verbs(),
+        device: Some(host.settings.device.clone()).filter(|device| device != AUTO),
+        port: host.settings.port.number(),
+        cores: cpu::parse_list(&host.settings.cores),
+    };
+    let mut session = Session::open(&experiment.cluster)?;
+    let (order, patience) =
+        (Order::Describe(experiment.cluster.hosts.iter().map(wish).collect()), session.start_patience());
+    let reports = session.ask(order, Duration::ZERO, patience)?;
+    let facts: Vec<Facts> =
+        reports.into_iter().map(|report| report.facts.map(|facts| *facts).unwrap_or_default()).collect();
+    Ok((session, Testbed::new(&experiment.cluster, &facts)?))
+}
+
+impl<'a> Coordinator<'a> {
+    /// Lost agents are started again up to `retries` times.
+    pub fn start(experiment: &'a Experiment, retries: u32) -> Result<Self> {
+        let (session, testbed) = gather(experiment)?;
+        Ok(Self { experiment, session: Some(session), testbed, built: None, has_worked: false, samples: 0, retries })
+    }
+
+    /// Sends the largest message of each transport over each path, so that a bad route or MTU shows before the sweep.
+    pub fn check_paths(&mut self, plan: &Plan) -> Result<()> {
+        let mut largest = std::collections::BTreeMap::<_, &Point>::new();
+        for series in plan.stages.iter().flat_map(|stage| &stage.series) {
+            let known =
+                largest.entry((series.app, series.transport, series.topology, series.peers.number())).or_insert(series);
+            if series.size > known.size {
+                *known = series;
+            }
+        }
+        for series in largest.into_values() {
+            let point = series.with_connections(self.testbed.layout(series, 1).peers);
+            let residency =
+                Residency { serves: std::slice::from_ref(&point), connections: point.connections, fresh: true };
+            let checked = self.connect(residency).and_then(|()| self.prepare(&point, true));
+            checked.map_err(|error| match error.kind {
+                Kind::Failed => error.at("the paths between the hosts never worked"),
+                _ => error,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, order: Order) -> Result<Vec<Report>> {
+        let (method, built) = (&self.experiment.method, self.built.as_ref().map(|(build, _)| build));
+        let session = self.session.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
+        // Workers have deadlines of their own. This one is for a worker that is stuck in the driver, and allows for
+        // slow firmware (50 ms a QP) and for touching memory (10 MB/s).
+        let work = |build: &Build| {
+            let bytes = (build.envelope.memory + u64::from(build.envelope.size) * u64::from(build.envelope.window))
+                * u64::from(build.layout.workers);
+            Duration::from_millis(50) * build.layout.connections + Duration::from_secs(bytes / 10_000_000)
+        };
+        let patience = Duration::from_secs(30) + 2 * method.timeout + built.map(work).unwrap_or_default();
+        let expected = if let Order::Time = order { method.sample_time() } else { Duration::ZERO };
+        session.ask(order, expected, patience)
+    }
+
+    fn destroy(&mut self) -> Result<()> {
+        if self.built.is_some() {
+            self.ask(Order::Abort)?;
+            self.ask(Order::Destroy)?;
+        }
+        (self.built, self.has_worked) = (None, false);
+        Ok(())
+    }
+
+    /// Makes the connections, unless they exist.
+    fn connect(&mut self, residency: Residency) -> Result<()> {
+        let build = self.testbed.build(residency);
+        if !residency.fresh && self.built.as_ref().is_some_and(|(built, _)| *built == build) {
+            return Ok(());
+        }
+        self.testbed.require(residency)?;
+        self.destroy()?;
+        self.built = Some((build.clone(), Vec::new()));
+        self.ask(Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
+        let granted = self.ask(Order::Connect)?.swap_remove(0).granted;
+        self.built = Some((build, granted));
+        Ok(())
+    }
+
+    /// Sets a sample up, and verifies its connections if the method says so. With `must_send` the messages
+    /// travel in any case, but their data is judged only then.
+    fn prepare(&mut self, point: &Point, must_send: bool) -> Result<Trial> {
+        self.samples += 1;
+        let (inline, crowded) = (self.testbed.inline_bytes(point) > 0, self.testbed.is_crowded(point));
+        let trial = Trial {
+            point: point.clone(),
+            method: self.experiment.method.clone(),
+            number: self.samples,
+            inline,
+            crowded,
+        };
+        self.ask(Order::Prepare(Box::new(trial.clone())))?;
+        let rounds = if apps::of(point).is_lossy(point) { LOSSY_ROUNDS } else { 1 };
+        for round in (1..=rounds).filter(|_| trial.method.verify || must_send) {
+            self.ask(Order::Verify)?;
+            let reports = self.ask(Order::Audit)?;
+            let complaints = reports.into_iter().zip(&self.testbed.members);
+            match complaints.filter_map(|(report, member)| Some(report.complaint?.at(&member.name))).next() {
+                Some(complaint) if round == rounds => return Err(complaint),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Ok(trial)
+    }
+
+    fn sample(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
+        self.connect(residency)?;
+        let trial = self.prepare(point, false)?;
+        self.ask(Order::Load)?;
+        let timed = self.ask(Order::Time)?;
+        self.ask(Order::Drain)?;
+        let halted = self.ask(Order::Halt)?;
+        let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;
+        self.has_worked = true;
+        Outcome { testbed: &self.testbed, build, trial: &trial, granted, timed: &timed, halted: &halted }.fill(row)
+    }
+}
+
+impl Measure for Coordinator<'_> {
+    fn origin(&self, point: &Point) -> Row {
+        self.testbed.origin(point)
+    }
+
+    fn measure(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
+        let Err(mut error) = self.sample(point, residency, row) else { return Ok(()) };
+        if self.has_worked && error.kind == Kind::Failed {
+            error.message += " (these connections worked in an earlier sample)";
+        }
+        if !matches!(error.kind, Kind::Lost | Kind::Interrupted) {
+            self.destroy()?;
+        }
+        Err(error)
+    }
+
+    fn recover(&mut self) -> Result<bool> {
+        let before = self.testbed.record(&self.experiment.points);
+        while self.retries > 0 {
+            self.retries -= 1;
+            (self.session, self.built) = (None, None);
+            match gather(self.experiment) {
+                Ok((session, testbed)) => {
+                    resume::check_hosts(&before, &testbed.record(&self.experiment.points))
+                        .map_err(|error| error.kind(Kind::Lost))?;
+                    (self.session, self.testbed) = (Some(session), testbed);
+                    return Ok(true);
+                }
+                Err(error) if self.retries == 0 || error.kind == Kind::Interrupted => {
+                    return Err(error.kind(Kind::Lost));
+                }
+                Err(error) => crate::note!("warning: {}; trying again", error.message),
+            }
+        }
+        Ok(false)
+    }
+}

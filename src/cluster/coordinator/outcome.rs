@@ -1,0 +1,177 @@
+//! The agents' reports of one sample, turned into the cells and warnings of its row.
+
+use std::collections::HashSet;
+
+use super::testbed::Testbed;
+use crate::apps::{self, Build};
+use crate::base::{Error, Result};
+use crate::cluster::protocol::Report;
+use crate::host::counters::Event;
+use crate::host::memory::HUGE_PAGE;
+use crate::host::nic::LinkLayer;
+use crate::results::row::Row;
+use crate::worker::{Granted, Tally, Trial};
+use crate::workload::{Pages, Warning};
+
+/// Workers that wait less than this share of their time may be what limits the rate.
+const LEAST_WAITING: f64 = 0.10;
+/// RoCE resends all that follows a lost packet, so even this little loss costs throughput.
+const NOTABLE_EVENTS_PER_OP: f64 = 1e-5;
+const NOTABLE_LOST_SHARE: f64 = 1e-3;
+/// The standard deviation of a sample's slices, as a share of their mean.
+const NOTABLE_UNSTEADINESS: f64 = 0.15;
+const FULL_LINK: f64 = 0.90;
+
+pub struct Outcome<'a> {
+    pub testbed: &'a Testbed,
+    pub build: &'a Build,
+    pub trial: &'a Trial,
+    /// The first host's workers.
+    pub granted: &'a [Granted],
+    /// By host, from the end of the timed part and from the end of the sample.
+    pub timed: &'a [Report],
+    pub halted: &'a [Report],
+}
+
+impl Outcome<'_> {
+    pub fn fill(&self, row: &mut Row) -> Result<()> {
+        self.got(row);
+        let rate = self.throughput(row)?;
+        self.tallies(row);
+        self.evidence(row, rate);
+        Ok(())
+    }
+
+    fn got(&self, row: &mut Row) {
+        let (point, layout) = (&self.trial.point, &self.build.layout);
+        let active = layout.workers.min(point.connections) as usize;
+        let cores = &self.testbed.placements(layout)[0].cores[..active];
+        row.set("active_workers", active);
+        row.set("cores", cores.iter().map(usize::to_string).collect::<Vec<_>>().join(";"));
+        row.set("verified", self.trial.method.verify);
+        row.set_known("resident_qps", self.granted.iter().map(|granted| granted.qps).sum::<Option<u32>>());
+        row.set_known("sq_depth", self.granted.iter().filter_map(|granted| granted.send_depth).max());
+        row.set_known("numa_node", self.granted.first().and_then(|granted| granted.numa_node));
+        let page_bytes = self.granted.iter().filter_map(|granted| granted.page_bytes).min();
+        row.set_known("page_bytes", page_bytes);
+        if point.uses_verbs() {
+            row.set("inline_bytes", self.testbed.inline_bytes(point));
+            row.set("path_mtu", self.build.mtu_bytes);
+            row.set("max_rd_atomic", self.build.rd_atomic);
+        }
+        let too_few_cores =
+            self.testbed.taking_part(point).iter().any(|member| member.facts.cores.len() < layout.workers as usize);
+        row.warn((self.trial.crowded || too_few_cores).then_some(Warning::Oversubscribed));
+        row.warn(
+            (point.pages == Pages::Huge && page_bytes.is_some_and(|bytes| bytes < HUGE_PAGE as u64))
+                .then_some(Warning::SmallPages),
+        );
+    }
+
+    /// Each host times its own counters, so their rates add up without a common clock. Returns operations a second.
+    fn throughput(&self, row: &mut Row) -> Result<f64> {
+        let hosts =
+            || self.timed.iter().map(|report| report.timing.slices.as_slice()).filter(|slices| !slices.is_empty());
+        let seconds_of = |slices: &[(u64, f64)]| slices.iter().map(|(_, seconds)| seconds).sum::<f64>();
+        let rate_of =
+            |slices: &[(u64, f64)]| slices.iter().map(|&(ops, _)| ops as f64).sum::<f64>() / seconds_of(slices);
+        let rate: f64 = hosts().map(rate_of).sum();
+        let counting = hosts().find(|slices| rate_of(slices) > 0.0).filter(|_| rate.is_finite()).ok_or_else(|| {
+            Error::failed("nothing completed in the timed part")
+                .help("raise `duration`; on UC or UD, look for packet loss")
+        })?;
+        let seconds = seconds_of(counting);
+        row.set("ops", (rate * seconds).round());
+        row.set_figure("seconds", seconds);
+        row.set_figure("mops", rate / 1e6);
+        row.set_figure("gbps", rate * f64::from(self.trial.point.size) * 8.0 / 1e9);
+
+        let slice_rate =
+            |index: usize| hosts().filter_map(|slices| slices.get(index..=index)).map(rate_of).sum::<f64>();
+        let squares: f64 = (0..counting.len()).map(|index| (slice_rate(index) / rate - 1.0).powi(2)).sum();
+        let unsteadiness = (squares / counting.len() as f64).sqrt();
+        row.set_figure("unsteadiness", unsteadiness);
+        row.warn((unsteadiness > NOTABLE_UNSTEADINESS).then_some(Warning::Unsteady));
+
+        let link_share =
+            self.testbed.link_gbps(&self.trial.point).map(|gbps| rate * self.wire_bytes() * 8.0 / 1e9 / gbps);
+        row.set_figure("link_share", link_share);
+        row.warn(link_share.is_some_and(|share| share >= FULL_LINK).then_some(Warning::LinkBound));
+        Ok(rate)
+    }
+
+    fn tallies(&self, row: &mut Row) {
+        let tally = Tally::merge(&self.halted.iter().map(|report| report.tally.clone()).collect::<Vec<_>>());
+        for (column, value) in ["p50_us", "p99_us", "p999_us"]
+            .into_iter()
+            .zip(tally.latency.microseconds([0.5, 0.99, 0.999]).into_iter().flatten())
+        {
+            row.set_figure(column, value);
+        }
+        row.set_figure("fairness", tally.shares.fairness());
+        let lost = (tally.sent > 0).then(|| tally.sent.saturating_sub(tally.arrived) as f64 / tally.sent as f64);
+        row.set_figure("lost", lost);
+        row.warn(lost.is_some_and(|share| share > NOTABLE_LOST_SHARE).then_some(Warning::Lossy));
+        apps::of(&self.trial.point)
+            .columns()
+            .iter()
+            .for_each(|column| row.set_known(column, tally.counts.get(*column)));
+    }
+
+    fn evidence(&self, row: &mut Row, rate: f64) {
+        let members = self.testbed.taking_part(&self.trial.point);
+        let mut both_ends =
+            |column: &str, reports: &[Report], read: fn(&Report) -> Option<f64>, worst: fn(f64, f64) -> f64| {
+                row.set_figure(column, read(&reports[0]));
+                row.set_figure(&format!("peer_{column}"), reports[1..].iter().filter_map(read).reduce(worst));
+            };
+        both_ends("waiting", self.timed, |report| report.timing.waiting, f64::min);
+        both_ends("cpu_mhz", self.timed, |report| report.cpu_mhz, f64::min);
+        both_ends("cpu_load", self.halted, |report| report.evidence.cpu_load, f64::max);
+        let busy = self.timed.iter().filter_map(|report| report.timing.waiting).any(|waiting| waiting < LEAST_WAITING);
+        row.warn(busy.then_some(Warning::CpuBound));
+        row.set_known("priority", self.halted[0].evidence.priority);
+
+        let notable = rate * self.trial.method.sample_time().as_secs_f64() * NOTABLE_EVENTS_PER_OP;
+        for &event in Event::ALL {
+            // Agents that share a port or a network stack read the same counters.
+            let mut read = HashSet::new();
+            let distinct = members.iter().zip(self.halted).skip(1).filter(|(member, _)| {
+                let facts = &member.facts;
+                read.insert((
+                    &facts.machine,
+                    &facts.network_namespace,
+                    facts.nic.as_ref().map(|nic| (&nic.device, nic.port)),
+                ))
+            });
+            let peers = distinct
+                .filter_map(|(_, report)| report.evidence.events.get(&event).copied())
+                .reduce(u64::saturating_add);
+            let own = self.halted[0].evidence.events.get(&event).copied();
+            row.set_known(&format!("{event}_events"), own);
+            row.set_known(&format!("peer_{event}_events"), peers);
+            let warning = match event {
+                Event::Loss => Warning::Lossy,
+                Event::NotReady => Warning::NotReady,
+                Event::Congestion | Event::Pause => Warning::Congested,
+            };
+            row.warn((own.max(peers).unwrap_or(0) as f64 > notable).then_some(warning));
+        }
+    }
+
+    /// The bytes that one message takes on the wire in its busier direction, with each packet's headers and gaps.
+    fn wire_bytes(&self) -> f64 {
+        /// Ethernet with its preamble and gap, IPv4, and TCP with timestamps, for each 1,448 B.
+        const TCP_OVERHEAD: f64 = 90.0 / 1448.0;
+        /// The same Ethernet and IPv4, then UDP, the transport header and its checksum.
+        const ROCE_HEADERS: f64 = 82.0;
+        const INFINIBAND_HEADERS: f64 = 26.0;
+        let size = f64::from(self.trial.point.size);
+        let packets = (size / f64::from(self.build.mtu_bytes.max(256))).ceil().max(1.0);
+        match self.testbed.members[0].facts.nic.as_ref().filter(|_| self.trial.point.uses_verbs()) {
+            Some(nic) if nic.link_layer == LinkLayer::InfiniBand => size + packets * INFINIBAND_HEADERS,
+            Some(_) => size + packets * ROCE_HEADERS,
+            None => size * (1.0 + TCP_OVERHEAD),
+        }
+    }
+}

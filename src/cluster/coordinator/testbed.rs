@@ -1,0 +1,205 @@
+//! The hosts as they described themselves, and all that is negotiated between them.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+
+use crate::apps::{self, Build};
+use crate::base::{Error, Result, VERSION};
+use crate::cluster::protocol::Placement;
+use crate::experiment::cluster::Cluster;
+use crate::host::nic::{Gid, Limits};
+use crate::host::{Facts, Nic, route};
+use crate::results::row::Row;
+use crate::sweep::Residency;
+use crate::workload::{Layout, Point, Topology};
+
+const MOST_AUTO_WORKERS: usize = 16;
+
+pub struct Member {
+    pub name: String,
+    pub facts: Facts,
+    pub gid: Option<(Gid, String)>,
+    pub address: Option<IpAddr>,
+}
+
+pub struct Testbed {
+    pub members: Vec<Member>,
+    label: String,
+    auto_workers: u32,
+}
+
+impl Testbed {
+    /// Checks that the hosts can work together, and chooses their addresses.
+    pub fn new(cluster: &Cluster, facts: &[Facts]) -> Result<Self> {
+        let mut members = Vec::new();
+        for (rank, (host, own)) in cluster.hosts.iter().zip(facts).enumerate() {
+            if own.version != VERSION {
+                let message = format!("{} has qpcliff {}, and this is {VERSION}", host.name, own.version);
+                return Err(Error::input(message).help("install the same version on every host"));
+            }
+            if own.cores.is_empty() {
+                return Err(Error::input(format!("{} has no CPU for workers", host.name)).help("set its `cores`"));
+            }
+            if let Some((first, nic)) =
+                facts[0].nic.as_ref().zip(own.nic.as_ref()).filter(|(a, b)| a.link_layer != b.link_layer)
+            {
+                let (a, b) = (&cluster.hosts[0].name, &host.name);
+                let message = format!("{a} has an {:?} port and {b} an {:?} one", first.link_layer, nic.link_layer);
+                return Err(Error::input(message).help("set `device` under [cluster.host.NAME] to ports on one fabric"));
+            }
+            let others: Vec<&Facts> =
+                facts.iter().enumerate().filter(|(other, _)| *other != rank).map(|(_, facts)| facts).collect();
+            let nics: Vec<&Nic> = others.iter().filter_map(|other| other.nic.as_ref()).collect();
+            let gid =
+                own.nic.as_ref().map(|nic| route::gid(nic, &own.interfaces, &nics, host.settings.gid_index.number()));
+            members.push(Member {
+                name: host.name.clone(),
+                facts: own.clone(),
+                gid: gid.transpose().map_err(|error| error.at(&host.name))?,
+                address: host.settings.address.parse().ok().or_else(|| route::tcp_address(own, &others)),
+            });
+        }
+        let share = |own: &Facts| {
+            let cores = if own.near_cores > 0 { own.near_cores } else { own.cores.len() };
+            (cores / facts.iter().filter(|other| share_cores(own, other)).count()).clamp(1, MOST_AUTO_WORKERS)
+        };
+        let auto_workers = facts.iter().map(share).min().unwrap_or(1) as u32;
+        Ok(Self { members, label: cluster.site.label.clone(), auto_workers })
+    }
+
+    pub fn layout(&self, point: &Point, connections: u32) -> Layout {
+        Layout {
+            topology: apps::of(point).topology(point),
+            peers: point.peers.number().unwrap_or(self.members.len() as u32 - 1),
+            workers: point.workers.number().unwrap_or(self.auto_workers),
+            connections,
+        }
+    }
+
+    /// The hosts that take part in a point.
+    pub fn taking_part(&self, point: &Point) -> &[Member] {
+        &self.members[..self.layout(point, 1).hosts()]
+    }
+
+    fn least(&self, point: &Point, value: fn(&Nic) -> u32) -> u32 {
+        self.taking_part(point).iter().filter_map(|member| member.facts.nic.as_ref()).map(value).min().unwrap_or(0)
+    }
+
+    pub fn limits(&self, rank: usize) -> Limits {
+        self.members[rank].facts.nic.as_ref().map(|nic| nic.limits.clone()).unwrap_or_default()
+    }
+
+    pub fn inline_bytes(&self, point: &Point) -> u32 {
+        apps::inline_bytes(point, self.least(point, |nic| nic.limits.inline_bytes))
+    }
+
+    fn rd_atomic(&self, point: &Point) -> u32 {
+        point.rd_atomic.number().unwrap_or_else(|| self.least(point, |nic| nic.limits.rd_atomic))
+    }
+
+    pub fn build(&self, residency: Residency) -> Build {
+        let first = &residency.serves[0];
+        let (layout, inline_limit) =
+            (self.layout(first, residency.connections), self.least(first, |nic| nic.limits.inline_bytes));
+        Build {
+            mtu_bytes: first.mtu.number().unwrap_or_else(|| self.least(first, |nic| nic.active_mtu)),
+            rd_atomic: self.rd_atomic(first) as u8,
+            ..Build::new(residency.serves, layout, inline_limit)
+        }
+    }
+
+    /// Agents on one machine take its cores in turn.
+    pub fn placements(&self, layout: &Layout) -> Vec<Placement> {
+        let place = |(rank, member): (usize, &Member)| {
+            let before = self.members[..rank].iter().filter(|other| share_cores(&member.facts, &other.facts)).count();
+            let cores = member
+                .facts
+                .cores
+                .iter()
+                .copied()
+                .cycle()
+                .skip(before * layout.workers as usize % member.facts.cores.len());
+            let gid_index = member.gid.as_ref().map(|(gid, _)| gid.index);
+            Placement { cores: cores.take(layout.workers as usize).collect(), gid_index, address: member.address }
+        };
+        self.members.iter().enumerate().take(layout.hosts()).map(place).collect()
+    }
+
+    /// Whether two spinning workers share a core.
+    pub fn is_crowded(&self, point: &Point) -> bool {
+        let (layout, mut taken) = (self.layout(point, point.connections), HashSet::new());
+        self.placements(&layout)
+            .iter()
+            .zip(0u16..)
+            .filter(|(_, rank)| apps::of(point).spins(point, &layout, *rank))
+            .any(|(placement, rank)| {
+                let mut busy = placement.cores.iter().take(layout.connections_at(rank) as usize);
+                busy.any(|&core| !taken.insert((&self.members[usize::from(rank)].facts.machine, core)))
+            })
+    }
+
+    pub fn is_loopback(&self, point: &Point) -> bool {
+        let place =
+            |member: &Member| if point.uses_verbs() { member.facts.card() } else { member.facts.machine.clone() };
+        self.taking_part(point).iter().all(|member| place(member) == place(&self.members[0]))
+    }
+
+    /// The rate of the link under test, where there is a real one.
+    pub fn link_gbps(&self, point: &Point) -> Option<f64> {
+        let rate = |member: &Member| match &member.facts.nic {
+            Some(nic) if point.uses_verbs() => nic.link_gbps,
+            _ => member.facts.interfaces.iter().find(|interface| Some(interface.address) == member.address)?.gbps,
+        };
+        let own = rate(&self.members[0]).filter(|_| !self.is_loopback(point))?;
+        let peers: Option<f64> = self.taking_part(point)[1..].iter().map(rate).sum();
+        Some(own.min(peers.filter(|_| point.topology != Topology::AllToAll).unwrap_or(own))).filter(|&gbps| gbps > 0.0)
+    }
+
+    pub fn origin(&self, point: &Point) -> Row {
+        let (members, mut row) = (self.taking_part(point), Row::default());
+        let nics: Vec<&Nic> =
+            members.iter().filter_map(|member| member.facts.nic.as_ref()).filter(|_| point.uses_verbs()).collect();
+        match nics.split_first() {
+            Some((own, peers)) => {
+                // One emulated end is enough to make the figure no NIC's.
+                let hardware = nics.iter().all(|nic| nic.hardware);
+                let name = |nic: &Nic| if hardware { nic.name().to_string() } else { nic.device.clone() };
+                let peers: std::collections::BTreeSet<_> = peers.iter().map(|nic| name(nic)).collect();
+                row.set("source", if hardware { "hardware" } else { "software" });
+                row.set("nic", name(own));
+                row.set("peer_nic", Vec::from_iter(peers).join(";"));
+            }
+            None => row.set("source", "tcp"),
+        }
+        row.set("path", if self.is_loopback(point) { "loopback" } else { "wire" });
+        row.set("hosts", members.iter().map(|member| member.name.as_str()).collect::<Vec<_>>().join(";"));
+        row.set("label", &self.label);
+        row.warn(apps::of(point).warnings(point, &self.layout(point, point.connections), self.rd_atomic(point)));
+        row
+    }
+
+    /// What `run.json` keeps of the hosts.
+    pub fn record(&self, points: &[Point]) -> Value {
+        let host = |member: &Member| {
+            let mut host = json!({"name": member.name, "gid": member.gid.as_ref().map(|(gid, _)| gid.ip())});
+            host["gid_index"] = json!(member.gid.as_ref().map(|(gid, _)| gid.index));
+            host["gid_reason"] = json!(member.gid.as_ref().map(|(_, reason)| reason));
+            host["address"] = json!(member.address);
+            json!(member.facts).as_object().into_iter().flatten().for_each(|(key, value)| host[key] = value.clone());
+            host
+        };
+        let auto = points.iter().any(|point| point.workers.number().is_none());
+        let one_card = self.members.iter().all(|member| member.facts.card() == self.members[0].facts.card());
+        json!({
+            "path": if one_card { "loopback" } else { "wire" },
+            "auto_workers": auto.then_some(self.auto_workers),
+            "hosts": self.members.iter().map(host).collect::<Vec<_>>(),
+        })
+    }
+}
+
+fn share_cores(a: &Facts, b: &Facts) -> bool {
+    a.machine == b.machine && a.cores.first() == b.cores.first()
+}

@@ -1,0 +1,36 @@
+//! Agents that the user starts, from lines that are printed for them.
+
+use std::io::Write;
+
+use tempfile::NamedTempFile;
+
+use super::{agent_arguments, binary_for};
+use crate::base::text::shell_line;
+use crate::base::{Context, Result};
+use crate::cluster::registry::Ticket;
+use crate::experiment::cluster::Host;
+use crate::note;
+
+/// Prints each host's line. The secret lies in a file that only the user can read, for as long as that is kept.
+pub fn announce(hosts: &[Host], ticket: &Ticket) -> Result<Option<NamedTempFile>> {
+    let file = ticket.secret.as_deref().map(secret_file).transpose()?;
+    let path = file.as_ref().map(|file| file.path().display().to_string()).unwrap_or_default();
+    note!("Start an agent on each host:");
+    for (rank, host) in hosts.iter().enumerate() {
+        let words = [vec![binary_for(host)?], agent_arguments(&ticket.address, ticket, rank, &path)].concat();
+        note!("# on {}\n{}", host.name, shell_line(words));
+    }
+    if file.is_some() {
+        note!("Where a host does not share {path}, copy it there with `scp -p`, or pipe it to `--secret-file -`.");
+    }
+    Ok(file)
+}
+
+/// In the home folder, which the hosts of a cluster usually share.
+fn secret_file(secret: &str) -> Result<NamedTempFile> {
+    let create = |folder| tempfile::Builder::new().prefix(".qpcliff-secret-").tempfile_in(folder);
+    let at_home = std::env::home_dir().and_then(|home| create(home).ok());
+    let mut file = at_home.map_or_else(|| create(std::env::temp_dir()), Ok).cannot("create a file for the secret")?;
+    writeln!(file, "{secret}").cannot("write the secret")?;
+    Ok(file)
+}

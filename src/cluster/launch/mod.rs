@@ -1,0 +1,126 @@
+//! Starting an agent on each host, and the registry that they need.
+
+mod manual;
+mod process;
+mod slurm;
+mod ssh;
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::process::Command;
+use std::time::Duration;
+
+pub use process::AgentProcess;
+
+use super::memcached::{self, Memcached};
+use super::registry::{Ticket, knock, random_hex};
+use crate::base::{Context, Error, Result};
+use crate::experiment::cluster::{self, AUTO, Cluster, Host, Launcher};
+
+/// The variable with which users of rdma_bench name their memcached host.
+pub const REGISTRY_VARIABLE: &str = "HRD_REGISTRY_IP";
+
+pub fn registry_from_environment() -> Result<Option<String>> {
+    let named = std::env::var(REGISTRY_VARIABLE).ok().filter(|host| !host.is_empty());
+    named.map(|host| cluster::registry(&host).map_err(|error| error.at(REGISTRY_VARIABLE))).transpose()
+}
+
+/// Finds the user's memcached or starts one, on loopback unless the launcher needs more.
+pub fn open_registry(cluster: &Cluster) -> Result<(Ticket, Option<Memcached>)> {
+    let theirs = |address: &str| Ok((Ticket { address: address.into(), run: random_hex()?, secret: None }, None));
+    if cluster.site.registry != AUTO {
+        return theirs(&cluster.site.registry);
+    }
+    let named = if cluster.site.launcher == Launcher::Manual { registry_from_environment()? } else { None };
+    let (ip, port) = match (named, cluster.site.launcher) {
+        (Some(address), _) => match resolve(&address).filter(|at| UdpSocket::bind((at.ip(), 0)).is_ok()) {
+            Some(here) if knock(&address).is_err() => (here.ip(), here.port()),
+            _ => return theirs(&address),
+        },
+        (None, Launcher::Slurm | Launcher::Manual) => (address_towards(&cluster.hosts)?, 0),
+        (None, _) => (Ipv4Addr::LOCALHOST.into(), 0),
+    };
+    memcached::program()?;
+    let secret = random_hex()?;
+    let server = Memcached::start(ip, port, &secret)?;
+    Ok((Ticket { address: server.address.to_string(), run: random_hex()?, secret: Some(secret) }, Some(server)))
+}
+
+fn resolve(address: &str) -> Option<SocketAddr> {
+    address.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6)
+}
+
+/// The address of this machine that the hosts are routed from. Connecting a UDP socket sends nothing.
+fn address_towards(hosts: &[Host]) -> Result<IpAddr> {
+    let own_name = crate::host::process::host_name();
+    let mut elsewhere = hosts.iter().filter(|host| !host.is_local() && host.name != own_name).peekable();
+    let Some(first) = elsewhere.peek().map(|host| host.name.clone()) else { return Ok(Ipv4Addr::LOCALHOST.into()) };
+    let source = |host: &Host| {
+        let name = host.name.rsplit('@').next()?;
+        let target = (name, 9).to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6)?;
+        let socket = UdpSocket::bind(if target.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
+        socket.connect(target).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
+    };
+    elsewhere.filter_map(source).min_by_key(IpAddr::is_loopback).ok_or_else(|| {
+        Error::input(format!("cannot find a route to {first}, so there is no telling where memcached should listen"))
+            .help(format!("use names that resolve, or name a memcached with --registry (or, for --launcher manual, {REGISTRY_VARIABLE})"))
+    })
+}
+
+/// The arguments of `qpcliff agent`. The secret is never among them.
+fn agent_arguments(registry: &str, ticket: &Ticket, rank: usize, secret_file: &str) -> Vec<String> {
+    let mut words =
+        ["agent", "--registry", registry, "--run", &ticket.run, "--rank", &rank.to_string()].map(String::from).to_vec();
+    words.extend(ticket.secret.iter().flat_map(|_| ["--secret-file".into(), secret_file.into()]));
+    words
+}
+
+/// A host's `binary`, or else this program.
+fn binary_for(host: &Host) -> Result<String> {
+    if host.settings.binary != AUTO {
+        return Ok(host.settings.binary.clone());
+    }
+    Ok(std::env::current_exe().cannot("find this program")?.display().to_string())
+}
+
+/// The agents of one run.
+pub struct Launched {
+    /// `None` for an agent that the user starts.
+    pub processes: Vec<Option<AgentProcess>>,
+    /// How long they may take to report.
+    pub patience: Duration,
+    _secret_file: Option<tempfile::NamedTempFile>,
+}
+
+pub fn launch(cluster: &Cluster, ticket: &Ticket) -> Result<Launched> {
+    let hosts = cluster.hosts.iter().enumerate();
+    if cluster.site.launcher == Launcher::Manual {
+        let _secret_file = manual::announce(&cluster.hosts, ticket)?;
+        return Ok(Launched {
+            processes: hosts.map(|_| None).collect(),
+            patience: Duration::from_secs(600),
+            _secret_file,
+        });
+    }
+    let remote = |host: &Host| cluster.site.launcher == Launcher::Ssh && !host.is_local();
+    let binaries = ssh::find_binaries(cluster.hosts.iter().filter(|host| remote(host)))?;
+    let start = |(rank, host): (usize, &Host)| {
+        if remote(host) {
+            return ssh::start(host, &binaries[&host.name], ticket, rank).map(Some);
+        }
+        let mut command = match cluster.site.launcher {
+            Launcher::Slurm => slurm::command(host, &binary_for(host)?),
+            _ => Command::new(binary_for(host)?),
+        };
+        command.args(agent_arguments(&ticket.address, ticket, rank, "-"));
+        // srun must get the chance to end its step; a local agent must go even if it is stopped.
+        let signal = if cluster.site.launcher == Launcher::Slurm { libc::SIGTERM } else { libc::SIGKILL };
+        let mut process = AgentProcess::spawn(command, signal).map_err(|error| error.at(&host.name))?;
+        process.tell(ticket.secret.as_deref());
+        Ok(Some(process))
+    };
+    Ok(Launched {
+        processes: hosts.map(start).collect::<Result<_>>()?,
+        patience: Duration::from_secs(60),
+        _secret_file: None,
+    })
+}

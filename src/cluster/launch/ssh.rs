@@ -1,0 +1,154 @@
+//! Agents through the user's own ssh, with the registry tunnelled back so that no firewall port is needed.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::{AgentProcess, agent_arguments};
+use crate::base::text::{one_line, shell_line, shell_word};
+use crate::base::{Context, Error, Kind, Result, VERSION, interrupt};
+use crate::cluster::registry::{Ticket, back_off};
+use crate::experiment::cluster::{AUTO, Host};
+use crate::host::process::die_with_parent;
+use crate::note;
+
+/// Names another ssh program, or one with options, as `GIT_SSH_COMMAND` does for git.
+const SSH_VARIABLE: &str = "QPCLIFF_SSH";
+const LOGIN_PATIENCE: Duration = Duration::from_secs(60);
+const COPY_PATIENCE: Duration = Duration::from_secs(300);
+/// Logins at a time. sshd drops some above ten.
+const PARALLEL_LOGINS: usize = 8;
+/// Starts the line with a script's answer, among whatever the login scripts print.
+const FOUND: &str = "qpcliff-binary=";
+
+/// ssh with `options`, running `script` under `sh` whatever the login shell is.
+fn ssh(host: &Host, options: &[&str], script: &str) -> Result<Command> {
+    let words = shlex::split(&std::env::var(SSH_VARIABLE).unwrap_or_else(|_| "ssh".into())).unwrap_or_default();
+    let (program, own) =
+        words.split_first().ok_or_else(|| Error::input(format!("{SSH_VARIABLE} is not a command")).help("unset it"))?;
+    let mut command = Command::new(program);
+    command.args(own).args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]).args(options);
+    command.args(["--", &host.name, &format!("exec sh -c {}", shell_word(script))]);
+    Ok(command)
+}
+
+/// Runs a script to its end, and returns the binary that it names and what it complained of.
+fn ask(host: &Host, script: &str, input: Stdio, patience: Duration) -> Result<(Option<String>, String)> {
+    let mut output = tempfile::tempfile().cannot("create a temporary file")?;
+    let sink = || output.try_clone().cannot("create a temporary file");
+    let mut command = ssh(host, &[], script)?;
+    command.stdin(input).stdout(sink()?).stderr(sink()?);
+    let child = die_with_parent(&mut command, libc::SIGKILL).spawn().cannot("run ssh");
+    let (mut child, start) =
+        (child.map_err(|error| error.kind(Kind::Input).help("install an OpenSSH client"))?, Instant::now());
+    while matches!(child.try_wait(), Ok(None)) && start.elapsed() < patience && interrupt::check().is_ok() {
+        back_off(start.elapsed());
+    }
+    let status = child.kill().and_then(|()| child.wait()).cannot("wait for ssh")?;
+    interrupt::check()?;
+    let mut raw = Vec::new();
+    output.rewind().and_then(|()| output.read_to_end(&mut raw)).cannot("read ssh's output")?;
+    let text = String::from_utf8_lossy(&raw);
+    let said = one_line(text.trim());
+    if status.code().is_none_or(|code| code == 255) {
+        let cause = if status.code().is_none() { "no answer in time" } else { &said };
+        return Err(Error::input(format!("cannot log in: {cause}"))
+            .help(format!("make `ssh {} true` work without a prompt", host.name)));
+    }
+    Ok((text.lines().find_map(|line| line.strip_prefix(FOUND)).map(String::from), said))
+}
+
+/// The host's `binary`, an installed qpcliff of this version, or a copy of this one.
+fn find_binary(host: &Host, fingerprint: u64) -> Result<String> {
+    let copy = format!(r#""${{XDG_CACHE_HOME:-$HOME/.cache}}/qpcliff/qpcliff-{VERSION}-{fingerprint:016x}""#);
+    let accept = format!(
+        r#"accept() {{ [ "$("$1" --version)" = "qpcliff {VERSION}" ] && echo && echo "{FOUND}$1" && exit 0; }}"#
+    );
+    let named = &host.settings.binary;
+    if named != AUTO {
+        let path = named
+            .strip_prefix("~/")
+            .map_or_else(|| shell_word(named).into(), |rest| format!(r#""$HOME"/{}"#, shell_word(rest)));
+        let (found, said) = ask(
+            host,
+            &format!("{accept}; accept {path} 2>/dev/null; {path} --version"),
+            Stdio::null(),
+            LOGIN_PATIENCE,
+        )?;
+        let wrong = || {
+            Error::input(format!("`binary` is not qpcliff {VERSION}: {said}"))
+                .help("install this version there, or leave `binary` out")
+        };
+        return found.ok_or_else(wrong);
+    }
+    let search =
+        format!(r#"{accept}; for b in qpcliff "$HOME/.cargo/bin/qpcliff" {copy}; do accept "$b" 2>/dev/null; done"#);
+    if let (Some(found), _) = ask(host, &search, Stdio::null(), LOGIN_PATIENCE)? {
+        return Ok(found);
+    }
+    note!("Copying qpcliff to {}", host.name);
+    // Hosts may share their home folder, so each writes a file of its own and renames it once it has run.
+    let install = format!(
+        r#"{accept}; b={copy}; mkdir -p "${{b%/*}}" && t=$(mktemp "$b.XXXXXX") && cat >"$t" && chmod 755 "$t" && "$t" --version >/dev/null && mv "$t" "$b" && accept "$b"; rm -f "$t"; uname -sm"#
+    );
+    let (found, said) = ask(host, &install, own_binary()?.into(), COPY_PATIENCE)?;
+    found.ok_or_else(|| {
+        Error::input(format!("a copy of this qpcliff cannot run there: {said}"))
+            .help("install libibverbs there, or build qpcliff on that host and set its `binary`")
+    })
+}
+
+fn own_binary() -> Result<File> {
+    std::env::current_exe().and_then(File::open).cannot("read this program")
+}
+
+pub fn find_binaries<'a>(hosts: impl Iterator<Item = &'a Host>) -> Result<BTreeMap<String, String>> {
+    let distinct: Vec<&Host> = hosts.map(|host| (&host.name, host)).collect::<BTreeMap<_, _>>().into_values().collect();
+    let (mut found, mut hasher, mut content) = (BTreeMap::new(), DefaultHasher::new(), Vec::new());
+    if !distinct.is_empty() {
+        own_binary()?.read_to_end(&mut content).cannot("read this program")?;
+        hasher.write(&content);
+    }
+    let fingerprint = hasher.finish();
+    for hosts in distinct.chunks(PARALLEL_LOGINS) {
+        std::thread::scope(|scope| {
+            let searches: Vec<_> =
+                hosts.iter().map(|host| scope.spawn(move || find_binary(host, fingerprint))).collect();
+            for (host, search) in hosts.iter().zip(searches) {
+                let binary = search.join().unwrap_or_else(|_| Err(Error::failed("the search for qpcliff panicked")));
+                found.insert(host.name.clone(), binary.map_err(|error| error.at(&host.name))?);
+            }
+            Ok::<_, Error>(())
+        })?;
+    }
+    Ok(found)
+}
+
+/// Starts an agent. sshd picks the tunnel's port, which the agent then learns on standard input, before the secret.
+pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<AgentProcess> {
+    const PORT: &str = "TUNNEL";
+    let arguments = shell_line(agent_arguments(PORT, ticket, rank, "-")).replace(PORT, r#""127.0.0.1:$port""#);
+    let script = format!("read -r port && exec {} {arguments}", shell_word(binary));
+    let tunnel = format!("127.0.0.1:0:{}", ticket.address);
+    // A shared connection would keep the tunnel after the run, and a quieter log level would hide its port.
+    let options = ["-o", "ControlPath=none", "-o", "LogLevel=INFO", "-o", "ExitOnForwardFailure=yes", "-R", &tunnel];
+    let (mut process, start) = (AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)?, Instant::now());
+    let cause = loop {
+        interrupt::check()?;
+        let line = process.listen(Duration::from_millis(100));
+        if let Some(port) = line.as_deref().and_then(|line| line.strip_prefix("Allocated port ")?.split(' ').next()) {
+            process.tell([port].into_iter().chain(ticket.secret.as_deref()));
+            return Ok(process);
+        }
+        match line.is_none().then(|| process.ended()).flatten() {
+            Some(obituary) => break obituary,
+            None if start.elapsed() > LOGIN_PATIENCE => break "gave no port in time".into(),
+            None => {}
+        }
+    };
+    Err(Error::input(format!("{}: cannot tunnel the registry: ssh {cause}", host.name))
+        .help("its sshd must allow remote forwarding (AllowTcpForwarding); otherwise use --launcher manual"))
+}

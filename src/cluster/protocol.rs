@@ -1,0 +1,93 @@
+//! What the coordinator and the agents say to each other.
+//!
+//! The coordinator puts a numbered order under one key. Each agent answers under a key of its own, and waiting for
+//! all answers is the barrier. Orders hold numbers and validated keys, never a command line or a path.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::apps::Build;
+use crate::base::{Error, Result};
+use crate::host::Facts;
+use crate::host::counters::Evidence;
+use crate::worker::pool::Timing;
+use crate::worker::{Granted, Tally, Trial};
+
+pub const ORDER: &str = "order";
+pub const ORDER_NUMBER: &str = "order-number";
+/// The number of the reply with which an agent says why it is leaving.
+pub const FAREWELL: u64 = u64::MAX;
+pub const COORDINATOR_BEAT: &str = "beat";
+
+pub fn reply_key(rank: usize) -> String {
+    format!("reply:{rank}")
+}
+
+pub fn beat_key(rank: usize) -> String {
+    format!("beat:{rank}")
+}
+
+pub fn offers_key(from: usize, to: usize) -> String {
+    format!("endpoints:{from}:{to}")
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Numbered<T> {
+    pub number: u64,
+    pub body: T,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Order {
+    /// Choose a port and describe the host.
+    Describe(Vec<Wish>),
+    /// Make workers, QPs and memory, and publish their endpoints.
+    Create(Box<Build>, Vec<Placement>),
+    Connect,
+    Prepare(Box<Trial>),
+    Verify,
+    Audit,
+    Load,
+    Time,
+    Drain,
+    Halt,
+    /// Stop all traffic, but keep the memory that peers may still touch.
+    Abort,
+    Destroy,
+    Exit,
+}
+
+/// What the user chose for a host. A device's name is only ever compared with the names that exist.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wish {
+    pub needs_nic: bool,
+    pub device: Option<String>,
+    pub port: Option<u32>,
+    pub cores: Option<Vec<usize>>,
+}
+
+/// What the coordinator chose for a host.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Placement {
+    /// One for each worker.
+    pub cores: Vec<usize>,
+    pub gid_index: Option<u8>,
+    pub address: Option<IpAddr>,
+}
+
+/// Each order fills its own part.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    pub facts: Option<Box<Facts>>,
+    pub granted: Vec<Granted>,
+    /// What an audit found missing or wrong.
+    pub complaint: Option<Error>,
+    pub timing: Timing,
+    pub cpu_mhz: Option<f64>,
+    pub tally: Tally,
+    pub evidence: Evidence,
+}
+
+pub type Reply = Numbered<Result<Report>>;

@@ -1,0 +1,37 @@
+//! qpcliff finds the connection count at which an RDMA NIC's throughput falls off a cliff.
+//!
+//! Modules import only those above them in this list. docs/architecture.md has the map.
+
+// Without verbs, what only the verbs apps use lies idle.
+#![cfg_attr(not(feature = "verbs"), allow(dead_code, unused_imports))]
+
+mod base;
+#[macro_use]
+mod workload;
+
+mod host;
+
+#[cfg(feature = "verbs")]
+mod verbs;
+
+mod worker;
+
+mod apps;
+
+mod experiment;
+
+mod results;
+
+mod analysis;
+
+mod report;
+
+mod sweep;
+
+mod cluster;
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

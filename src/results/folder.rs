@@ -1,0 +1,163 @@
+//! Writing a run folder so that no finished row is ever lost.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::row::{self, Row};
+use crate::base::text::{self, WRITE_HELP};
+use crate::base::{Context, Error, Kind, Result};
+use crate::note;
+
+pub const FORMAT: u64 = 1;
+pub const RECORD: &str = "run.json";
+pub const SAMPLES: &str = "samples.csv";
+pub const CONTROLS: &str = "controls.csv";
+
+pub fn holds_a_run(path: &Path) -> bool {
+    path.join(RECORD).exists() || path.join(SAMPLES).exists()
+}
+
+/// The right to write to a folder. The kernel takes it back when the process ends, however that happens.
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// Creates the folder if need be.
+    pub fn take(path: &Path) -> Result<Self> {
+        let open = || OpenOptions::new().create(true).append(true).open(path.join(".lock"));
+        let file = std::fs::create_dir_all(path).and_then(|()| open());
+        let file = file
+            .cannot(format_args!("write to {}", path.display()))
+            .map_err(|e| e.kind(Kind::Input).help(WRITE_HELP))?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                return Err(Error::input(format!("another run is writing to {}", path.display()))
+                    .help("wait for it to end, or choose another folder with --out"));
+            }
+            Err(TryLockError::Error(cause)) => {
+                note!("warning: cannot lock {}: {cause}; start no second run there", path.display())
+            }
+        }
+        Ok(Self { _file: file })
+    }
+}
+
+pub fn read_record(folder: &Path) -> Result<Value> {
+    let path = folder.join(RECORD);
+    let damaged = |cause: String| Error::input(format!("{} {cause}", path.display()));
+    let record: Value = serde_json::from_str(&text::read(&path, 256 << 20)?)
+        .map_err(|cause| damaged(format!("is not valid: {cause}")).help("restore it, or start a new run"))?;
+    match record["format"].as_u64() {
+        Some(1..=FORMAT) => Ok(record),
+        _ => {
+            Err(damaged(format!("has format {}, which this qpcliff cannot read", record["format"]))
+                .help("upgrade qpcliff"))
+        }
+    }
+}
+
+pub fn write_record(folder: &Path, record: &Value) -> Result<()> {
+    let path = folder.join(RECORD);
+    text::write(&path, format!("{record:#}\n"))?;
+    File::open(&path).and_then(|file| file.sync_all()).cannot(format_args!("sync {}", path.display()))
+}
+
+/// A CSV file that grows by whole, synced rows, under the header that it started with.
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    header: Vec<String>,
+    len: u64,
+}
+
+impl Journal {
+    /// Opens or starts a file, and shows `visit` the rows that it already holds. A torn last row is cut off.
+    pub fn open(path: PathBuf, extra_columns: &[&str], mut visit: impl FnMut(Row) -> Result<()>) -> Result<Self> {
+        let unwritable = |error: Error| error.help(WRITE_HELP);
+        let action = format!("open {}", path.display());
+        let file = OpenOptions::new().create(true).append(true).open(&path).cannot(&action).map_err(unwritable)?;
+        let content = std::fs::read(&path).cannot(&action)?;
+        let whole = &content[..content.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)];
+        let mut journal = Self { path, file, header: row::header(extra_columns), len: whole.len() as u64 };
+        if !whole.is_empty() {
+            journal.read(whole, &mut visit).map_err(|error| {
+                error
+                    .kind(Kind::Input)
+                    .at(journal.path.display())
+                    .help("restore the file as qpcliff wrote it, or start a new run")
+            })?;
+        }
+        if whole.len() < content.len() {
+            note!("warning: the last row of {} is torn, and is measured again", journal.path.display());
+            journal.file.set_len(journal.len).cannot(&action)?;
+        }
+        if whole.is_empty() {
+            journal.write(journal.header.clone())?;
+        }
+        Ok(journal)
+    }
+
+    fn read(&mut self, content: &[u8], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut reader = csv::Reader::from_reader(content);
+        self.header = reader.headers().cannot("read the header")?.iter().map(String::from).collect();
+        if let Some(missing) =
+            ["connections", "repeat", "status", "mops"].iter().find(|name| !self.header.iter().any(|own| own == *name))
+        {
+            return Err(Error::input(format!("there is no column `{missing}`")));
+        }
+        for (record, line) in reader.records().zip(2..) {
+            let mut row = Row::default();
+            let cells = record.cannot("read a row")?;
+            self.header.iter().zip(&cells).for_each(|(column, cell)| row.set(column, text::uncell(cell)));
+            visit(row).map_err(|error| error.at(format_args!("line {line}")))?;
+        }
+        Ok(())
+    }
+
+    pub fn append(&mut self, row: &Row) -> Result<()> {
+        self.write(self.header.iter().map(|column| text::cell(row.get(column))).collect())
+    }
+
+    fn write(&mut self, cells: Vec<String>) -> Result<()> {
+        let mut line = Vec::new();
+        csv::Writer::from_writer(&mut line).write_record(cells).cannot("format a row")?;
+        let written = self.file.write_all(&line).and_then(|()| self.file.sync_data());
+        match written {
+            Ok(()) => self.len += line.len() as u64,
+            Err(_) => drop(self.file.set_len(self.len)),
+        }
+        written.cannot(format_args!("write to {}", self.path.display())).map_err(|error| {
+            error.kind(Kind::Lost).help("free some space; the finished rows are kept, and --resume goes on from them")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_torn_row_is_cut_and_text_stays_text() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(SAMPLES);
+        let mut row = Row::default();
+        row.set("label", "=cmd|' /c calc'\n\"x\", y");
+        Journal::open(path.clone(), &[], |_| unreachable!()).unwrap().append(&row).unwrap();
+        let whole = std::fs::read_to_string(&path).unwrap();
+        assert!(whole.contains("\"'=cmd") && whole.lines().count() == 2, "{whole}");
+        std::fs::write(&path, format!("{whole}software,rxe0,loo")).unwrap();
+        let mut labels = Vec::new();
+        Journal::open(path.clone(), &[], |row| {
+            labels.push(row.get("label").to_string());
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(labels, ["=cmd|' /c calc' \"x\", y"]);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), whole);
+    }
+}

@@ -1,0 +1,82 @@
+//! What a run folder holds so far, kept in step with its files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use crate::base::{Error, Result};
+use crate::results::folder::{CONTROLS, Journal, SAMPLES};
+use crate::results::row::Row;
+use crate::workload::Point;
+
+/// The column of `controls.csv` that says which control a row is.
+pub const CONTROL: &str = "control";
+
+/// Mops, by connection count and repeat.
+type Curve = BTreeMap<u32, BTreeMap<u32, f64>>;
+
+pub struct Ledger {
+    samples: Journal,
+    controls: Journal,
+    curves: HashMap<String, Curve>,
+    /// Mops of each control's samples, by its name and point.
+    controlled: HashMap<(String, String), Vec<f64>>,
+}
+
+fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
+    if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
+        let point = row.point()?;
+        let repeat = row.get("repeat").parse().map_err(|_| Error::input("`repeat` is not a number"))?;
+        curves.entry(point.series_identity()).or_default().entry(point.connections).or_default().insert(repeat, mops);
+    }
+    Ok(())
+}
+
+fn enter_control(controlled: &mut HashMap<(String, String), Vec<f64>>, row: &Row) -> Result<()> {
+    if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
+        controlled.entry((row.get(CONTROL).into(), row.point()?.identity())).or_default().push(mops);
+    }
+    Ok(())
+}
+
+impl Ledger {
+    /// `columns` are those that the run's apps add.
+    pub fn open(folder: &Path, columns: &[&str]) -> Result<Self> {
+        let (mut curves, mut controlled) = (HashMap::new(), HashMap::new());
+        let samples = Journal::open(folder.join(SAMPLES), columns, |row| enter_sample(&mut curves, &row))?;
+        let columns = [columns, &[CONTROL]].concat();
+        let controls = Journal::open(folder.join(CONTROLS), &columns, |row| enter_control(&mut controlled, &row))?;
+        Ok(Self { samples, controls, curves, controlled })
+    }
+
+    /// Stores a row: a control if it names one, and else a sample.
+    pub fn add(&mut self, row: &Row) -> Result<()> {
+        if row.get(CONTROL).is_empty() {
+            self.samples.append(row).and_then(|()| enter_sample(&mut self.curves, row))
+        } else {
+            self.controls.append(row).and_then(|()| enter_control(&mut self.controlled, row))
+        }
+    }
+
+    fn repeats(&self, point: &Point) -> Option<&BTreeMap<u32, f64>> {
+        self.curves.get(&point.series_identity())?.get(&point.connections)
+    }
+
+    pub fn has(&self, point: &Point, repeat: u32) -> bool {
+        self.repeats(point).is_some_and(|repeats| repeats.contains_key(&repeat))
+    }
+
+    /// The repeat after the highest that a point has.
+    pub fn next_repeat(&self, point: &Point) -> u32 {
+        self.repeats(point).and_then(BTreeMap::last_key_value).map_or(0, |(repeat, _)| repeat + 1)
+    }
+
+    /// A series' counts in ascending order, each with its samples.
+    pub fn levels(&self, series: &Point) -> Vec<(u32, Vec<f64>)> {
+        let curve = self.curves.get(&series.series_identity()).into_iter().flatten();
+        curve.map(|(count, repeats)| (*count, repeats.values().copied().collect())).collect()
+    }
+
+    pub fn control(&self, name: &str, point: &Point) -> &[f64] {
+        self.controlled.get(&(name.into(), point.identity())).map_or(&[], Vec::as_slice)
+    }
+}

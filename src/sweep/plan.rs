@@ -1,0 +1,102 @@
+//! Points, grouped into series and into stages that share their connections.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::apps;
+use crate::workload::{Chosen, Method, Point};
+
+/// The connections that a sample runs on.
+#[derive(Clone, Copy)]
+pub struct Residency<'a> {
+    /// One point of each series that they serve.
+    pub serves: &'a [Point],
+    pub connections: u32,
+    /// Whether they must be made anew for this sample.
+    pub fresh: bool,
+}
+
+/// Series that share their creation parameters, and are measured in passes together.
+pub struct Stage {
+    /// One point of each series, and the series' counts in ascending order.
+    pub series: Vec<Point>,
+    pub counts: Vec<Vec<u32>>,
+}
+
+impl Stage {
+    pub fn points(&self) -> impl DoubleEndedIterator<Item = Point> {
+        self.series
+            .iter()
+            .zip(&self.counts)
+            .flat_map(|(series, counts)| counts.iter().map(|&count| series.with_connections(count)))
+    }
+
+    /// The largest count that is no more than `most`.
+    pub fn largest_count(&self, most: u32) -> Option<u32> {
+        self.counts
+            .iter()
+            .filter_map(|counts| counts[..counts.partition_point(|&count| count <= most)].last())
+            .max()
+            .copied()
+    }
+
+    /// The connections for a point of this stage, when no more than `ceiling` can be made.
+    pub fn residency(&self, point: &Point, ceiling: u32) -> Residency<'_> {
+        let connections = match point.resident {
+            Chosen::Number(resident) => resident,
+            Chosen::EXACT => point.connections,
+            Chosen::Word(_) => self.largest_count(ceiling).unwrap_or(0).max(point.connections),
+        };
+        Residency { serves: &self.series, connections, fresh: point.resident == Chosen::EXACT }
+    }
+
+    /// The most connections that it ever makes.
+    pub fn largest_residency(&self) -> Residency<'_> {
+        self.residency(&self.series[0].with_connections(self.largest_count(u32::MAX).unwrap_or(1)), u32::MAX)
+    }
+}
+
+pub struct Plan {
+    pub stages: Vec<Stage>,
+}
+
+impl Plan {
+    pub fn of(points: &[Point]) -> Self {
+        let mut stages: Vec<Stage> = Vec::new();
+        let (mut stage_of, mut series_of) = (HashMap::new(), HashMap::new());
+        for point in points {
+            let &mut (stage, series) = series_of.entry(point.series_identity()).or_insert_with(|| {
+                let shared = apps::of(point).creation_parameters(point).series_identity();
+                let index = *stage_of.entry(shared).or_insert(stages.len());
+                if index == stages.len() {
+                    stages.push(Stage { series: Vec::new(), counts: Vec::new() });
+                }
+                stages[index].series.push(point.clone());
+                stages[index].counts.push(Vec::new());
+                (index, stages[index].series.len() - 1)
+            });
+            stages[stage].counts[series].push(point.connections);
+        }
+        stages.iter_mut().flat_map(|stage| &mut stage.counts).for_each(|counts| counts.sort_unstable());
+        Self { stages }
+    }
+
+    pub fn points(&self) -> impl Iterator<Item = Point> {
+        self.stages.iter().flat_map(Stage::points)
+    }
+
+    /// The series that have a curve against connections, and so get a probe and a bisection.
+    pub fn curves(&self) -> impl Iterator<Item = (&Point, &[u32])> {
+        let series = self.stages.iter().flat_map(|stage| stage.series.iter().zip(&stage.counts));
+        series.filter(|(_, counts)| counts.len() > 1).map(|(series, counts)| (series, counts.as_slice()))
+    }
+
+    /// The time under load: of the probes and passes, and of bisecting every curve's knee within a doubling.
+    pub fn time(&self, method: &Method) -> (Duration, Duration) {
+        let curves = self.curves().count() as f64;
+        let samples = self.points().count() as f64 * f64::from(method.repeats) + 2.0 * curves;
+        let steps = if method.refine { (2f64.ln() / method.precision.ln_1p()).log2().ceil() } else { 0.0 };
+        let time = |samples: f64| method.sample_time().mul_f64(samples);
+        (time(samples), time(curves * steps * f64::from(method.repeats + 1)))
+    }
+}

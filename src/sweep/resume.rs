@@ -1,0 +1,60 @@
+//! Whether a run may go on in a folder that holds an earlier part of it.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use crate::base::{Error, Result};
+use crate::experiment::Experiment;
+use crate::workload::{Keyed, Method, Point};
+
+fn refuse(change: String) -> Error {
+    Error::input(format!("cannot resume: {change}"))
+        .help("--resume takes more repeats, a larger grid and like hosts; for anything else, start a new run")
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// Accepts the same experiment, with more repeats or a larger grid.
+pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
+    let earlier = &record["experiment"];
+    let pairs: Vec<_> =
+        earlier["measure"].as_object().into_iter().flatten().map(|(key, value)| (key, text(value))).collect();
+    let method = Method::from_pairs(&pairs)?;
+    let comparable = Method { repeats: method.repeats.max(experiment.method.repeats), ..method };
+    if let Some(key) = Method::KEYS.iter().find(|key| comparable.get(key.name) != experiment.method.get(key.name)) {
+        let [was, is] = [&comparable, &experiment.method].map(|method| method.get(key.name).unwrap_or_default());
+        return Err(refuse(format!("`{}` was {was} and is now {is}", key.name)));
+    }
+    if earlier["cluster"]["label"].as_str().is_some_and(|label| label != experiment.cluster.site.label) {
+        return Err(refuse(format!("`label` was {}", earlier["cluster"]["label"])));
+    }
+    let now: HashSet<String> = experiment.points.iter().map(Point::identity).collect();
+    let tables: Vec<&Map<String, Value>> =
+        earlier["workload"].as_array().into_iter().flatten().filter_map(Value::as_object).collect();
+    match crate::experiment::points_of(&tables)?.iter().find(|point| !now.contains(&point.identity())) {
+        Some(point) => Err(refuse(format!("the grid no longer has {}", point.describe()))),
+        None => Ok(()),
+    }
+}
+
+/// Accepts other hosts with the same NIC model and firmware, in the same roles.
+pub fn check_hosts(record: &Value, now: &Value) -> Result<()> {
+    let hosts = |record: &Value| record["hosts"].as_array().cloned().unwrap_or_default();
+    let (earlier, later) = (hosts(record), hosts(now));
+    if earlier.len() != later.len() {
+        return Err(refuse(format!("the run had {} hosts and now has {}", earlier.len(), later.len())));
+    }
+    for (was, is) in earlier.iter().zip(&later).filter(|(was, _)| !was["nic"].is_null()) {
+        let fields = ["hardware", "vendor", "part", "firmware", "link_layer", "active_mtu"];
+        if let Some(field) = fields.into_iter().find(|field| was["nic"][field] != is["nic"][field]) {
+            let (name, was, is) = (text(&is["name"]), &was["nic"][field], &is["nic"][field]);
+            return Err(refuse(format!("the NIC's {field} was {was} and on {name} is {is}")));
+        }
+    }
+    let changed =
+        ["path", "auto_workers"].into_iter().find(|&field| !record[field].is_null() && record[field] != now[field]);
+    changed.map_or(Ok(()), |field| Err(refuse(format!("`{field}` was {} and is now {}", record[field], now[field]))))
+}

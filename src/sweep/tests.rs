@@ -1,0 +1,109 @@
+use super::*;
+use crate::base::{Error, Kind};
+use crate::experiment::{Experiment, Overrides};
+
+/// A device with a knee at 300 connections, which records what it is asked.
+#[derive(Default)]
+struct Fake {
+    asked: Vec<(u32, u32)>,
+    most_qps: Option<u32>,
+    window_bound: bool,
+    lost_at: Option<usize>,
+}
+
+impl Measure for Fake {
+    fn origin(&self, _point: &Point) -> Row {
+        Row::default()
+    }
+
+    fn measure(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
+        if let Some(made) = self.most_qps.filter(|&most| residency.connections > most) {
+            return Err(Error::new(Kind::Exhausted { made }, "out of QPs"));
+        }
+        if self.lost_at == Some(self.asked.len()) {
+            return Err(Error::lost("gone"));
+        }
+        self.asked.push((point.connections, residency.connections));
+        let level = if point.connections <= 300 { 10.0 } else { 3.0 };
+        row.set_figure("mops", if self.window_bound { level * f64::from(point.window) } else { level });
+        Ok(())
+    }
+
+    fn recover(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+fn experiment(sets: &[&str]) -> Experiment {
+    let overrides = Overrides { sets: sets.iter().map(|set| set.to_string()).collect(), cluster_file: None };
+    Experiment::parse("x", "[workload]\nconnections = '16..1024 x4'\n[measure]\nrepeats = 2", &overrides).unwrap()
+}
+
+fn sweep(fake: &mut Fake, folder: &tempfile::TempDir, sets: &[&str]) -> Result<usize> {
+    let (experiment, mut ledger) = (experiment(sets), Ledger::open(folder.path(), &[])?);
+    let mut sweep = Sweep::new(fake, &mut ledger, &experiment.method);
+    sweep.run(&Plan::of(&experiment.points)).map(|()| sweep.failures)
+}
+
+fn samples(folder: &tempfile::TempDir) -> String {
+    std::fs::read_to_string(folder.path().join("samples.csv")).unwrap()
+}
+
+#[test]
+fn passes_alternate_on_one_set_of_connections_and_the_knee_is_bisected() {
+    let (mut fake, folder) = (Fake::default(), tempfile::tempdir().unwrap());
+    assert_eq!(sweep(&mut fake, &folder, &[]).unwrap(), 0);
+    let (probes, rest) = fake.asked.split_at(2);
+    assert_eq!(probes, [(16, 16); 2]);
+    assert!(rest.iter().all(|&(_, resident)| resident == 1024));
+    let counts: Vec<u32> = rest.iter().map(|&(count, _)| count).collect();
+    assert_eq!(counts[..8], [16, 64, 256, 1024, 1024, 256, 64, 16]);
+    let knee = counts.iter().filter(|&&count| count <= 300).max().unwrap();
+    let next = counts.iter().filter(|&&count| count > 300).min().unwrap();
+    assert!(f64::from(*next) <= f64::from(*knee) * 1.05, "{knee} {next}");
+    assert!(!samples(&folder).contains("unsaturated"));
+}
+
+#[test]
+fn a_window_that_bounds_the_rate_marks_the_series() {
+    let folder = tempfile::tempdir().unwrap();
+    sweep(&mut Fake { window_bound: true, ..Fake::default() }, &folder, &["refine=false"]).unwrap();
+    assert_eq!(samples(&folder).matches("unsaturated").count(), 8);
+}
+
+#[test]
+fn running_out_of_qps_still_yields_the_curve_below() {
+    let (mut fake, folder) = (Fake { most_qps: Some(500), ..Fake::default() }, tempfile::tempdir().unwrap());
+    assert_eq!(sweep(&mut fake, &folder, &[]).unwrap(), 2);
+    assert_eq!((samples(&folder).matches(",ok,").count(), samples(&folder).matches("out of QPs").count()), (6, 2));
+}
+
+#[test]
+fn resuming_at_any_moment_measures_each_repeat_once() {
+    for lost_at in 0..20 {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(sweep(&mut Fake { lost_at: Some(lost_at), ..Fake::default() }, &folder, &[]).is_err());
+        sweep(&mut Fake::default(), &folder, &[]).unwrap();
+        let levels = Ledger::open(folder.path(), &[]).unwrap().levels(&experiment(&[]).points[0]);
+        assert!(levels.iter().all(|(_, repeats)| repeats.len() >= 2));
+        assert_eq!(
+            levels.iter().map(|(_, repeats)| repeats.len()).sum::<usize>(),
+            samples(&folder).lines().count() - 1
+        );
+        let mut idle = Fake::default();
+        sweep(&mut idle, &folder, &[]).unwrap();
+        assert_eq!(idle.asked, []);
+    }
+}
+
+#[test]
+fn resume_takes_a_larger_grid_and_more_repeats_only() {
+    let record = serde_json::json!({"experiment": experiment(&["batch=1,4"]).record()});
+    let verdict = |sets: &[&str]| {
+        resume::check_experiment(&record, &experiment(&[&["batch=1,4"], sets].concat())).map_err(|e| e.message)
+    };
+    assert_eq!(verdict(&["repeats=5", "size=64,4K", "connections=1..1024 x2"]), Ok(()));
+    assert!(verdict(&["repeats=1"]).unwrap_err().contains("`repeats` was 2"));
+    assert!(verdict(&["duration=2s"]).unwrap_err().contains("`duration` was 1s"));
+    assert!(verdict(&["window=16"]).unwrap_err().contains("no longer has"));
+}

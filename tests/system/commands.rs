@@ -1,0 +1,70 @@
+//! The small commands, and input that is refused.
+
+use crate::support::*;
+
+#[test]
+fn a_listed_experiment_can_be_copied_and_planned() {
+    let bench = Bench::new();
+    bench.run("qpcliff list").expect(0, "rdma-vs-tcp");
+    bench.run("qpcliff init connections").expect(0, "connections.toml");
+    bench.run("qpcliff init connections").expect(2, "exists");
+    let plan = bench.run("qpcliff run connections.toml --dry-run").expect(0, "160 points");
+    assert!(plan.out.contains("time: ") && plan.out.contains("memory: "), "{}", plan.out);
+    assert!(!bench.path("results").exists());
+}
+
+#[test]
+fn bad_input_exits_2_and_leaves_no_folder() {
+    let bench = Bench::new();
+    bench.write("typo.toml", "[workload]\nconections = 4");
+    for (line, cause) in [
+        ("qpcliff run typo.toml", "typo.toml:2:1: unknown key"),
+        ("qpcliff run quik", "did you mean `quick`?"),
+        ("qpcliff run quick --set transport=ud", "UD cannot carry read"),
+        ("qpcliff run quick --hosts -oProxyCommand=x,b", "begins with `-`"),
+        ("qpcliff run quick --hosts 'a;touch x,b'", "holds `;`"),
+        ("qpcliff run quick --registry 127.0.0.1:1", "cannot use memcached at 127.0.0.1:1"),
+        ("PATH=/nowhere $QPCLIFF run quick", "memcached is not installed"),
+        ("with-standin qpcliff run quick --device mlx5_9", "standin0 port 1 is usable"),
+        ("with-standin qpcliff run quick --set connections=200000", "the largest count that fits is 131,072"),
+        ("with-standin qpcliff run quick --set memory=1024G", "of memory"),
+        ("with-standin qpcliff run quick --set mtu=4096", "of MTU"),
+        ("with-standin qpcliff run quick --set gid_index=7", "has no GID 7"),
+    ] {
+        let ended = bench.run(line).expect(2, cause);
+        assert!(ended.err.contains("help: ") && ended.out.is_empty() && !bench.path("results").exists(), "{line}");
+    }
+}
+
+#[test]
+fn a_folder_that_holds_a_run_is_only_ever_resumed() {
+    let bench = Bench::new();
+    let run = format!("qpcliff run x.toml {BRIEF} --set transport=tcp --out r");
+    bench.run(&format!("{run} --resume")).expect(0, "");
+    let first = bench.read("r/samples.csv");
+    bench.run(&run).expect(2, "already holds a run");
+    bench.run(&format!("{run} --resume --set size=8")).expect(2, "no longer has");
+    bench.run(&format!("{run} --resume --hosts localhost,localhost,localhost")).expect(2, "had 2 hosts");
+    assert_eq!(bench.read("r/samples.csv"), first);
+    bench.write("r/samples.csv", &format!("{first}tcp,,loopb"));
+    bench.run(&format!("{run} --resume --set size=64,8 --set repeats=2")).expect(0, "torn");
+    assert!(bench.read("r/samples.csv").starts_with(&first));
+    bench.ok_rows("r", 4);
+}
+
+#[test]
+fn every_key_is_in_the_manual() {
+    let bench = Bench::new();
+    let manual = std::fs::read_to_string(project("docs/experiments.md")).unwrap();
+    let template = bench.run("qpcliff init quick --out -").expect(0, "").out;
+    let row = |line: &str| {
+        let (key, rest) = line.strip_prefix("#   ")?.split_once(' ')?;
+        let (help, default) = rest.trim().rsplit_once(" Default: ")?;
+        Some(format!("| `{key}` | {help} | {} |", default.trim_end_matches('.')))
+    };
+    let from_code: Vec<String> = template.lines().filter_map(row).collect();
+    let keys_part = manual.split("\n## Keys").nth(1).unwrap().split("\n## ").next().unwrap();
+    let documented: Vec<&str> = keys_part.lines().filter(|line| line.starts_with("| `")).collect();
+    assert!(from_code.len() > 40);
+    assert_eq!(documented, from_code);
+}

@@ -1,0 +1,46 @@
+//! Real verbs, on Soft-RoCE in emulated guests. Booting is slow, so one boot serves many checks.
+
+use crate::support::*;
+
+const PAIRS: usize = 16;
+
+fn check_pairs(bench: &Bench, path: &str) {
+    for row in bench.ok_rows("pairs", PAIRS) {
+        assert_eq!([&row["source"], &row["nic"], &row["path"], &row["verified"]], ["software", "rxe0", path, "true"]);
+        assert_eq!(row["lost"].is_empty(), row["transport"] == "rc" || row["verb"] == "write", "{row:?}");
+    }
+}
+
+#[test]
+fn within_one_guest() {
+    let bench = Bench::new();
+    bench.run("softroce-lab --seconds 600 $PROJECT/tests/system/scenarios/one-guest $QPCLIFF $(with-standin --library corrupt)").expect(0, "");
+    assert!(bench.ok_rows("sweep", 12).iter().all(|row| row["source"] == "software" && row["resident_qps"] == "1024"));
+    assert!(bench.read("sweep/report.html").contains("<svg"));
+    check_pairs(&bench, "loopback");
+    bench.ok_rows("inbound", 3);
+    bench.ok_rows("all-to-all", 3);
+    let corrupt = bench.read("corrupt.log");
+    assert_eq!(
+        [corrupt.matches("verification failed").count(), corrupt.matches("exit 1").count()],
+        [8, 8],
+        "{corrupt}"
+    );
+}
+
+#[test]
+fn between_two_guests_through_ssh() {
+    let bench = Bench::new();
+    for key in ["key", "host-key"] {
+        bench.run(&format!("ssh-keygen -q -t ed25519 -N '' -f {key}")).expect(0, "");
+    }
+    bench
+        .run("softroce-lab --guests 2 --seconds 600 $PROJECT/tests/system/scenarios/two-guests $QPCLIFF")
+        .expect(0, "Copying qpcliff to 192.0.2.2");
+    check_pairs(&bench, "wire");
+    assert_eq!(bench.ok_rows("tcp", 1)[0]["path"], "wire");
+    for row in bench.ok_rows("loss", 4) {
+        assert!(row["warnings"].contains("lossy"), "{row:?}");
+        assert!(row["transport"] != "ud" || (0.004..0.025).contains(&number(&row, "lost")), "{row:?}");
+    }
+}

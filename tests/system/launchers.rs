@@ -1,0 +1,51 @@
+//! The manual and Slurm launchers, on test hosts of their own. ssh is tested in the lab.
+
+use crate::support::*;
+
+const TCP: &str = "--set transport=tcp --set connections=4";
+
+/// Starts the agents that a manual run asks for, changing their lines with `edit`.
+fn start_agents(bench: &Bench, run: &Running, edit: impl Fn(&str) -> String) -> Vec<Running> {
+    until(20, "the agents' lines", || run.said().contains("--rank 1"));
+    run.said().lines().filter(|line| line.contains("qpcliff agent ")).map(|line| bench.start(&edit(line))).collect()
+}
+
+#[test]
+fn manual_agents_run_from_the_printed_lines() {
+    let bench = Bench::new();
+    let run = bench.start(&format!("HOME=$PWD qpcliff run x.toml {BRIEF} {TCP} --launcher manual --out r"));
+    let agents = start_agents(&bench, &run, str::to_string);
+    run.finish(30).expect(0, "");
+    agents.into_iter().for_each(|agent| drop(agent.finish(5).expect(0, "")));
+    bench.ok_rows("r", 1);
+    assert_eq!(bench.run("find . -name '.qpcliff-secret*'").out, "");
+}
+
+#[test]
+fn manual_agents_find_hrd_registry_ip_and_end_when_the_coordinator_dies() {
+    let bench = Bench::new();
+    let (_server, address) = bench.memcached();
+    let run = bench.start(&format!(
+        "HRD_REGISTRY_IP={address} qpcliff run x.toml {BRIEF} {TCP} --set repeats=500 --launcher manual --out r"
+    ));
+    let mut agents = start_agents(&bench, &run, |line| {
+        format!("HRD_REGISTRY_IP={address} {}", line.replace(&format!("--registry {address}"), ""))
+    });
+    bench.wait_for_rows("r", 1);
+    signal(agents[1].pid(), libc::SIGSTOP);
+    signal(run.pid(), libc::SIGKILL);
+    agents.remove(0).finish(15).expect(1, "the coordinator has been silent");
+    assert_eq!(agents.remove(0).finish(5).code, None);
+}
+
+#[test]
+fn slurm_runs_the_example_batch_script() {
+    let bench = Bench::new();
+    let isolated = "unshare -r -n -u -p -f --kill-child --mount-proc";
+    let isolated = if bench.run("id -u").out.trim() == "0" { isolated.replace("-r ", "") } else { isolated.into() };
+    bench
+        .start(&format!("{isolated} $PROJECT/tests/system/scenarios/slurm x.toml {BRIEF} {TCP}"))
+        .finish(120)
+        .expect(0, "");
+    assert_eq!(bench.ok_rows("results/job-1", 1)[0]["hosts"], "node1;node2");
+}

@@ -1,0 +1,11 @@
+//! The program as users run it: on the stand-in NIC, over TCP, and on Soft-RoCE in the lab.
+
+#![cfg(all(feature = "verbs", target_os = "linux"))]
+
+mod commands;
+mod failures;
+mod lab;
+mod launchers;
+mod standin;
+mod support;
+mod tcp;

@@ -1,0 +1,114 @@
+//! Runs against the stand-in NIC, which counts what it is given and logs each broken rule.
+
+use crate::support::*;
+
+/// One figure of each process's totals, once the log has been found clean.
+fn totals(bench: &Bench, name: &str) -> Vec<u64> {
+    let log = bench.read("standin.log");
+    assert!(
+        !log.is_empty() && log.lines().all(|line| line.contains("leaked_qps=0 unpinned_threads=0 violations=0")),
+        "{log}"
+    );
+    log.split_whitespace().filter_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok()).collect()
+}
+
+#[test]
+fn a_planted_cliff_is_found_on_roce_and_on_infiniband() {
+    for infiniband in [0, 1] {
+        let bench = Bench::new();
+        // A slow device and a deep window keep it busy even while this machine is.
+        let device =
+            format!("STANDIN_INFINIBAND={infiniband} STANDIN_CACHE=100 STANDIN_HIT_NS=40000 STANDIN_MISS_NS=200000");
+        let sweep = "--set verb=write --set window=512 --set 'connections=16..1024 x4' --set warmup=150ms --set duration=150ms --set repeats=1";
+        bench.run(&format!("{device} with-standin qpcliff run x.toml {sweep} --out r")).expect(0, "report.html");
+        let cliff = &bench.json("qpcliff cliff r --json")[0];
+        assert!(cliff["shape"] == "cliff" && (80..=125).contains(&cliff["knee"].as_u64().unwrap()), "{cliff}");
+        assert!(totals(&bench, "qps").iter().all(|&qps| qps < 1100));
+        let row = &bench.table("r/samples.csv")[0];
+        assert_eq!([&row["source"], &row["nic"], &row["path"]], ["software", "standin0", "loopback"]);
+        assert_eq!(row["path_mtu"], ["1024", "4096"][infiniband]);
+    }
+}
+
+#[test]
+fn no_mix_of_keys_breaks_a_rule_of_the_nic() {
+    let bench = Bench::new();
+    bench.write(
+        "x.toml",
+        r#"
+        [[workload]]
+        verb = ["read", "write"]
+        size = [0, 200, "1M"]
+        topology = ["outbound", "inbound", "all-to-all"]
+        [[workload]]
+        verb = "write"
+        window = 24
+        burst = 100
+        batch = [1, 16]
+        signal_every = [7, 24]
+        order = ["round-robin", "zipf:0.99"]
+        [[workload]]
+        verb = ["fetch-add", "compare-swap"]
+        memory = [8, "1M"]
+        peers = 1
+        [[workload]]
+        verb = "write"
+        transport = ["rc", "uc"]
+        size = 512
+        inline = "on"
+        regions = 7
+        pages = "4K"
+        mtu = 512
+        rd_atomic = 4
+        relaxed_ordering = true
+        tclass = 106
+        service_level = 3
+        resident = ["exact", 40]
+        "#,
+    );
+    let hosts = "--hosts localhost,localhost,localhost --set connections=9 --set workers=2 --set duration=150ms";
+    bench.run(&format!("with-standin qpcliff run x.toml {BRIEF} {hosts} --out r")).expect(0, "");
+    let rows = bench.ok_rows("r", 34);
+    assert_eq!(totals(&bench, "ops").len(), 3);
+    let last = &rows[33];
+    let got =
+        ["resident_qps", "inline_bytes", "page_bytes", "path_mtu", "max_rd_atomic"].map(|column| last[column].as_str());
+    assert_eq!(got, ["40", "512", "4096", "512", "4"]);
+    assert!(last["warnings"].contains("send-completions"));
+}
+
+#[test]
+fn a_batch_is_one_doorbell_and_only_the_connections_in_use_get_traffic() {
+    let bench = Bench::new();
+    let point = "--set verb=write --set batch=16 --set connections=50 --set resident=200 --set verify=false";
+    bench.run(&format!("STANDIN_DATA=0 with-standin qpcliff run x.toml {BRIEF} {point} --out r")).expect(0, "");
+    let sum = |name| totals(&bench, name).iter().sum::<u64>();
+    // The check of the paths adds one request on a QP of its own.
+    assert_eq!(sum("ops") - 1, 16 * (sum("doorbells") - 1));
+    assert_eq!(sum("qps_used"), 51);
+    let row = &bench.ok_rows("r", 1)[0];
+    assert!(
+        row["warnings"].contains("cpu-bound")
+            && number(row, "fairness") > 0.95
+            && number(row, "p50_us") <= number(row, "p999_us")
+    );
+}
+
+#[test]
+fn too_little_load_is_said() {
+    let bench = Bench::new();
+    let sweep = "--set connections=1,4 --set window=20 --set duration=200ms";
+    bench
+        .run(&format!("STANDIN_LATENCY_NS=5000000 with-standin qpcliff run x.toml {BRIEF} {sweep} --out r"))
+        .expect(0, "inconclusive");
+    let warned = |word| bench.ok_rows("r", 2).iter().map(|row| row["warnings"].contains(word)).collect::<Vec<_>>();
+    assert_eq!(
+        [warned("unsaturated"), warned("reduced-load"), warned("cpu-bound")],
+        [[true, true], [true, false], [false, false]]
+    );
+    assert!(bench.ok_rows("r", 2).iter().all(|row| number(row, "p50_us") >= 5000.0));
+
+    let workers = std::thread::available_parallelism().unwrap().get() + 1;
+    bench.run(&format!("with-standin qpcliff run x.toml {BRIEF} --set workers={workers} --out crowded")).expect(0, "");
+    assert!(bench.ok_rows("crowded", 1)[0]["warnings"].contains("oversubscribed"));
+}
