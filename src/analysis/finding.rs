@@ -1,0 +1,190 @@
+//! A series' cliff together with the reasons to doubt it, and the sentence that says both.
+
+use serde_json::{Map, Value, json};
+
+use super::cliff::{Cliff, Shape};
+use super::series::{self, CONNECTIONS, Series};
+use crate::base::units::{grouped, percent, significant};
+use crate::results::dataset::{Dataset, Measured, Metric, ORIGIN, fields};
+use crate::workload::key::typed;
+use crate::workload::{Warning, Warnings};
+
+pub struct Finding<'a> {
+    pub name: String,
+    pub series: Series<'a>,
+    pub cliff: Cliff,
+}
+
+/// One finding for each series that has a sample.
+pub fn findings(dataset: &Dataset) -> Vec<Finding<'_>> {
+    let all = series::along(dataset, CONNECTIONS, |point| !point.samples.is_empty());
+    let telling = series::telling(&all, CONNECTIONS);
+    let find = |series| Some(Finding { cliff: cliff_of(&series)?, name: series.name(&telling), series });
+    all.into_iter().filter_map(find).collect()
+}
+
+/// The cliff of a series along connections.
+pub fn cliff_of(series: &Series) -> Option<Cliff> {
+    Cliff::of(&series.points.iter().map(|point| (point.connections, point.values(Metric::Mops))).collect::<Vec<_>>())
+}
+
+impl Finding<'_> {
+    pub fn warnings(&self) -> Warnings {
+        self.warnings_where(|_| true)
+    }
+
+    fn warnings_where(&self, keep: impl Fn(&Measured) -> bool) -> Warnings {
+        self.series.points.iter().filter(|point| keep(point)).flat_map(|point| &point.warnings).copied().collect()
+    }
+
+    /// The warnings, at or past the knee, that could explain the fall.
+    pub fn suspects(&self) -> Warnings {
+        let falling = self.warnings_where(|point| self.cliff.knee.is_some_and(|knee| point.connections >= knee));
+        falling.into_iter().filter(|warning| warning.can_cause_a_fall()).collect()
+    }
+
+    /// Flat, but not in a way that rules a cliff out.
+    pub fn inconclusive(&self) -> bool {
+        let doubtful =
+            self.cliff.noisy || self.series.points.len() < 3 || self.warnings().contains(&Warning::Unsaturated);
+        self.cliff.shape == Shape::Flat && doubtful
+    }
+
+    /// The shape, with what qualifies it: `flat (inconclusive)`, `cliff (lossy)`.
+    pub fn qualified_shape(&self) -> String {
+        match self.suspects() {
+            _ if self.inconclusive() => "flat (inconclusive)".into(),
+            suspects if suspects.is_empty() => self.cliff.shape.to_string(),
+            suspects => format!("{} ({})", self.cliff.shape, listed(&suspects)),
+        }
+    }
+
+    /// What the curve does, and why that may be wrong.
+    pub fn reading(&self) -> String {
+        let Cliff { peak_mops, knee, next, drop, shape, span, .. } = self.cliff;
+        let count = |count: u32| grouped(count.into());
+        let (peak, first, last) = (significant(peak_mops, 3), count(span.0), count(span.1));
+        let mut text = match knee.zip(next) {
+            Some((knee, next)) => format!(
+                "{} between {} and {} connections: from a peak of {peak} Mops, {} is lost by {last}.",
+                if shape == Shape::Cliff { "A cliff" } else { "No cliff, but a slope that starts" },
+                count(knee),
+                count(next),
+                percent(drop)
+            ),
+            None if span.0 == span.1 => return format!("{peak} Mops at connections={last}; one count shows no cliff."),
+            None if self.inconclusive() => {
+                format!("Inconclusive up to {last} connections, with a peak of {peak} Mops.")
+            }
+            None if self.cliff.ends_early => format!("No cliff up to {last} connections, with a peak of {peak} Mops."),
+            None => format!("No cliff up to {last} connections: throughput levels off at {peak} Mops."),
+        };
+        let mut add = |sentence: &str| text.extend([" ", sentence]);
+        if let Some((low, high)) = self.cliff.knee_interval.filter(|&interval| Some(interval) != knee.zip(next)) {
+            add(&format!("At 95% confidence the knee lies between {} and {}.", count(low), count(high)));
+        }
+        let suspects = self.suspects();
+        if !suspects.is_empty() {
+            add(&format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects)));
+        }
+        if shape == Shape::Flat && self.warnings().contains(&Warning::Unsaturated) {
+            add("The series is unsaturated, and too little load hides a cliff.");
+        }
+        if self.cliff.noisy {
+            add(&format!("The last count is {} lower, which is within the noise; add repeats.", percent(drop)));
+        }
+        if self.cliff.starts_late {
+            add(&format!("Throughput falls from the first point on, so the knee may lie before {first}."));
+        }
+        if self.cliff.ends_early {
+            add("The sweep ends too early to tell what follows; add larger counts.");
+        }
+        text
+    }
+
+    /// Whose figures these are, where a reader could take them for one real NIC's.
+    pub fn attribution(&self) -> Option<&'static str> {
+        let one_peer = self.series.get("peers") == "1" || self.series.points.iter().all(|point| point.hosts == 2);
+        Some(match (self.series.get("source"), self.series.get("path")) {
+            ("software", "loopback") => {
+                "These are a software device's figures, not a real NIC's, and it holds both ends."
+            }
+            ("software", _) => "These are a software device's figures, not a real NIC's.",
+            ("tcp", _) => "These are kernel TCP's figures, not an RDMA NIC's.",
+            ("model", _) => "These figures come from a model, not from a real NIC.",
+            ("published", _) => "These figures were published by others, not measured here.",
+            (_, "loopback") => "On loopback one NIC holds both ends of every connection.",
+            _ if one_peer && self.cliff.knee.is_some() => {
+                "With one peer both NICs hold every connection, so a fall is the pair's."
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn to_json(&self) -> Value {
+        let known = |field: &str| Some(self.series.get(field)).filter(|value| !value.is_empty());
+        let keys = fields().skip(ORIGIN.len());
+        let workload: Map<_, _> = keys.filter_map(|key| Some((key.to_string(), typed(known(key)?)))).collect();
+        let verdict: Vec<String> = [self.reading()].into_iter().chain(self.attribution().map(String::from)).collect();
+        json!({
+            "series": self.name,
+            "workload": workload,
+            "source": known("source"),
+            "nic": known("nic"),
+            "path": known("path"),
+            "peak_mops": self.cliff.peak_mops,
+            "knee": self.cliff.knee,
+            "next": self.cliff.next,
+            "knee_interval": self.cliff.knee_interval,
+            "drop": self.cliff.drop,
+            "shape": self.cliff.shape,
+            "inconclusive": self.inconclusive(),
+            "starts_late": self.cliff.starts_late,
+            "ends_early": self.cliff.ends_early,
+            "warnings": self.warnings(),
+            "verdict": verdict.join(" "),
+        })
+    }
+}
+
+pub fn listed(warnings: &Warnings) -> String {
+    warnings.iter().map(|warning| warning.word()).collect::<Vec<_>>().join(", ")
+}
+
+/// Findings that differ in size only, smallest first.
+pub struct BySize<'a> {
+    /// What sets this family apart from the others; empty if there are none.
+    pub name: String,
+    pub sizes: Vec<(u64, &'a Finding<'a>)>,
+}
+
+impl<'a> BySize<'a> {
+    /// The families with several sizes, each swept over connections.
+    pub fn families(findings: &'a [Finding<'a>]) -> Vec<Self> {
+        let swept: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
+        let all: Vec<Series> = swept.iter().map(|finding| finding.series.clone()).collect();
+        let mut telling = series::telling(&all, CONNECTIONS);
+        telling.retain(|&field| field != "size");
+        let apart = [&telling[..], &ORIGIN].concat();
+        let mut index = std::collections::HashMap::new();
+        let mut families: Vec<Self> = Vec::new();
+        for finding in swept {
+            let Ok(size) = finding.series.get("size").parse() else { continue };
+            let at = *index.entry(finding.series.describe(&apart)).or_insert(families.len());
+            if at == families.len() {
+                families.push(Self { name: finding.series.describe(&telling), sizes: Vec::new() });
+            }
+            families[at].sizes.push((size, finding));
+        }
+        families.retain(|family| family.sizes.len() > 1);
+        families.iter_mut().for_each(|family| family.sizes.sort_by_key(|(size, _)| *size));
+        families
+    }
+
+    /// The size from which every curve is surely flat, if a smaller one falls.
+    pub fn gone_from(&self) -> Option<u64> {
+        let last_fall = self.sizes.iter().rposition(|(_, finding)| finding.cliff.knee.is_some())?;
+        let last_doubt = self.sizes.iter().rposition(|(_, finding)| finding.inconclusive()).unwrap_or(0);
+        self.sizes.get(last_fall.max(last_doubt) + 1).map(|(size, _)| *size)
+    }
+}

@@ -1,0 +1,160 @@
+//! Splits a dataset into curves along one key, and names them by what tells them apart.
+
+use std::collections::HashMap;
+
+use crate::base::units::{compact, grouped};
+use crate::results::dataset::{Dataset, Measured, ORIGIN, Setting, Word, fields};
+use crate::workload::point::{BYTE_KEYS, FOLLOWERS};
+use crate::workload::{Keyed, Point};
+
+pub const CONNECTIONS: &str = "connections";
+
+/// The keys that the defaults of [`FOLLOWERS`] depend on.
+const LEADERS: [&str; 3] = ["batch", "size", "transport"];
+
+/// Points that differ in one key only.
+#[derive(Clone)]
+pub struct Series<'a> {
+    pub dataset: &'a Dataset,
+    /// Never empty.
+    pub points: Vec<&'a Measured>,
+}
+
+impl<'a> Series<'a> {
+    /// The value of a field that the points share.
+    pub fn get(&self, field: &str) -> &'a str {
+        self.dataset.get(self.points[0].setting, field)
+    }
+
+    /// Such as `verb=read size=4K`, from those of `fields` that have a value.
+    pub fn describe(&self, fields: &[&str]) -> String {
+        let part = |&field: &&str| match (field, self.get(field)) {
+            (CONNECTIONS, _) => Some(format!("connections={}", grouped(self.points[0].connections.into()))),
+            (_, "") => None,
+            (_, value) if ORIGIN.contains(&field) => Some(value.to_string()),
+            (_, value) => Some(format!("{field}={}", shown(field, value))),
+        };
+        fields.iter().filter_map(part).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Its name among series that differ in `telling`. A lone series goes by its verb and size, or by its file.
+    pub fn name(&self, telling: &[&str]) -> String {
+        let choices = [telling, &["series"], &["verb", "size"], &["input"]];
+        choices.into_iter().map(|fields| self.describe(fields)).find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    /// Such as `ConnectX-6, hardware, wire`.
+    pub fn origin(&self) -> String {
+        let nic = Some(self.get("nic")).filter(|nic| !nic.eq_ignore_ascii_case(self.get("source")));
+        let parts = [nic.unwrap_or_default(), self.get("source"), self.get("path")];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// A value as people write it: `4K` for 4096 bytes.
+pub fn shown(field: &str, value: &str) -> String {
+    value.parse().ok().filter(|_| BYTE_KEYS.contains(&field)).map_or_else(|| value.into(), compact)
+}
+
+/// The curves along `x` through the points that `keep` accepts, in the order of the files.
+pub fn along<'a>(dataset: &'a Dataset, x: &str, keep: impl Fn(&Measured) -> bool) -> Vec<Series<'a>> {
+    let free = FOLLOWERS.into_iter().filter(|key| x != CONNECTIONS && follows(dataset, key)).chain([x]);
+    let free: Vec<usize> = free.filter_map(|key| dataset.position(key)).collect();
+    let mut known: HashMap<(Setting, u32), usize> = HashMap::new();
+    let mut all: Vec<Series> = Vec::new();
+    for curve in dataset.curves() {
+        let points = curve.iter().filter(|point| keep(point));
+        if x == CONNECTIONS {
+            all.extend(Some(Series { dataset, points: points.collect() }).filter(|series| !series.points.is_empty()));
+            continue;
+        }
+        let mut shared = dataset.settings[curve[0].setting].clone();
+        free.iter().for_each(|&at| shared[at] = Word::default());
+        for point in points {
+            let index = *known.entry((shared.clone(), point.connections)).or_insert(all.len());
+            if index == all.len() {
+                all.push(Series { dataset, points: Vec::new() });
+            }
+            all[index].points.push(point);
+        }
+    }
+    all
+}
+
+/// The fields that tell these curves along `x` apart. Where all have a `series` name, it stands for the workload.
+pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
+    let Some(Series { dataset, points }) = all.first() else { return Vec::new() };
+    let varies = |field: &&str| match dataset.position(field) {
+        Some(at) => {
+            let first = dataset.settings[points[0].setting][at];
+            all.iter().any(|series| dataset.settings[series.points[0].setting][at] != first)
+        }
+        None => all.iter().any(|series| series.points[0].connections != points[0].connections),
+    };
+    let candidates = fields().chain([CONNECTIONS]).filter(|&field| field != x).filter(varies);
+    let varying: Vec<&str> =
+        candidates.filter(|field| !(FOLLOWERS.contains(field) && follows(dataset, field))).collect();
+    let (mut origin, workload): (Vec<_>, Vec<_>) = varying.into_iter().partition(|field| ORIGIN.contains(field));
+    let named = all.iter().all(|series| !series.get("series").is_empty());
+    let workload: Vec<&str> = workload.into_iter().filter(|&field| !named || field == CONNECTIONS).collect();
+    let distinct = |origin: &[&str]| {
+        let fields = [origin, &workload].concat();
+        let mut names = std::collections::HashSet::new();
+        all.iter().all(|series| names.insert(series.describe(&fields)))
+    };
+    // The origin is shown beside every name, so a name needs only as much of it as makes it unique.
+    for spare in ["path", "nic", "source"] {
+        let rest: Vec<&str> = origin.iter().copied().filter(|&field| field != spare).collect();
+        if rest.len() < origin.len() && distinct(&rest) {
+            origin = rest;
+        }
+    }
+    if named && !origin.contains(&"series") {
+        origin.insert(0, "series");
+    }
+    [origin, workload].concat()
+}
+
+/// The workload keys, other than connections, that take several values of their own.
+pub fn swept(dataset: &Dataset) -> Vec<&'static str> {
+    let varies = |key: &&str| {
+        dataset.position(key).is_some_and(|at| dataset.settings.windows(2).any(|pair| pair[0][at] != pair[1][at]))
+    };
+    let keys = fields().skip(ORIGIN.len()).filter(varies);
+    keys.filter(|key| !(FOLLOWERS.contains(key) && follows(dataset, key))).collect()
+}
+
+/// Whether a key has its default in every setting.
+fn follows(dataset: &Dataset, key: &str) -> bool {
+    let mut defaults = HashMap::new();
+    (0..dataset.settings.len()).all(|setting| {
+        let leaders = LEADERS.map(|leader| (leader, dataset.get(setting, leader)));
+        let default = defaults.entry(leaders.map(|(_, value)| value)).or_insert_with(|| {
+            let given: Vec<_> = leaders.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+            Point::from_pairs(&given).ok().and_then(|point| point.get(key))
+        });
+        let value = dataset.get(setting, key);
+        value.is_empty() || default.as_deref() == Some(value)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(rows: &str, x: &str) -> Vec<(String, usize)> {
+        let mut dataset = Dataset::empty();
+        dataset.add_csv("test", &format!("verb,batch,burst,connections,mops\n{rows}")).unwrap();
+        let all = along(&dataset, x, |_| true);
+        all.iter().map(|series| (series.name(&telling(&all, x)), series.points.len())).collect()
+    }
+
+    #[test]
+    fn a_key_that_follows_its_default_neither_splits_nor_names() {
+        let rows = "read,1,1,8,1\nread,16,16,8,2\n";
+        assert_eq!(names(rows, "batch"), [("verb=read".into(), 2)]);
+        assert_eq!(names(rows, CONNECTIONS), [("batch=1".into(), 1), ("batch=16".into(), 1)]);
+        let pinned = "read,1,16,8,1\nread,16,16,8,2\nread,1,32,8,1\nread,16,32,8,2\n";
+        assert_eq!(names(pinned, "batch"), [("burst=16".into(), 2), ("burst=32".into(), 2)]);
+    }
+}

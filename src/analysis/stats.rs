@@ -1,0 +1,71 @@
+//! Means, medians and Student's intervals.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+pub fn median(values: &[f64]) -> Option<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let upper = sorted.get(sorted.len() / 2)?;
+    Some((sorted[(sorted.len() - 1) / 2] + upper) / 2.0)
+}
+
+/// The sum of squared distances from the mean.
+pub fn squares(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    values.iter().map(|value| (value - mean).powi(2)).sum()
+}
+
+/// The quantile of Student's t. Past 1,000 degrees of freedom it changes by under 0.3%.
+pub fn student(probability: f64, freedom: usize) -> f64 {
+    thread_local! {
+        /// A quantile is found by iteration, and every point of a run asks for the same few.
+        static KNOWN: RefCell<HashMap<(u64, usize), f64>> = RefCell::default();
+    }
+    let freedom = freedom.min(1000);
+    let find = || StudentsT::new(0.0, 1.0, freedom as f64).map_or(0.0, |t| t.inverse_cdf(probability));
+    KNOWN.with_borrow_mut(|known| *known.entry((probability.to_bits(), freedom)).or_insert_with(find))
+}
+
+/// The repeats of one figure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    pub repeats: usize,
+    pub mean: f64,
+    pub min: f64,
+    pub max: f64,
+    squares: f64,
+}
+
+impl Summary {
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let (min, max) = (values.iter().copied().reduce(f64::min)?, values.iter().copied().reduce(f64::max)?);
+        Some(Self { repeats: values.len(), mean: mean(values), min, max, squares: squares(values) })
+    }
+
+    /// Where the mean lies at 95% confidence. One sample gives no interval.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        let freedom = Some(self.repeats - 1).filter(|&freedom| freedom > 0)?;
+        let reach = student(0.975, freedom) * (self.squares / (freedom * self.repeats) as f64).sqrt();
+        Some(((self.mean - reach).max(0.0), self.mean + reach))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_is_students() {
+        let (low, high) = Summary::of(&[9.0, 10.0, 11.0]).unwrap().interval().unwrap();
+        assert!((low - 7.516).abs() < 1e-3 && (high - 12.484).abs() < 1e-3, "{low} {high}");
+        assert_eq!(Summary::of(&[1.0]).unwrap().interval(), None);
+        assert_eq!([median(&[]), median(&[4.0, 1.0]), median(&[9.0, 1.0, 2.0])], [None, Some(2.5), Some(2.0)]);
+    }
+}

@@ -1,0 +1,39 @@
+//! `qpcliff cliff`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use crate::analysis::finding::{Finding, findings};
+use crate::base::Result;
+use crate::results::dataset::Dataset;
+use crate::{note, report};
+
+/// Finds the cliff of each series in runs or CSV files
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  qpcliff cliff results/quick-20250101-120000 --json")]
+pub struct Args {
+    /// Run folders, or CSV files with the columns `connections` and `mops`
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Prints an array with an object for each series
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let dataset = Dataset::load_all(&args.inputs)?;
+    dataset.require_rows()?;
+    let findings = findings(&dataset);
+    if args.json {
+        let failed: usize = dataset.points.iter().map(|point| point.failures.len()).sum();
+        if failed > 0 {
+            note!("warning: rows that failed or have no `mops` are left out: {failed}");
+        }
+        super::print(&format!("{:#}\n", findings.iter().map(Finding::to_json).collect::<Value>()))?;
+    } else {
+        super::print(&report::describe(&dataset, &findings))?;
+    }
+    Ok(if findings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

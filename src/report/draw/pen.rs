@@ -1,0 +1,80 @@
+//! How a series looks: a colour and a marker of its own, and a line style that tells its source.
+
+use std::f64::consts::TAU;
+
+use plotters::style::{RGBColor, WHITE};
+
+use super::canvas::{At, Canvas, Dash};
+use crate::base::Result;
+
+/// Okabe and Ito's colours, with grey for their yellow, which is faint on white.
+const COLOURS: [RGBColor; 8] = [
+    RGBColor(0, 114, 178),
+    RGBColor(230, 159, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 0, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(204, 121, 167),
+    RGBColor(120, 120, 120),
+];
+
+/// Corners, the turn of the first from straight up, and the radii that the corners take in turn.
+const MARKERS: [(u32, f64, [f64; 2]); 8] = [
+    (14, 0.0, [1.0, 1.0]),
+    (4, 0.125, [1.25, 1.25]),
+    (3, 0.0, [1.35, 1.35]),
+    (4, 0.0, [1.3, 1.3]),
+    (3, 0.5, [1.35, 1.35]),
+    (10, 0.0, [1.5, 0.7]),
+    (3, 0.25, [1.35, 1.35]),
+    (8, 0.125, [1.5, 0.6]),
+];
+
+#[derive(Clone, Copy)]
+pub struct Pen {
+    index: usize,
+    dash: Dash,
+    /// The font size, which lines and markers scale with.
+    em: f64,
+}
+
+impl Pen {
+    pub fn new(index: usize, source: &str, em: f64) -> Self {
+        let dash = match source {
+            "published" => Some((0.6 * em, 0.3 * em)),
+            "model" => Some((0.15 * em, 0.25 * em)),
+            _ => None,
+        };
+        Self { index: index % COLOURS.len(), dash, em }
+    }
+
+    pub fn colour(self) -> RGBColor {
+        COLOURS[self.index]
+    }
+
+    pub fn line(self, canvas: &Canvas, points: &[At]) -> Result<()> {
+        canvas.line(points, self.colour(), 0.14 * self.em, self.dash)
+    }
+
+    pub fn marker(self, canvas: &Canvas, at: At, hollow: bool) -> Result<()> {
+        let (count, turn, radii) = MARKERS[self.index];
+        let corners = outline(at, count, turn, radii.map(|radius| radius * 0.25 * self.em));
+        canvas.polygon(&corners, if hollow { WHITE } else { self.colour() })?;
+        canvas.line(&corners, self.colour(), 0.09 * self.em, None)
+    }
+
+    /// The ring around a knee.
+    pub fn ring(self, canvas: &Canvas, at: At) -> Result<()> {
+        canvas.line(&outline(at, 28, 0.0, [0.7 * self.em; 2]), self.colour(), 0.1 * self.em, None)
+    }
+}
+
+/// A closed polygon; it passes its first corner twice, so that the joint there is drawn like the others.
+fn outline((x, y): At, corners: u32, turn: f64, radii: [f64; 2]) -> Vec<At> {
+    let corner = |n: u32| {
+        let (angle, radius) = (TAU * (turn + f64::from(n) / f64::from(corners)), radii[n as usize % 2]);
+        (x + radius * angle.sin(), y - radius * angle.cos())
+    };
+    (0..corners + 2).map(corner).collect()
+}

@@ -1,0 +1,108 @@
+//! What people read: terminal text, tables, plots and report.html, all made from the samples alone.
+
+mod draw;
+mod export;
+pub mod figure;
+mod html;
+mod plots;
+mod prose;
+mod summary;
+mod table;
+
+use std::path::{Path, PathBuf};
+
+use self::export::Exporter;
+use self::figure::Style;
+use self::prose::Prose;
+use crate::analysis::finding::{self, BySize, Finding};
+use crate::base::text::{self, WRITE_HELP};
+use crate::base::{Context, Error, Kind, Result};
+use crate::results::dataset::Dataset;
+
+/// Writes a run folder's derived files, and returns the text that ends the run.
+pub fn publish(folder: &Path, plots: bool) -> Result<String> {
+    let dataset = Dataset::load(&folder.to_string_lossy())?;
+    write(&dataset, folder, plots.then(Style::default).as_ref())
+}
+
+/// The table of cliffs, a sentence on each, and the warnings.
+pub fn describe(dataset: &Dataset, findings: &[Finding]) -> String {
+    let prose = Prose::of(dataset, findings, &BySize::families(findings), usize::MAX);
+    terminal(findings, &prose, usize::MAX)
+}
+
+/// Writes summary.csv into `out`, and with a style the plots, the tables and report.html.
+pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>) -> Result<String> {
+    /// The most series that the terminal and the report spell out. cliffs.csv holds them all.
+    const MOST_SHOWN: usize = 200;
+    let folder = Folder::create(out, dataset)?;
+    folder.write("summary.csv", summary::csv(dataset))?;
+    let findings = finding::findings(dataset);
+    let families = BySize::families(&findings);
+    let prose = Prose::of(dataset, &findings, &families, MOST_SHOWN);
+    let text = terminal(&findings, &prose, MOST_SHOWN);
+    let Some(style) = style else { return Ok(text) };
+
+    let (figures, left_out) = plots::choose(dataset, &findings, &families);
+    let exporter = Exporter::new();
+    let mut drawn = Vec::new();
+    for figure in &figures {
+        let svg = draw::svg(figure, style)?;
+        let (png, pdf) = exporter.png_and_pdf(&svg)?;
+        for (ending, content) in [("svg", svg.as_bytes()), ("png", &png), ("pdf", &pdf), ("csv", &figure.csv())] {
+            folder.write(&format!("{}.{ending}", figure.stem), content)?;
+        }
+        drawn.push((figure.stem.as_str(), svg));
+    }
+    let mut tables = vec![summary::cliffs(&findings), summary::knees_by_size(&families)];
+    tables.retain(|table| !table.rows.is_empty());
+    for table in &mut tables {
+        folder.write(&format!("{}.md", table.stem), table.markdown())?;
+        folder.write(&format!("{}.csv", table.stem), table.csv())?;
+        table.shorten(MOST_SHOWN);
+    }
+    let page = html::Page { dataset, prose: &prose, plots: &drawn, left_out, tables: &tables };
+    let report = folder.write("report.html", page.render())?;
+    let more = if left_out > 0 {
+        format!("plots left out: {left_out}; summary.csv holds every point\n")
+    } else {
+        String::new()
+    };
+    Ok(format!("{text}\n{more}report: {}\n", report.display()))
+}
+
+fn terminal(findings: &[Finding], prose: &Prose, most: usize) -> String {
+    let shown = &findings[..findings.len().min(most)];
+    let mut blocks = Vec::new();
+    if !shown.is_empty() {
+        blocks.push(summary::overview(shown).terminal());
+    }
+    let answers = prose.answers.iter().map(|(subject, sentence)| format!("{subject}: {sentence}\n"));
+    blocks.push(answers.chain(prose.remarks.iter().map(|remark| format!("{remark}\n"))).collect());
+    blocks.push(prose.warnings.iter().map(|(subject, meaning)| format!("{subject}: {meaning}\n")).collect());
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// Where derived files go. None of them may replace an input.
+struct Folder<'a> {
+    path: &'a Path,
+    inputs: Vec<PathBuf>,
+}
+
+impl<'a> Folder<'a> {
+    fn create(path: &'a Path, dataset: &Dataset) -> Result<Self> {
+        let created = std::fs::create_dir_all(path).cannot(format_args!("create {}", path.display()));
+        created.map_err(|error| error.kind(Kind::Input).help(WRITE_HELP))?;
+        Ok(Self { path, inputs: dataset.inputs.iter().filter_map(|input| input.file.canonicalize().ok()).collect() })
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        if path.canonicalize().is_ok_and(|path| self.inputs.contains(&path)) {
+            return Err(Error::input(format!("{} is an input, and would be overwritten", path.display()))
+                .help("choose another folder with --out"));
+        }
+        text::write(&path, content).map(|()| path)
+    }
+}

@@ -1,0 +1,84 @@
+//! The tables: a row a point, a row a series, and the knee by size.
+
+use super::table::{self, Table};
+use crate::analysis::finding::{BySize, Finding, listed};
+use crate::analysis::stats::Summary;
+use crate::base::units::{grouped, percent, significant};
+use crate::results::dataset::{Dataset, Metric, fields};
+use crate::workload::warning;
+
+/// A figure in a CSV file.
+pub fn figure(value: Option<f64>) -> String {
+    value.map(|value| significant(value, 7)).unwrap_or_default()
+}
+
+/// summary.csv: each point's means, and the 95% interval of its throughput.
+pub fn csv(dataset: &Dataset) -> Vec<u8> {
+    let known = |&(at, field): &(usize, &str)| match field {
+        "input" => dataset.inputs.len() > 1,
+        _ => dataset.settings.iter().any(|setting| !dataset.text(setting[at]).is_empty()),
+    };
+    let (positions, mut header): (Vec<usize>, Vec<&str>) = fields().enumerate().filter(known).unzip();
+    header.extend(["connections", "repeats", "failed", "mops", "mops_low", "mops_high", "mops_min", "mops_max"]);
+    let others = &Metric::ALL[1..];
+    header.extend(others.iter().map(|metric| metric.word()).chain(["warnings"]));
+    let rows = dataset.points.iter().map(|point| {
+        let setting = &dataset.settings[point.setting];
+        let mut row: Vec<String> = positions.iter().map(|&at| dataset.text(setting[at]).into()).collect();
+        row.extend([point.connections as usize, point.samples.len(), point.failures.len()].map(|n| n.to_string()));
+        let mops = Summary::of(&point.values(Metric::Mops));
+        let (low, high) = mops.and_then(|mops| mops.interval()).unzip();
+        row.extend([mops.map(|m| m.mean), low, high, mops.map(|m| m.min), mops.map(|m| m.max)].map(figure));
+        row.extend(others.iter().map(|&metric| figure(Summary::of(&point.values(metric)).map(|m| m.mean))));
+        row.push(warning::join(&point.warnings.iter().copied().collect()));
+        row
+    });
+    table::csv(&header, rows)
+}
+
+/// The cliffs in few enough columns for a terminal.
+pub fn overview(findings: &[Finding]) -> Table {
+    let count = |count: Option<u32>| count.map_or("-".into(), |count| grouped(count.into()));
+    let row = |finding: &Finding| {
+        let cliff = &finding.cliff;
+        vec![
+            finding.name.clone(),
+            finding.series.origin(),
+            significant(cliff.peak_mops, 3),
+            count(cliff.knee),
+            count(cliff.next),
+            percent(cliff.drop),
+            finding.qualified_shape(),
+            listed(&finding.warnings()),
+        ]
+    };
+    let header = vec!["series", "source", "peak Mops", "knee", "next", "drop", "shape", "warnings"];
+    Table { stem: "cliffs", title: "Cliffs", header, rows: findings.iter().map(row).collect() }
+}
+
+const CLIFF_COLUMNS: [&str; 11] =
+    ["source", "nic", "path", "peak_mops", "knee", "next", "knee_low", "knee_high", "drop", "shape", "warnings"];
+
+fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
+    let cliff = &finding.cliff;
+    let (low, high) = cliff.knee_interval.unzip();
+    let origin = ["source", "nic", "path"].map(|field| finding.series.get(field).to_string());
+    let counts = [cliff.knee, cliff.next, low, high].map(|count| count.map(|n| n.to_string()).unwrap_or_default());
+    let verdict = [format!("{:.3}", cliff.drop), finding.qualified_shape(), listed(&finding.warnings())];
+    origin.into_iter().chain([significant(cliff.peak_mops, 4)]).chain(counts).chain(verdict)
+}
+
+pub fn cliffs(findings: &[Finding]) -> Table {
+    let rows = findings.iter().map(|finding| [finding.name.clone()].into_iter().chain(cliff_cells(finding)).collect());
+    Table { stem: "cliffs", title: "Cliffs", header: [&["series"][..], &CLIFF_COLUMNS].concat(), rows: rows.collect() }
+}
+
+pub fn knees_by_size(families: &[BySize]) -> Table {
+    let rows = families.iter().flat_map(|family| {
+        family.sizes.iter().map(|(size, finding)| {
+            [family.name.clone(), size.to_string()].into_iter().chain(cliff_cells(finding)).collect()
+        })
+    });
+    let header = [&["series", "size"][..], &CLIFF_COLUMNS].concat();
+    Table { stem: "knee-by-size", title: "Knee by message size", header, rows: rows.collect() }
+}

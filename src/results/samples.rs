@@ -1,0 +1,263 @@
+//! Gathers the rows of a sheet into the points of a dataset.
+
+use std::collections::{BTreeSet, HashMap};
+
+use csv::StringRecord;
+
+use super::dataset::{Dataset, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
+use super::sheet::{Place, Sheet, cell, column_name};
+use crate::base::Result;
+use crate::base::text::one_line;
+use crate::base::units::parse_amount;
+use crate::workload::key::amount;
+use crate::workload::point::BYTE_KEYS;
+use crate::workload::{Keyed, Point, warning};
+
+const FAILED: [&str; 3] = ["failed", "fail", "error"];
+/// What a spreadsheet's last rows are called.
+const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "mean"];
+
+/// Adds a text's rows, and returns what the user should be told about them.
+pub fn read(dataset: &mut Dataset, input: &str, text: &str) -> Result<Vec<String>> {
+    let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
+    let sheet = Sheet::open(text, &["connections", "mops"], &metrics)?;
+    let field = |name| Ok(Field { name, column: sheet.column(name)?, seen: HashMap::new() });
+    let mut reader = Reader {
+        input,
+        sheet: &sheet,
+        fields: fields().map(field).collect::<Result<_>>()?,
+        metrics: metrics.iter().map(|name| sheet.column(name)).collect::<Result<_>>()?,
+        connections: sheet.column("connections")?,
+        hosts: sheet.column("hosts")?,
+        repeat: sheet.column("repeat")?,
+        status: sheet.column("status")?,
+        warnings: sheet.column("warnings")?,
+        error: sheet.column("error")?,
+        settings: HashMap::new(),
+        points: HashMap::new(),
+        mixed: BTreeSet::new(),
+        passed_over: Vec::new(),
+        dataset,
+    };
+    sheet.each_row(|row, place| reader.add(row, place))?;
+    let mixed = |key| format!("rows of one `series` differ in `{key}`; without `series` they would be told apart");
+    Ok(reader.mixed.into_iter().map(mixed).chain(reader.passed_over).collect())
+}
+
+struct Field {
+    name: &'static str,
+    column: Option<usize>,
+    /// The word for each spelling met so far.
+    seen: HashMap<String, Word>,
+}
+
+struct Reader<'a> {
+    dataset: &'a mut Dataset,
+    input: &'a str,
+    sheet: &'a Sheet<'a>,
+    fields: Vec<Field>,
+    metrics: Vec<Option<usize>>,
+    connections: Option<usize>,
+    hosts: Option<usize>,
+    repeat: Option<usize>,
+    status: Option<usize>,
+    warnings: Option<usize>,
+    error: Option<usize>,
+    settings: HashMap<Setting, usize>,
+    points: HashMap<(usize, u32), usize>,
+    /// Keys that vary within a named series.
+    mixed: BTreeSet<&'static str>,
+    passed_over: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn add(&mut self, row: &StringRecord, place: &Place) -> Result<()> {
+        if self.is_no_sample(row, place) {
+            return Ok(());
+        }
+        let count = cell(row, self.connections);
+        let connections = amount(1, u32::MAX.into())(self.sheet.ungrouped(count).as_deref().unwrap_or(count))
+            .map_err(|error| error.at("`connections`"))?;
+        let failed = FAILED.iter().any(|word| word.eq_ignore_ascii_case(cell(row, self.status)));
+        let sample = if failed { None } else { self.sample(row)? };
+        let error = match (sample, cell(row, self.error)) {
+            (Some(_), _) => Word::default(),
+            (None, "") => self.dataset.intern("the row has no `mops`"),
+            (None, error) => self.dataset.intern(&one_line(error)),
+        };
+        let setting = self.setting(row)?;
+        let index = *self.points.entry((setting, connections)).or_insert_with(|| {
+            let samples = Vec::with_capacity(1);
+            self.dataset.points.push(Measured { setting, connections, samples, ..Measured::default() });
+            self.dataset.points.len() - 1
+        });
+        let point = &mut self.dataset.points[index];
+        let repeat = cell(row, self.repeat).parse().ok();
+        if repeat.is_some() {
+            point.failures.retain(|(earlier, _)| *earlier != repeat);
+        }
+        let Some(sample) = sample else {
+            point.failures.push((repeat, error));
+            return Ok(());
+        };
+        point.samples.push(sample);
+        point.hosts = cell(row, self.hosts).split_terminator(';').count();
+        point.warnings.extend(warning::split(cell(row, self.warnings)));
+        point.warnings.sort();
+        point.warnings.dedup();
+        Ok(())
+    }
+
+    /// Comments, repeated headers, units, totals, notes, and the row that a crash cut short.
+    fn is_no_sample(&mut self, row: &StringRecord, place: &Place) -> bool {
+        let (count, mops) = (cell(row, self.connections), cell(row, self.metrics[Metric::Mops as usize]));
+        let counted = count.starts_with(|c: char| c.is_ascii_digit());
+        let comment = cell(row, Some(0)).starts_with('#') && (!counted || self.connections == Some(0));
+        if comment || !counted && column_name(count) == "connections" && self.is_header(row) {
+            return true;
+        }
+        let is_journal = self.status.is_some() && self.repeat.is_some() && self.error.is_some();
+        let what = if is_journal && place.unfinished && row.len() < self.sheet.header.len() {
+            "is torn"
+        } else if !counted && !mops.starts_with(|c: char| c.is_ascii_digit()) || self.is_total(row) {
+            "holds no sample"
+        } else {
+            return false;
+        };
+        self.passed_over.push(format!("line {} {what}, and is passed over", place.line));
+        true
+    }
+
+    fn is_total(&self, row: &StringRecord) -> bool {
+        let names_a_curve = ["series", "label"].contains(&self.sheet.header[0].as_str());
+        !names_a_curve && TOTALS.contains(&column_name(cell(row, Some(0))).as_str())
+    }
+
+    fn is_header(&self, row: &StringRecord) -> bool {
+        row.iter().zip(&self.sheet.header).all(|(cell, name)| column_name(cell) == *name)
+    }
+
+    fn sample(&self, row: &StringRecord) -> Result<Option<Sample>> {
+        let mut sample = Sample::default();
+        for ((figure, &column), metric) in sample.iter_mut().zip(&self.metrics).zip(Metric::ALL) {
+            let read = self.sheet.figure(cell(row, column)).map_err(|error| error.at(format_args!("`{metric}`")));
+            *figure = read?.unwrap_or(f64::NAN);
+        }
+        Ok(Some(sample).filter(|sample| !sample[Metric::Mops as usize].is_nan()))
+    }
+
+    fn setting(&mut self, row: &StringRecord) -> Result<usize> {
+        let mut words = Vec::with_capacity(self.fields.len());
+        for field in &mut self.fields {
+            let text = cell(row, field.column);
+            words.push(match field.seen.get(text) {
+                Some(&word) => word,
+                None => {
+                    let word = self.dataset.intern(&spelled(field.name, text, self.input, self.sheet)?);
+                    *field.seen.entry(text.into()).or_insert(word)
+                }
+            });
+        }
+        // A `series` cell names the curve by itself, and the curve keeps the keys that all its rows share.
+        let named = words[0] != Word::default();
+        let identity = if named { &words[..ORIGIN.len()] } else { &words[..] };
+        let Some(&index) = self.settings.get(identity) else {
+            self.settings.insert(identity.into(), self.dataset.settings.len());
+            self.dataset.settings.push(words.into());
+            return Ok(self.dataset.settings.len() - 1);
+        };
+        for ((kept, word), field) in self.dataset.settings[index].iter_mut().zip(words).zip(&self.fields) {
+            if *kept != word {
+                *kept = Word::default();
+                self.mixed.insert(field.name);
+            }
+        }
+        Ok(index)
+    }
+}
+
+/// A field's value as qpcliff writes it, so that `4k` and `4096` are one series. Other tools' words stay as they are.
+fn spelled(field: &str, text: &str, input: &str, sheet: &Sheet) -> Result<String> {
+    Ok(match (field, text) {
+        ("input", "") => input.into(),
+        ("input", _) => format!("{input}/{}", one_line(text)),
+        ("source", "") => "imported".into(),
+        ("source" | "path", _) => one_line(text).to_lowercase(),
+        _ if text.is_empty() || ORIGIN.contains(&field) => one_line(text),
+        _ => {
+            let (mut point, ungrouped) = (Point::default(), sheet.ungrouped(text));
+            let text = ungrouped.as_deref().unwrap_or(text);
+            match point.set(field, text).ok().and_then(|()| point.get(field)) {
+                Some(value) => value,
+                None if BYTE_KEYS.contains(&field) && text.starts_with(|c: char| c.is_ascii_digit()) => {
+                    parse_amount(text).map_err(|error| error.at(format_args!("`{field}`")))?.to_string()
+                }
+                None => one_line(text).to_lowercase(),
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<Dataset> {
+        let mut dataset = Dataset::empty();
+        dataset.add_csv("test", text).map(|_| dataset)
+    }
+
+    fn points(text: &str) -> Vec<(usize, u32, Vec<f64>)> {
+        let dataset = load(text).unwrap();
+        dataset.points.iter().map(|point| (point.setting, point.connections, point.values(Metric::Mops))).collect()
+    }
+
+    #[test]
+    fn a_table_reads_alike_however_it_was_saved() {
+        for text in [
+            "connections,mops,size\n1,12.5,4096\n1024,1.125,4096\n",
+            "My NIC, May\n\nConnections;Mops;Size\n1;12,5;4k\n;;\n1.024;1,125;4 KiB\n",
+            "# connections\tMOPS/s\tnote\n\n1k\t1.125\tx\n1\t12.5\n# the end",
+            "connections, mops,\n1, 1.25e1,\nconnections,mops\n\"1,024\",1.125,\nTotal,13.625\nMeasured in May\n",
+        ] {
+            assert_eq!(points(text), [(0, 1, vec![12.5]), (0, 1024, vec![1.125])], "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_cells_are_refused_with_their_line() {
+        for (text, message) in [
+            ("title\nconnections;mops\n\n1;1,024\n", "line 4: `mops`: `1,024` may mean 1.024 or 1024"),
+            ("connections,mops\n1,2\n1,024,3\n", "line 3: `1,024,3` has 3 cells, and the header has 2"),
+            ("connections,mops\n1,-2\n", "line 2: `mops`: `-2` is not a figure"),
+            ("connections,mops\n1.024,2\n", "line 2: `connections`: `1.024` is not a whole number"),
+            ("connections,mops,x\n1,2,\"a\n2,3,b\n", "line 2: a quotation mark is never closed"),
+            ("connections,gbps\n1,2\n", "no column is named `mops`"),
+        ] {
+            assert_eq!(load(text).err().unwrap().message, message);
+        }
+    }
+
+    #[test]
+    fn failed_and_torn_rows_are_no_zeros() {
+        let text = "connections,repeat,status,mops,error\n1,0,failed,,a\n2,0,failed,,b\n1,0,ok,5,\n4,0,ok,1";
+        assert_eq!(points(text), [(0, 1, vec![5.0]), (0, 2, vec![])]);
+        assert_eq!(load(text).unwrap().points.iter().map(|point| point.failures.len()).collect::<Vec<_>>(), [0, 1]);
+    }
+
+    #[test]
+    fn origins_never_merge() {
+        let text = "series,source,connections,mops\na,model,1,1\na,hardware,1,2\na,Model,1,3\n";
+        assert_eq!(points(text), [(0, 1, vec![1.0, 3.0]), (1, 1, vec![2.0])]);
+    }
+
+    #[test]
+    fn no_text_makes_the_reader_panic() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let pieces = [",", ",", ";", "\n", "\n", "\"", "1", "024", ".", "k", "é", " ", "#", "-", "e9", "inf"];
+        for _ in 0..2000 {
+            let body: String = (0..rng.usize(..14)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let _ = load(&format!("connections,mops,size\n{body}"));
+        }
+    }
+}
