@@ -1,0 +1,7 @@
+//! Run folders, and the other files that hold measurements.
+
+pub mod dataset;
+pub mod folder;
+pub mod row;
+mod samples;
+mod sheet;
