@@ -14,6 +14,8 @@ pub struct Needs {
     /// Memory that is not locked: the provider's, the kernel's and ours.
     pub other_bytes: u64,
     pub queue_depth: u32,
+    /// The largest send ring in 64 B blocks, which is what mlx5 holds against its queue limit.
+    pub send_blocks: u64,
     pub cq_entries: u64,
     pub message_bytes: u32,
     pub datagram_bytes: u32,
@@ -34,6 +36,7 @@ impl Needs {
         let sends = (u64::from(send_depth.max(1)) * slot).next_power_of_two();
         let receives = if receive_depth == 0 { 0 } else { u64::from(receive_depth).next_power_of_two() * 16 };
         self.qps += count;
+        self.send_blocks = self.send_blocks.max(sends / 64);
         self.queue_bytes += count * (sends + receives).next_multiple_of(4096);
         self.other_bytes += count * (BOOKKEEPING + sends / 4 + receives / 2);
         self.queue_depth = self.queue_depth.max(send_depth).max(receive_depth);
@@ -44,8 +47,10 @@ impl Needs {
         self.cq_entries = self.cq_entries.max(entries);
     }
 
+    /// Regions that share a page are each charged for it.
     pub fn add_memory(&mut self, count: u64, bytes: u64, regions: u32) {
-        self.registered_bytes += count * bytes.max(1).next_multiple_of(HUGE_PAGE as u64);
+        self.registered_bytes +=
+            count * (bytes.max(1).next_multiple_of(HUGE_PAGE as u64) + u64::from(regions - 1) * 4096);
         self.regions += count * u64::from(regions);
     }
 }

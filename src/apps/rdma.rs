@@ -13,6 +13,11 @@ use crate::verbs::{Access, Address, Completion, Device, Path, QueuePair, Queues,
 use crate::worker::{Granted, Offer};
 use crate::workload::{Link, WorkerId};
 
+/// A post reads the head of `ibv_qp`, and the provider's own state after that struct's 160 bytes. mlx5 puts the
+/// extended QP's table of functions first, and its send queue and doorbell after that.
+const HOT_OFFSETS: [usize; 4] = [0, 52, 160, 220];
+const MLX5_HOT_OFFSETS: [usize; 9] = [0, 56, 384, 448, 512, 576, 640, 704, 768];
+
 /// What one worker tells another: its port, what the app adds, and each link between the two.
 #[derive(Serialize, Deserialize)]
 struct Endpoints<T> {
@@ -47,8 +52,8 @@ pub struct Endpoint {
     pub device: Rc<Device>,
     pub path: Path,
     pub limits: Limits,
-    /// Cache lines of the provider's QP to fetch ahead of a post. mlx5 keeps its send state about 700 B in.
-    pub qp_lines: usize,
+    /// The parts of the provider's QP to fetch ahead of a post.
+    pub hot_offsets: &'static [usize],
     pub granted: Granted,
 }
 
@@ -58,14 +63,17 @@ impl Endpoint {
         let path = Path {
             port: nic.port,
             gid_index: gid.index,
-            local: Address { lid: (nic.link_layer == LinkLayer::InfiniBand).then_some(nic.lid), gid: gid.value },
-            needs_grh: nic.needs_grh,
+            local: Address {
+                lid: (nic.link_layer == LinkLayer::InfiniBand).then_some(nic.lid),
+                gid: gid.value,
+                needs_grh: nic.needs_grh,
+            },
             mtu_bytes: build.mtu_bytes,
             rd_atomic: build.rd_atomic,
             tclass: build.envelope.tclass,
             service_level: build.envelope.service_level,
         };
-        let qp_lines = if nic.driver.as_deref() == Some("mlx5_core") { 13 } else { 4 };
+        let hot_offsets: &[usize] = if nic.is_mlx5() { &MLX5_HOT_OFFSETS } else { &HOT_OFFSETS };
         let device = Device::open(&nic.device)?;
         Ok(Self {
             id: seat.id,
@@ -73,7 +81,7 @@ impl Endpoint {
             device,
             path,
             limits: nic.limits,
-            qp_lines,
+            hot_offsets,
             granted: Granted::default(),
         })
     }

@@ -17,7 +17,11 @@ use crate::base::{Context, Result};
 
 /// Finds the connection count at which an RDMA NIC's throughput falls off a cliff.
 #[derive(Parser)]
-#[command(name = "qpcliff", version, after_help = "Example:\n  qpcliff run quick\n\nExit status: 0 all well, 1 a point or a check failed, 2 bad input.")]
+#[command(
+    name = "qpcliff",
+    version,
+    after_help = "Example:\n  qpcliff run quick\n\nExit status: 0 all well, 1 a point or a check failed, 2 bad input."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

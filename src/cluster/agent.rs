@@ -8,7 +8,7 @@ use super::heartbeat::{Heartbeat, Listener, SILENCE};
 use super::protocol::*;
 use super::registry::{Registry, Ticket, back_off};
 use crate::apps::{self, Build, Seat};
-use crate::base::{Error, Result, interrupt};
+use crate::base::{Error, Kind, Result, interrupt};
 use crate::host::counters::Reading;
 use crate::host::process::DeadMansSwitch;
 use crate::host::{Facts, Nic, Root, cpu};
@@ -188,7 +188,14 @@ impl Agent<'_> {
             Box::new(move || apps::of(&build.envelope).worker(&build, seat)) as Maker
         });
         let makers = makers.zip(placement.cores.iter().copied()).collect();
-        let (pool, offers) = Pool::start(makers, nic.and_then(|nic| nic.numa_node), &sizes)?;
+        let (pool, offers) =
+            Pool::start(makers, nic.and_then(|nic| nic.numa_node), &sizes).map_err(|error| match error.kind {
+                // The sweep thinks in connections at the NIC under test, of which a peer may hold only a share.
+                Kind::Exhausted { made } => error.kind(Kind::Exhausted {
+                    made: made.saturating_mul(layout.connections / sizes.iter().sum::<u32>().max(1)),
+                }),
+                _ => error,
+            })?;
         let mut by_host = BTreeMap::<u16, Vec<Offer>>::new();
         offers.into_iter().for_each(|offer| by_host.entry(offer.to.rank).or_default().push(offer));
         by_host.iter().try_for_each(|(&to, offers)| self.registry.put(&offers_key(self.rank, to.into()), offers))?;

@@ -43,7 +43,8 @@ impl Memory {
             }
         };
         memory.words().iter().step_by(small_page() / 8).for_each(|word| word.store(0, Ordering::Relaxed));
-        if memory.page_bytes != HUGE_PAGE && pages != Pages::Small && memory.transparent_bytes() >= Some(len / 10 * 9) {
+        // A NIC takes one page size for a whole region, so a single stretch of small pages counts.
+        if memory.page_bytes != HUGE_PAGE && pages != Pages::Small && memory.transparent_bytes() >= Some(len) {
             memory.page_bytes = HUGE_PAGE;
         }
         Ok(memory)
@@ -112,18 +113,31 @@ pub fn prefer_node(node: u32) {
     }
 }
 
-/// Asks the CPU to fetch a cache line. Any address will do.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    let _ = address;
+macro_rules! prefetcher {
+    ($(#[$doc:meta])* $name:ident, $x86:ident, $arm:literal) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name<T>(_address: *const T) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
+            unsafe {
+                std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::$x86);
+            }
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: a prefetch never faults.
+            unsafe {
+                std::arch::asm!($arm, in(reg) _address, options(nostack, readonly, preserves_flags));
+            }
+        }
+    };
+}
+
+prefetcher! {
+    /// Asks the CPU to fetch a cache line. Any address will do.
+    prefetch, _MM_HINT_T0, "prfm pldl1keep, [{0}]"
+}
+
+prefetcher! {
+    /// The same, into the second cache, for a line that is not needed at once.
+    prefetch_far, _MM_HINT_T1, "prfm pldl2keep, [{0}]"
 }

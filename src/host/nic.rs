@@ -122,6 +122,10 @@ impl Nic {
         self.driver.as_deref() == Some("software")
     }
 
+    pub fn is_mlx5(&self) -> bool {
+        self.driver.as_deref() == Some("mlx5_core")
+    }
+
     /// The name in results.
     pub fn name(&self) -> &str {
         self.generation.as_deref().unwrap_or(&self.device)

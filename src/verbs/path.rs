@@ -15,6 +15,8 @@ use crate::base::{Context, Error, Result};
 pub struct Address {
     pub lid: Option<u16>,
     pub gid: Ipv6Addr,
+    /// An InfiniBand port that needs a routing header even within its subnet, as a virtual function does.
+    pub needs_grh: bool,
 }
 
 impl fmt::Display for Address {
@@ -32,8 +34,7 @@ pub struct Path {
     pub port: u8,
     pub gid_index: u8,
     pub local: Address,
-    /// An InfiniBand port that needs a routing header even within its subnet, as a virtual function does.
-    pub needs_grh: bool,
+
     pub mtu_bytes: u32,
     pub rd_atomic: u8,
     pub tclass: u8,
@@ -48,7 +49,7 @@ impl Path {
         let mut attributes = ibv_ah_attr::zeroed();
         (attributes.port_num, attributes.sl, attributes.dlid) = (self.port, self.service_level, peer.lid.unwrap_or(0));
         let other_subnet = peer.gid.octets()[..8] != self.local.gid.octets()[..8];
-        if peer.lid.is_none() || self.needs_grh || other_subnet || self.tclass != 0 {
+        if peer.lid.is_none() || self.local.needs_grh || peer.needs_grh || other_subnet || self.tclass != 0 {
             attributes.is_global = 1;
             attributes.grh = ibv_global_route {
                 dgid: ibv_gid { raw: peer.gid.octets() },

@@ -9,7 +9,6 @@ use super::{
     Access, Address, CompletionQueue, Path, Plain, Receives, Requests, SharedReceiveQueue, created, succeeded,
 };
 use crate::base::{Context, Error, Kind, Result};
-use crate::host::memory::prefetch;
 
 /// All datagram QPs share it. The top bit would mark a privileged key.
 pub(super) const QKEY: u32 = 0x0c11_ff00;
@@ -192,12 +191,10 @@ impl QueuePair {
         Error::failed(format!("cannot post to QP {} of {}: {cause}", self.number(), self.queues.send.device.name))
     }
 
-    /// Starts to fetch the provider's state of this QP, so that many QPs cost the CPU no more than a few.
+    /// Where the provider keeps this QP's state, to prefetch it.
     #[inline(always)]
-    pub fn prefetch(&self, cache_lines: usize) {
-        for line in 0..cache_lines {
-            prefetch(self.raw.as_ptr().cast::<u8>().wrapping_add(64 * line));
-        }
+    pub fn state_address(&self) -> *const u8 {
+        self.raw.as_ptr().cast()
     }
 }
 

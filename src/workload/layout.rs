@@ -136,7 +136,7 @@ struct End {
     active_from: u32,
 }
 
-pub fn gcd(a: u32, b: u32) -> u32 {
+fn gcd(a: u32, b: u32) -> u32 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 

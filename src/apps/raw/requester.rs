@@ -1,7 +1,9 @@
 //! The measuring loop. It allocates nothing, takes no lock and makes no system call.
 //!
 //! A ring of linked work requests is built once. A lap starts by drawing a connection for each burst and an address
-//! for each request, in tight loops that also prefetch the QPs. Posting is then one call a doorbell.
+//! for each request, in tight loops. Posting is then one call a doorbell, and a prefetch of the QP that the same
+//! doorbell rings a lap later, so that many QPs cost the CPU little more than a few. The same instructions
+//! run at every connection count.
 
 use std::rc::Rc;
 
@@ -9,11 +11,12 @@ use super::script::{Doorbell, Script};
 use super::{piece_bytes, stride};
 use crate::apps::rdma::{FarEnd, all_succeeded};
 use crate::base::Result;
+use crate::host::memory::{prefetch, prefetch_far};
 use crate::verbs::{
     Completion, CompletionQueue, Completions, Destination, Operation, QueuePair, Region, Remote, RemoteRegion, Requests,
 };
 use crate::worker::{Distribution, Pace, Picker, Rng, Sampler, Stage, Trial};
-use crate::workload::layout::gcd;
+
 use crate::workload::{Point, Verb, WorkerId};
 
 /// Requests in a lap, unless the window or a burst is longer. They fit the CPU's first cache.
@@ -21,8 +24,6 @@ const LAP: u32 = 64;
 /// A completion's id holds the requests that it retires in its low bits, with room to add up one poll's worth.
 /// The bits above hold the clock at posting if its latency is sampled, and are 0 otherwise.
 const COUNT_BITS: u32 = 24;
-/// Up to this many QPs stay in the CPU's cache by themselves.
-const CACHED_QPS: usize = 32;
 
 /// Where requests go.
 pub enum Targets {
@@ -41,7 +42,7 @@ pub struct Wires<'a> {
     pub ends: &'a [FarEnd],
     pub targets: &'a Targets,
     pub completions: &'a CompletionQueue,
-    pub qp_lines: usize,
+    pub hot_offsets: &'static [usize],
 }
 
 impl Wires<'_> {
@@ -57,17 +58,12 @@ struct Slots {
     stride: u64,
     per_piece: u64,
     count: u64,
-    /// Bytes from one request of a burst to the next: far, and visiting every slot.
-    step: u64,
 }
 
 impl Slots {
     fn of(point: &Point) -> Self {
         let (stride, per_piece) = (stride(point), piece_bytes(point) / stride(point));
-        let count = per_piece * u64::from(point.regions);
-        let small = count.min(u32::MAX.into()) as u32;
-        let step = ((f64::from(small) * 0.618) as u32..small).find(|&step| gcd(step, small) == 1).unwrap_or(0);
-        Self { stride, per_piece, count, step: u64::from(step) * stride }
+        Self { stride, per_piece, count: per_piece * u64::from(point.regions) }
     }
 }
 
@@ -78,6 +74,10 @@ pub struct Requester {
     rung: Vec<u32>,
     /// For each burst, its link in this lap.
     picks: Vec<u32>,
+    /// The same for the next lap, and where each doorbell's QP lies then.
+    next_picks: Vec<u32>,
+    next_qps: Vec<*const u8>,
+
     script: Script,
     window: u32,
     atomic: bool,
@@ -121,6 +121,9 @@ impl Requester {
         Self {
             requests,
             rung: vec![0; doorbells.len()],
+            next_qps: vec![buffers.address() as *const u8; doorbells.len()],
+            next_picks: vec![0; bursts as usize],
+
             doorbells,
             picks: vec![0; bursts as usize],
             script,
@@ -145,11 +148,13 @@ impl Requester {
         mut serve: impl FnMut(&mut [QueuePair]) -> Result<Option<u64>>,
     ) -> Result<()> {
         let (mut room, mut next, mut until_sample) = (self.window, 0, self.sampler.first_gap());
+
+        self.picker.fill(&mut self.next_picks);
         self.draw(wires);
         pace.running();
         while !pace.reached(Stage::Drain) {
             loop {
-                next = self.fill(wires.senders(), &mut room, next, &mut until_sample)?;
+                next = self.fill(wires, &mut room, next, &mut until_sample)?;
                 if next == self.doorbells.len() {
                     self.draw(wires);
                     next = 0;
@@ -180,11 +185,13 @@ impl Requester {
 
     /// Rings doorbells from `from` until the window is full, the lap ends or a sample is due. Returns the next.
     #[inline(always)]
-    fn fill(&mut self, qps: &mut [QueuePair], room: &mut u32, from: usize, until_sample: &mut u64) -> Result<usize> {
+    fn fill(&mut self, wires: &mut Wires, room: &mut u32, from: usize, until_sample: &mut u64) -> Result<usize> {
         let most = (*until_sample).min((self.doorbells.len() - from) as u64) as usize;
-        let (mut left, mut posted) = (*room, 0);
-        for (doorbell, &qp) in self.doorbells[from..][..most].iter().zip(&self.rung[from..][..most]) {
+        let (mut left, mut posted, hot_offsets, qps) = (*room, 0, wires.hot_offsets, wires.senders());
+        let doorbells = self.doorbells[from..][..most].iter().zip(&self.rung[from..][..most]);
+        for ((doorbell, &qp), later) in doorbells.zip(&self.next_qps[from..][..most]) {
             let Some(rest) = left.checked_sub(doorbell.len) else { break };
+            hot_offsets.iter().for_each(|&offset| prefetch_far(later.wrapping_add(offset)));
             qps[qp as usize].post(&self.requests, doorbell.first as usize)?;
             (left, posted) = (rest, posted + 1);
         }
@@ -234,7 +241,8 @@ impl Requester {
     /// Chooses the connections and addresses of the next lap.
     #[inline(never)]
     fn draw(&mut self, wires: &Wires) {
-        self.picker.fill(&mut self.picks);
+        std::mem::swap(&mut self.picks, &mut self.next_picks);
+        self.picker.fill(&mut self.next_picks);
         let bursts = self.bursts.as_mut_slice();
         self.picks.iter().for_each(|&link| bursts[link as usize] += 1);
         let burst = self.script.retires.len();
@@ -254,36 +262,51 @@ impl Requester {
             1 => self.rung.copy_from_slice(&self.picks),
             per_burst => self.rung.chunks_mut(per_burst).zip(&self.picks).for_each(|(qps, &link)| qps.fill(link)),
         }
-        if self.bursts.len() > CACHED_QPS {
-            self.picks.iter().for_each(|&link| wires.qps[link as usize].prefetch(wires.qp_lines));
+        let (qps, bursts) = (&*wires.qps, self.bursts.as_ptr());
+        let look_ahead = |(later, &link): (&mut *const u8, &u32)| {
+            *later = qps[link as usize].state_address();
+            prefetch(bursts.wrapping_add(link as usize));
+        };
+        match self.script.doorbells.len() {
+            1 => self.next_qps.iter_mut().zip(&self.next_picks).for_each(look_ahead),
+            per_burst => self.next_qps.iter_mut().step_by(per_burst).zip(&self.next_picks).for_each(look_ahead),
         }
     }
 
     #[inline(always)]
     fn aim<const ATOMIC: bool>(&mut self, peers: &[RemoteRegion], ends: &[FarEnd]) {
-        let (Slots { stride, per_piece, count, step }, mut rng) = (self.slots, self.rng);
-        let (burst, span) = (self.script.retires.len(), count * stride);
-        let start = |memory: &RemoteRegion| Remote { address: memory.address, key: memory.keys[0] };
-        if let ([memory], 1, true) = (peers, burst, per_piece == count) {
-            let start = start(memory);
-            self.requests.aim::<ATOMIC>(0..self.picks.len(), || start.offset(rng.below(count) * stride));
-            self.rng = rng;
-            return;
-        }
-        for (index, &link) in self.picks.iter().enumerate() {
-            let (memory, range) = (&peers[ends[link as usize].peer as usize], index * burst..(index + 1) * burst);
-            if per_piece == count {
-                let (start, mut offset) = (start(memory), rng.below(count) * stride);
-                self.requests.aim::<ATOMIC>(range, || {
-                    offset = (offset + step).min((offset + step).wrapping_sub(span));
-                    start.offset(offset)
-                });
-            } else {
-                self.requests.aim::<ATOMIC>(range, || {
-                    let piece = rng.below(memory.keys.len() as u64);
-                    let start = Remote { address: memory.address, key: memory.keys[piece as usize] };
-                    start.offset(piece.wrapping_mul(memory.piece_bytes).wrapping_add(rng.below(per_piece) * stride))
-                });
+        let (Slots { stride, per_piece, count }, mut rng) = (self.slots, self.rng);
+        let start = |memory: &RemoteRegion, piece: u64| {
+            Remote { address: memory.address, key: memory.keys[piece as usize] }
+                .offset(piece.wrapping_mul(memory.piece_bytes))
+        };
+        // One draw serves a burst: memory is cut into a part for each of its requests, and each takes the same slot
+        // of its own part. Where that would leave much of it untouched, each request has a draw of its own.
+        let burst = self.script.retires.len();
+        let part =
+            Some(count / burst as u64).filter(|part| per_piece == count && part * burst as u64 >= count - count / 64);
+        match (peers, part) {
+            ([memory], Some(_)) if burst == 1 => {
+                let start = start(memory, 0);
+                self.requests.aim::<ATOMIC>(0..self.picks.len(), || start.offset(rng.below(count) * stride));
+            }
+            _ => {
+                for (index, &link) in self.picks.iter().enumerate() {
+                    let memory = if let [only] = peers { only } else { &peers[ends[link as usize].peer as usize] };
+                    let range = index * burst..(index + 1) * burst;
+                    if let Some(part) = part {
+                        let mut next = start(memory, 0).offset(rng.below(part) * stride);
+                        self.requests.aim::<ATOMIC>(range, || {
+                            let after = next.offset(part * stride);
+                            std::mem::replace(&mut next, after)
+                        });
+                    } else {
+                        let pieces = memory.keys.len() as u64;
+                        self.requests.aim::<ATOMIC>(range, || {
+                            start(memory, rng.below(pieces)).offset(rng.below(per_piece) * stride)
+                        });
+                    }
+                }
             }
         }
         self.rng = rng;

@@ -170,7 +170,7 @@ impl RawWorker {
                 ends,
                 targets,
                 completions,
-                qp_lines: self.endpoint.qp_lines,
+                hot_offsets: self.endpoint.hot_offsets,
             };
             match &mut receiver {
                 Some(receiver) => requester.run(wires, pace, counted && !by_arrivals, |qps| receive(receiver, qps))?,

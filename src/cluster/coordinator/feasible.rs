@@ -41,7 +41,13 @@ impl Testbed {
                 .entry(if nic.hardware { format!("{} {}", facts.machine, nic.device) } else { rank.to_string() })
                 .or_default();
             *on_device += needs.qps;
-            let counts: [(&str, u64, u32, &str); 5] = [
+            let counts: [(&str, u64, u32, &str); 6] = [
+                (
+                    "64 B blocks in a send queue",
+                    if nic.is_mlx5() { needs.send_blocks } else { 0 },
+                    limits.queue_depth,
+                    "lower `window`",
+                ),
                 ("QPs", *on_device, limits.qps, "lower `connections`"),
                 ("entries in a queue", needs.queue_depth.into(), limits.queue_depth, "lower `window`"),
                 (

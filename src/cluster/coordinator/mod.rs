@@ -29,8 +29,8 @@ pub struct Coordinator<'a> {
     /// `None` only while lost agents are being replaced.
     session: Option<Session>,
     pub testbed: Testbed,
-    /// The connections that exist, and what the first host's workers were granted.
-    built: Option<(Build, Vec<Granted>)>,
+    /// The connections that exist, and what each host's workers were granted.
+    built: Option<(Build, Vec<Vec<Granted>>)>,
     /// Whether a sample has succeeded on them.
     has_worked: bool,
     samples: u64,
@@ -88,11 +88,13 @@ impl<'a> Coordinator<'a> {
         let (method, built) = (&self.experiment.method, self.built.as_ref().map(|(build, _)| build));
         let session = self.session.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
         // Workers have deadlines of their own. This one is for a worker that is stuck in the driver, and allows for
-        // slow firmware (50 ms a QP) and for touching memory (10 MB/s).
+        // slow firmware (50 ms a QP, 1 ms a region) and for touching memory (10 MB/s).
         let work = |build: &Build| {
             let bytes = (build.envelope.memory + u64::from(build.envelope.size) * u64::from(build.envelope.window))
                 * u64::from(build.layout.workers);
-            Duration::from_millis(50) * build.layout.connections + Duration::from_secs(bytes / 10_000_000)
+            Duration::from_millis(50) * build.layout.connections
+                + Duration::from_millis(u64::from(build.envelope.regions) * u64::from(build.layout.workers))
+                + Duration::from_secs(bytes / 10_000_000)
         };
         let patience = Duration::from_secs(30) + 2 * method.timeout + built.map(work).unwrap_or_default();
         let expected = if let Order::Time = order { method.sample_time() } else { Duration::ZERO };
@@ -118,7 +120,7 @@ impl<'a> Coordinator<'a> {
         self.destroy()?;
         self.built = Some((build.clone(), Vec::new()));
         self.ask(Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
-        let granted = self.ask(Order::Connect)?.swap_remove(0).granted;
+        let granted = self.ask(Order::Connect)?.into_iter().map(|report| report.granted).collect();
         self.built = Some((build, granted));
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::host::memory::HUGE_PAGE;
 use crate::host::nic::LinkLayer;
 use crate::results::row::Row;
 use crate::worker::{Granted, Tally, Trial};
-use crate::workload::{Pages, Warning};
+use crate::workload::{Pages, Topology, Transport, Verb, Warning};
 
 /// Workers that wait less than this share of their time may be what limits the rate.
 const LEAST_WAITING: f64 = 0.10;
@@ -26,8 +26,8 @@ pub struct Outcome<'a> {
     pub testbed: &'a Testbed,
     pub build: &'a Build,
     pub trial: &'a Trial,
-    /// The first host's workers.
-    pub granted: &'a [Granted],
+    /// By host and worker.
+    pub granted: &'a [Vec<Granted>],
     /// By host, from the end of the timed part and from the end of the sample.
     pub timed: &'a [Report],
     pub halted: &'a [Report],
@@ -49,10 +49,10 @@ impl Outcome<'_> {
         row.set("active_workers", active);
         row.set("cores", cores.iter().map(usize::to_string).collect::<Vec<_>>().join(";"));
         row.set("verified", self.trial.method.verify);
-        row.set_known("resident_qps", self.granted.iter().map(|granted| granted.qps).sum::<Option<u32>>());
-        row.set_known("sq_depth", self.granted.iter().filter_map(|granted| granted.send_depth).max());
-        row.set_known("numa_node", self.granted.first().and_then(|granted| granted.numa_node));
-        let page_bytes = self.granted.iter().filter_map(|granted| granted.page_bytes).min();
+        row.set_known("resident_qps", self.granted[0].iter().map(|granted| granted.qps).sum::<Option<u32>>());
+        row.set_known("sq_depth", self.granted.iter().flatten().filter_map(|granted| granted.send_depth).max());
+        row.set_known("numa_node", self.granted[0].first().and_then(|granted| granted.numa_node));
+        let page_bytes = self.granted.iter().flatten().filter_map(|granted| granted.page_bytes).min();
         row.set_known("page_bytes", page_bytes);
         if point.uses_verbs() {
             row.set("inline_bytes", self.testbed.inline_bytes(point));
@@ -166,12 +166,22 @@ impl Outcome<'_> {
         /// The same Ethernet and IPv4, then UDP, the transport header and its checksum.
         const ROCE_HEADERS: f64 = 82.0;
         const INFINIBAND_HEADERS: f64 = 26.0;
-        let size = f64::from(self.trial.point.size);
-        let packets = (size / f64::from(self.build.mtu_bytes.max(256))).ceil().max(1.0);
-        match self.testbed.members[0].facts.nic.as_ref().filter(|_| self.trial.point.uses_verbs()) {
-            Some(nic) if nic.link_layer == LinkLayer::InfiniBand => size + packets * INFINIBAND_HEADERS,
-            Some(_) => size + packets * ROCE_HEADERS,
-            None => size * (1.0 + TCP_OVERHEAD),
-        }
+        let (point, size) = (&self.trial.point, f64::from(self.trial.point.size));
+        let headers = match self.testbed.members[0].facts.nic.as_ref().filter(|_| point.uses_verbs()) {
+            Some(nic) if nic.link_layer == LinkLayer::InfiniBand => INFINIBAND_HEADERS,
+            Some(_) => ROCE_HEADERS,
+            None => return size * (1.0 + TCP_OVERHEAD),
+        };
+        let data = size + (size / f64::from(self.build.mtu_bytes.max(256))).ceil().max(1.0) * headers;
+        // The extended headers of the verb, on its way out and back. Acknowledgements are coalesced, and left out.
+        let (out, back) = match point.verb {
+            _ if !point.is_raw() => (data, 0.0),
+            Verb::Read => (headers + 16.0, data + 4.0),
+            Verb::FetchAdd | Verb::CompareSwap => (headers + 28.0, headers + 12.0),
+            Verb::Write => (data + 16.0, 0.0),
+            Verb::WriteImm => (data + 20.0, 0.0),
+            Verb::Send => (data + if point.transport == Transport::Ud { 8.0 } else { 0.0 }, 0.0),
+        };
+        if point.topology == Topology::AllToAll { out + back } else { out.max(back) }
     }
 }

@@ -134,8 +134,11 @@ impl Session {
     }
 }
 
-/// Two hosts' errors as one. Where both ran out of connections, the first host's count stands.
-fn combine(first: Error, second: Error) -> Error {
+/// Two hosts' errors as one. Where both ran out of connections, the lower count stands.
+fn combine(mut first: Error, second: Error) -> Error {
+    if let (Kind::Exhausted { made }, Kind::Exhausted { made: other }) = (&mut first.kind, second.kind) {
+        *made = other.min(*made);
+    }
     let cause = |error: &Error| error.message.split_once(": ").map(|(_, cause)| cause.to_string());
     if cause(&first) == cause(&second) || first.message.len() > 400 {
         return first;

@@ -134,7 +134,8 @@ pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<
     let script = format!("read -r port && exec {} {arguments}", shell_word(binary));
     let tunnel = format!("127.0.0.1:0:{}", ticket.address);
     // A shared connection would keep the tunnel after the run, and a quieter log level would hide its port.
-    let options = ["-o", "ControlPath=none", "-o", "LogLevel=INFO", "-o", "ExitOnForwardFailure=yes", "-R", &tunnel];
+    // Forwards of the user's own may well fail, with a second login to the host.
+    let options = ["-o", "ControlPath=none", "-o", "LogLevel=INFO", "-o", "ExitOnForwardFailure=no", "-R", &tunnel];
     let (mut process, start) = (AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)?, Instant::now());
     let cause = loop {
         interrupt::check()?;
@@ -142,6 +143,9 @@ pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<
         if let Some(port) = line.as_deref().and_then(|line| line.strip_prefix("Allocated port ")?.split(' ').next()) {
             process.tell([port].into_iter().chain(ticket.secret.as_deref()));
             return Ok(process);
+        }
+        if line.as_deref().is_some_and(|line| line.contains("remote port forwarding failed for listen port 0")) {
+            break "was refused a port".into();
         }
         match line.is_none().then(|| process.ended()).flatten() {
             Some(obituary) => break obituary,
