@@ -113,31 +113,18 @@ pub fn prefer_node(node: u32) {
     }
 }
 
-macro_rules! prefetcher {
-    ($(#[$doc:meta])* $name:ident, $x86:ident, $arm:literal) => {
-        $(#[$doc])*
-        #[inline(always)]
-        pub fn $name<T>(_address: *const T) {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
-            unsafe {
-                std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::$x86);
-            }
-            #[cfg(target_arch = "aarch64")]
-            // SAFETY: a prefetch never faults.
-            unsafe {
-                std::arch::asm!($arm, in(reg) _address, options(nostack, readonly, preserves_flags));
-            }
-        }
-    };
-}
-
-prefetcher! {
-    /// Asks the CPU to fetch a cache line. Any address will do.
-    prefetch, _MM_HINT_T0, "prfm pldl1keep, [{0}]"
-}
-
-prefetcher! {
-    /// The same, into the second cache, for a line that is not needed at once.
-    prefetch_far, _MM_HINT_T1, "prfm pldl2keep, [{0}]"
+/// Asks the CPU to fetch a cache line. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
 }

@@ -11,7 +11,7 @@ use super::script::{Doorbell, Script};
 use super::{piece_bytes, stride};
 use crate::apps::rdma::{FarEnd, all_succeeded};
 use crate::base::Result;
-use crate::host::memory::{prefetch, prefetch_far};
+use crate::host::memory::prefetch;
 use crate::verbs::{
     Completion, CompletionQueue, Completions, Destination, Operation, QueuePair, Region, Remote, RemoteRegion, Requests,
 };
@@ -191,7 +191,7 @@ impl Requester {
         let doorbells = self.doorbells[from..][..most].iter().zip(&self.rung[from..][..most]);
         for ((doorbell, &qp), later) in doorbells.zip(&self.next_qps[from..][..most]) {
             let Some(rest) = left.checked_sub(doorbell.len) else { break };
-            hot_offsets.iter().for_each(|&offset| prefetch_far(later.wrapping_add(offset)));
+            hot_offsets.iter().for_each(|&offset| prefetch(later.wrapping_add(offset)));
             qps[qp as usize].post(&self.requests, doorbell.first as usize)?;
             (left, posted) = (rest, posted + 1);
         }
