@@ -40,3 +40,15 @@ prepare_cargo() {
         CARGO_TARGET_DIR=$(target_folder)
     fi
 }
+
+# Sets the array `qemu` to the command that starts QEMU: the system's, or else the copy that lib/unpack-qemu made.
+# shellcheck disable=SC2034
+find_qemu() {
+    local root
+    root=$(cache_folder)/qemu/usr
+    qemu=(qemu-system-x86_64)
+    command -v qemu-system-x86_64 >/dev/null && return
+    qemu=(env "QEMU_MODULE_DIR=$root/lib/x86_64-linux-gnu/qemu" "$root/bin/qemu-system-x86_64"
+        -L "$root/share/qemu" -L "$root/share/seabios")
+    [[ -x $root/bin/qemu-system-x86_64 ]]
+}
