@@ -9,14 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Build, Seat};
 use crate::base::{Error, Kind, Result};
 use crate::host::nic::{Limits, LinkLayer};
-use crate::verbs::{Access, Address, Completion, Device, Path, QueuePair, Queues, Region, Shape};
+use crate::verbs::{Access, Address, Completion, Device, Footprint, Path, QueuePair, Queues, Region, Shape};
 use crate::worker::{Granted, Offer};
 use crate::workload::{Link, WorkerId};
-
-/// A post reads the head of `ibv_qp`, and the provider's own state after that struct's 160 bytes. mlx5 puts the
-/// extended QP's table of functions first, and its send queue and doorbell after that.
-const HOT_OFFSETS: [usize; 4] = [0, 52, 160, 220];
-const MLX5_HOT_OFFSETS: [usize; 9] = [0, 56, 384, 448, 512, 576, 640, 704, 768];
 
 /// What one worker tells another: its port, what the app adds, and each link between the two.
 #[derive(Serialize, Deserialize)]
@@ -52,8 +47,7 @@ pub struct Endpoint {
     pub device: Rc<Device>,
     pub path: Path,
     pub limits: Limits,
-    /// The parts of the provider's QP to fetch ahead of a post.
-    pub hot_offsets: &'static [usize],
+    pub footprint: Footprint,
     pub granted: Granted,
 }
 
@@ -73,7 +67,7 @@ impl Endpoint {
             tclass: build.envelope.tclass,
             service_level: build.envelope.service_level,
         };
-        let hot_offsets: &[usize] = if nic.is_mlx5() { &MLX5_HOT_OFFSETS } else { &HOT_OFFSETS };
+        let footprint = if nic.is_mlx5() { Footprint::Mlx5 } else { Footprint::Plain };
         let device = Device::open(&nic.device)?;
         Ok(Self {
             id: seat.id,
@@ -81,7 +75,7 @@ impl Endpoint {
             device,
             path,
             limits: nic.limits,
-            hot_offsets,
+            footprint,
             granted: Granted::default(),
         })
     }

@@ -2,10 +2,12 @@
 
 pub mod error;
 pub mod interrupt;
+mod prefetch;
 pub mod text;
 pub mod units;
 
 pub use error::{Context, Error, Kind, Result};
+pub use prefetch::prefetch;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

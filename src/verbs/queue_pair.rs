@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rdma_sys::*;
 
 use super::{
-    Access, Address, CompletionQueue, Path, Plain, Receives, Requests, SharedReceiveQueue, created, succeeded,
+    Access, Address, CompletionQueue, Path, Plain, Poster, Receives, Requests, SharedReceiveQueue, created, succeeded,
 };
 use crate::base::{Context, Error, Kind, Result};
 
@@ -157,44 +157,30 @@ impl QueuePair {
         self.modify(&mut attributes, to_send, "RTS")
     }
 
+    #[inline(always)]
+    pub fn poster(&self) -> Poster<'_> {
+        Poster::new(self.raw, self)
+    }
+
     /// Posts the chain that starts at `first`, with one doorbell.
     #[inline(always)]
-    pub fn post(&mut self, requests: &Requests, first: usize) -> Result<()> {
-        let mut refused = std::mem::MaybeUninit::uninit();
-        // SAFETY: the chain stays within `requests`, whose buffers lie in its registered region, and the provider
-        // copies it before returning. `refused` is only written.
-        match unsafe { ibv_post_send(self.raw.as_ptr(), requests.chain(first), refused.as_mut_ptr()) } {
-            0 => Ok(()),
-            status => Err(self.refused(status)),
-        }
+    pub fn post(&self, requests: &Requests, first: usize) -> Result<()> {
+        self.poster().post(requests, first)
     }
 
     /// Posts the receives that were pushed, to this QP or to the queue that it shares.
     #[inline]
-    pub fn post_receives(&mut self, receives: &mut Receives) -> Result<()> {
+    pub fn post_receives(&self, receives: &mut Receives) -> Result<()> {
         let Some(chain) = receives.take_chain() else { return Ok(()) };
         let mut refused = null_mut();
-        // SAFETY: as for `post`. If the region goes first, it is deregistered and the NIC cannot write to it.
+        // SAFETY: the provider copies the chain before it returns. If the region goes first, it is deregistered and the NIC cannot write to it.
         let status = unsafe {
             match &self.queues.shared {
                 Some(shared) => ibv_post_srq_recv(shared.raw.as_ptr(), chain, &mut refused),
                 None => ibv_post_recv(self.raw.as_ptr(), chain, &mut refused),
             }
         };
-        if status == 0 { Ok(()) } else { Err(self.refused(status)) }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn refused(&self, status: i32) -> Error {
-        let cause = std::io::Error::from_raw_os_error(status.abs());
-        Error::failed(format!("cannot post to QP {} of {}: {cause}", self.number(), self.queues.send.device.name))
-    }
-
-    /// Where the provider keeps this QP's state, to prefetch it.
-    #[inline(always)]
-    pub fn state_address(&self) -> *const u8 {
-        self.raw.as_ptr().cast()
+        if status == 0 { Ok(()) } else { Err(self.poster().refused(status)) }
     }
 }
 

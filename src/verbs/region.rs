@@ -61,6 +61,13 @@ pub struct RemoteRegion {
     pub keys: Vec<u32>,
 }
 
+impl RemoteRegion {
+    #[inline(always)]
+    pub fn piece(&self, index: u64) -> Remote {
+        Remote { address: self.address, key: self.keys[index as usize] }.offset(index.wrapping_mul(self.piece_bytes))
+    }
+}
+
 impl Region {
     pub fn new(device: &Rc<Device>, len: usize, pages: Pages, access: Access) -> Result<Rc<Self>> {
         Self::register(device, Arc::new(Memory::new(len, pages)?), 1, len.max(1), access)

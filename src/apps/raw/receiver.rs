@@ -74,7 +74,7 @@ impl Receiver {
     }
 
     /// Posts the first receives of a QP, or of the queue that it shares.
-    pub fn stock(&mut self, qp: &mut QueuePair, link: usize, count: u32) -> Result<()> {
+    pub fn stock(&mut self, qp: &QueuePair, link: usize, count: u32) -> Result<()> {
         for _ in 0..count {
             self.buffers.push(link);
             if self.buffers.receives.is_full() {
@@ -86,7 +86,7 @@ impl Receiver {
 
     /// Polls once, shows each arrival to `visit`, and replaces its receive. Says whether there was any.
     #[inline]
-    pub fn poll(&mut self, qps: &mut [QueuePair], mut visit: impl FnMut(Arrival) -> Result<()>) -> Result<bool> {
+    pub fn poll(&mut self, qps: &[QueuePair], mut visit: impl FnMut(Arrival) -> Result<()>) -> Result<bool> {
         let completions = self.queue.poll(&mut self.polled)?;
         all_succeeded(completions)?;
         let posted_on = |completion: &Completion| (completion.id() & ((1 << LINK_BITS) - 1)) as usize;

@@ -1,8 +1,8 @@
 //! The measuring loop. It allocates nothing, takes no lock and makes no system call.
 //!
 //! A ring of linked work requests is built once. A lap starts by drawing a connection for each burst and an address
-//! for each request, in tight loops. Posting is then one call a doorbell, and a prefetch of the QP that the same
-//! doorbell rings a lap later, so that many QPs cost the CPU little more than a few. The same instructions
+//! for each request, in tight loops. Posting is then one call a doorbell, and a prefetch of the QP that comes a few
+//! doorbells later, so that many QPs cost the CPU little more than a few. The same instructions
 //! run at every connection count.
 
 use std::rc::Rc;
@@ -11,16 +11,18 @@ use super::script::{Doorbell, Script};
 use super::{piece_bytes, stride};
 use crate::apps::rdma::{FarEnd, all_succeeded};
 use crate::base::Result;
-use crate::host::memory::prefetch;
 use crate::verbs::{
-    Completion, CompletionQueue, Completions, Destination, Operation, QueuePair, Region, Remote, RemoteRegion, Requests,
+    Completion, CompletionQueue, Completions, Destination, Footprint, Operation, Poster, QueuePair, Region,
+    RemoteRegion, Requests,
 };
 use crate::worker::{Distribution, Pace, Picker, Rng, Sampler, Stage, Trial};
 
 use crate::workload::{Point, Verb, WorkerId};
 
 /// Requests in a lap, unless the window or a burst is longer. They fit the CPU's first cache.
-const LAP: u32 = 64;
+const LAP: u32 = 128;
+/// How many doorbells ahead a QP is prefetched: time enough for memory to answer, and too little to be evicted.
+const AHEAD: usize = 10;
 /// A completion's id holds the requests that it retires in its low bits, with room to add up one poll's worth.
 /// The bits above hold the clock at posting if its latency is sampled, and are 0 otherwise.
 const COUNT_BITS: u32 = 24;
@@ -37,19 +39,12 @@ pub enum Targets {
 
 /// The parts of a worker that the loop runs on.
 pub struct Wires<'a> {
-    pub qps: &'a mut [QueuePair],
-    pub datagram_qp: &'a mut [QueuePair],
+    pub qps: &'a [QueuePair],
+    pub datagram_qp: Option<&'a QueuePair>,
     pub ends: &'a [FarEnd],
     pub targets: &'a Targets,
     pub completions: &'a CompletionQueue,
-    pub hot_offsets: &'static [usize],
-}
-
-impl Wires<'_> {
-    #[inline(always)]
-    pub fn senders(&mut self) -> &mut [QueuePair] {
-        if self.datagram_qp.is_empty() { self.qps } else { self.datagram_qp }
-    }
+    pub footprint: Footprint,
 }
 
 /// The remote buffers of one point.
@@ -57,27 +52,27 @@ impl Wires<'_> {
 struct Slots {
     stride: u64,
     per_piece: u64,
-    count: u64,
+    /// One draw can serve a burst: memory is cut into a part for each of its requests, and each takes the same slot
+    /// of its own part. This is a part's slots, unless there are several regions or much would be left untouched.
+    part: Option<u64>,
 }
 
 impl Slots {
     fn of(point: &Point) -> Self {
         let (stride, per_piece) = (stride(point), piece_bytes(point) / stride(point));
-        Self { stride, per_piece, count: per_piece * u64::from(point.regions) }
+        let burst = u64::from(point.burst);
+        let part =
+            Some(per_piece / burst).filter(|part| point.regions == 1 && part * burst >= per_piece - per_piece / 64);
+        Self { stride, per_piece, part }
     }
 }
 
 pub struct Requester {
     requests: Requests,
     doorbells: Vec<Doorbell>,
-    /// For each doorbell, the QP that it rings in this lap.
-    rung: Vec<u32>,
-    /// For each burst, its link in this lap.
+    /// The link of each burst in this lap, and of the first [`AHEAD`] in the next.
     picks: Vec<u32>,
-    /// The same for the next lap, and where each doorbell's QP lies then.
-    next_picks: Vec<u32>,
-    next_qps: Vec<*const u8>,
-
+    lap_bursts: usize,
     script: Script,
     window: u32,
     atomic: bool,
@@ -120,12 +115,9 @@ impl Requester {
         let mut rng = trial.rng(worker);
         Self {
             requests,
-            rung: vec![0; doorbells.len()],
-            next_qps: vec![buffers.address() as *const u8; doorbells.len()],
-            next_picks: vec![0; bursts as usize],
-
             doorbells,
-            picks: vec![0; bursts as usize],
+            picks: vec![0; bursts as usize + AHEAD],
+            lap_bursts: bursts as usize,
             script,
             window: point.window,
             atomic: point.verb.is_atomic(),
@@ -142,24 +134,30 @@ impl Requester {
     /// `serve` does the worker's other duties, and returns the operations that they count, if there was any work.
     pub fn run(
         &mut self,
-        wires: &mut Wires,
+        wires: &Wires,
         pace: &mut Pace,
         counted: bool,
-        mut serve: impl FnMut(&mut [QueuePair]) -> Result<Option<u64>>,
+        mut serve: impl FnMut() -> Result<Option<u64>>,
     ) -> Result<()> {
         let (mut room, mut next, mut until_sample) = (self.window, 0, self.sampler.first_gap());
-
-        self.picker.fill(&mut self.next_picks);
-        self.draw(wires);
+        let per_burst = self.script.doorbells.len();
+        // For each doorbell of the picks, the QP that it rings.
+        let mut rung = vec![wires.datagram_qp.unwrap_or_else(|| &wires.qps[0]).poster(); self.picks.len() * per_burst];
+        if let Targets::Memory(peers) = wires.targets {
+            (0..self.lap_bursts * self.script.retires.len())
+                .for_each(|index| self.requests.aim_one(index, peers[0].piece(0)));
+        }
+        self.picker.fill(&mut self.picks);
+        self.draw(wires, &mut rung);
         pace.running();
         while !pace.reached(Stage::Drain) {
             loop {
-                next = self.fill(wires, &mut room, next, &mut until_sample)?;
+                next = self.fill(&rung, wires.footprint, &mut room, next, &mut until_sample)?;
                 if next == self.doorbells.len() {
-                    self.draw(wires);
+                    self.draw(wires, &mut rung);
                     next = 0;
                 } else if until_sample == 0 && self.doorbells[next].len <= room {
-                    until_sample = self.post_sampled(wires.senders(), next, pace)?;
+                    until_sample = self.post_sampled(rung[next], next, pace)?;
                     room -= self.doorbells[next].len;
                     next += 1;
                 } else {
@@ -169,30 +167,36 @@ impl Requester {
             room += self.reap(wires, pace, counted, &mut serve)?;
         }
         // Only the last request of a burst is sure to be signalled, so a burst that has begun is finished.
-        let per_burst = self.script.doorbells.len();
         while !next.is_multiple_of(per_burst) || room < self.window {
             if !next.is_multiple_of(per_burst) && self.doorbells[next].len <= room {
-                wires.senders()[self.rung[next] as usize].post(&self.requests, self.doorbells[next].first as usize)?;
+                rung[next].post(&self.requests, self.doorbells[next].first as usize)?;
                 room -= self.doorbells[next].len;
                 next += 1;
             } else {
                 room += self.reap(wires, pace, counted, &mut serve)?;
             }
         }
-        self.picks[next / per_burst..].iter().for_each(|&link| self.bursts[link as usize] -= 1);
+        self.picks[next / per_burst..self.lap_bursts].iter().for_each(|&link| self.bursts[link as usize] -= 1);
         Ok(())
     }
 
     /// Rings doorbells from `from` until the window is full, the lap ends or a sample is due. Returns the next.
     #[inline(always)]
-    fn fill(&mut self, wires: &mut Wires, room: &mut u32, from: usize, until_sample: &mut u64) -> Result<usize> {
+    fn fill(
+        &self,
+        rung: &[Poster],
+        footprint: Footprint,
+        room: &mut u32,
+        from: usize,
+        until_sample: &mut u64,
+    ) -> Result<usize> {
         let most = (*until_sample).min((self.doorbells.len() - from) as u64) as usize;
-        let (mut left, mut posted, hot_offsets, qps) = (*room, 0, wires.hot_offsets, wires.senders());
-        let doorbells = self.doorbells[from..][..most].iter().zip(&self.rung[from..][..most]);
-        for ((doorbell, &qp), later) in doorbells.zip(&self.next_qps[from..][..most]) {
+        let (mut left, mut posted) = (*room, 0);
+        let doorbells = self.doorbells[from..][..most].iter().zip(&rung[from..][..most]);
+        for ((doorbell, qp), later) in doorbells.zip(&rung[from + AHEAD..][..most]) {
             let Some(rest) = left.checked_sub(doorbell.len) else { break };
-            hot_offsets.iter().for_each(|&offset| prefetch(later.wrapping_add(offset)));
-            qps[qp as usize].post(&self.requests, doorbell.first as usize)?;
+            later.prefetch(footprint);
+            qp.post(&self.requests, doorbell.first as usize)?;
             (left, posted) = (rest, posted + 1);
         }
         (*room, *until_sample) = (left, *until_sample - posted as u64);
@@ -201,10 +205,9 @@ impl Requester {
 
     /// Rings one doorbell with the clock in its last signalled request. Returns the doorbells until the next sample.
     #[cold]
-    fn post_sampled(&mut self, qps: &mut [QueuePair], next: usize, pace: &Pace) -> Result<u64> {
+    fn post_sampled(&mut self, qp: Poster, next: usize, pace: &Pace) -> Result<u64> {
         let Doorbell { first, len } = self.doorbells[next];
         let retires = |index: usize| u64::from(self.script.retires[index % self.script.retires.len()]);
-        let qp = &mut qps[self.rung[next] as usize];
         let Some(index) = (first as usize..(first + len) as usize).rfind(|&index| retires(index) > 0) else {
             return qp.post(&self.requests, first as usize).map(|()| 0);
         };
@@ -219,10 +222,10 @@ impl Requester {
     #[inline(always)]
     fn reap(
         &mut self,
-        wires: &mut Wires,
+        wires: &Wires,
         pace: &mut Pace,
         counted: bool,
-        serve: &mut impl FnMut(&mut [QueuePair]) -> Result<Option<u64>>,
+        serve: &mut impl FnMut() -> Result<Option<u64>>,
     ) -> Result<u32> {
         let completions = wires.completions.poll(&mut self.polled)?;
         let (ids, failed) =
@@ -231,7 +234,7 @@ impl Requester {
             examine(completions, &mut self.sampler, pace)?;
         }
         let retired = ids & ((1 << COUNT_BITS) - 1);
-        match serve(wires.qps)? {
+        match serve()? {
             None if retired == 0 => pace.waiting_for("completion")?,
             served => pace.worked(served.unwrap_or(0) + if counted { retired } else { 0 }),
         }
@@ -240,71 +243,55 @@ impl Requester {
 
     /// Chooses the connections and addresses of the next lap.
     #[inline(never)]
-    fn draw(&mut self, wires: &Wires) {
-        std::mem::swap(&mut self.picks, &mut self.next_picks);
-        self.picker.fill(&mut self.next_picks);
-        let bursts = self.bursts.as_mut_slice();
-        self.picks.iter().for_each(|&link| bursts[link as usize] += 1);
-        let burst = self.script.retires.len();
+    fn draw<'a>(&mut self, wires: &Wires<'a>, rung: &mut [Poster<'a>]) {
+        let ahead: [u32; AHEAD] = std::array::from_fn(|index| self.picks[self.lap_bursts + index]);
+        self.picks[..AHEAD].copy_from_slice(&ahead);
+        self.picker.fill(&mut self.picks[AHEAD..]);
+        let (bursts, burst) = (self.bursts.as_mut_slice(), self.script.retires.len());
+        self.picks[..self.lap_bursts].iter().for_each(|&link| bursts[link as usize] += 1);
         match wires.targets {
             Targets::Implied => {}
-            Targets::Memory(peers) if self.atomic => self.aim::<true>(peers, wires.ends),
-            Targets::Memory(peers) => self.aim::<false>(peers, wires.ends),
+            Targets::Memory(peers) => self.aim(peers, wires.ends),
             Targets::Datagrams(peers) => {
-                for (index, &link) in self.picks.iter().enumerate() {
+                for (index, &link) in self.picks[..self.lap_bursts].iter().enumerate() {
                     let end = wires.ends[link as usize];
                     self.requests.address(index * burst..(index + 1) * burst, peers[end.peer as usize], end.qp);
                 }
                 return;
             }
         }
+        let posters = self.picks.iter().map(|&link| wires.qps[link as usize].poster());
         match self.script.doorbells.len() {
-            1 => self.rung.copy_from_slice(&self.picks),
-            per_burst => self.rung.chunks_mut(per_burst).zip(&self.picks).for_each(|(qps, &link)| qps.fill(link)),
-        }
-        let (qps, bursts) = (&*wires.qps, self.bursts.as_ptr());
-        let look_ahead = |(later, &link): (&mut *const u8, &u32)| {
-            *later = qps[link as usize].state_address();
-            prefetch(bursts.wrapping_add(link as usize));
-        };
-        match self.script.doorbells.len() {
-            1 => self.next_qps.iter_mut().zip(&self.next_picks).for_each(look_ahead),
-            per_burst => self.next_qps.iter_mut().step_by(per_burst).zip(&self.next_picks).for_each(look_ahead),
+            1 => rung.iter_mut().zip(posters).for_each(|(qp, poster)| *qp = poster),
+            per_burst => rung.chunks_mut(per_burst).zip(posters).for_each(|(qps, poster)| qps.fill(poster)),
         }
     }
 
     #[inline(always)]
-    fn aim<const ATOMIC: bool>(&mut self, peers: &[RemoteRegion], ends: &[FarEnd]) {
-        let (Slots { stride, per_piece, count }, mut rng) = (self.slots, self.rng);
-        let start = |memory: &RemoteRegion, piece: u64| {
-            Remote { address: memory.address, key: memory.keys[piece as usize] }
-                .offset(piece.wrapping_mul(memory.piece_bytes))
-        };
-        // One draw serves a burst: memory is cut into a part for each of its requests, and each takes the same slot
-        // of its own part. Where that would leave much of it untouched, each request has a draw of its own.
-        let burst = self.script.retires.len();
-        let part =
-            Some(count / burst as u64).filter(|part| per_piece == count && part * burst as u64 >= count - count / 64);
+    fn aim(&mut self, peers: &[RemoteRegion], ends: &[FarEnd]) {
+        let (Slots { stride, per_piece, part }, mut rng, burst) = (self.slots, self.rng, self.script.retires.len());
+        let ranges = (0..self.lap_bursts).map(|index| index * burst..(index + 1) * burst);
         match (peers, part) {
-            ([memory], Some(_)) if burst == 1 => {
-                let start = start(memory, 0);
-                self.requests.aim::<ATOMIC>(0..self.picks.len(), || start.offset(rng.below(count) * stride));
+            // With one region, the keys stay as they are.
+            ([memory], Some(part)) if burst == 1 => {
+                self.requests.move_to(0..self.lap_bursts, || memory.address.wrapping_add(rng.below(part) * stride));
             }
+            ([memory], Some(part)) => ranges.for_each(|range| {
+                let mut next = memory.address.wrapping_add(rng.below(part) * stride);
+                self.requests.move_to(range, || {
+                    let after = next.wrapping_add(part * stride);
+                    std::mem::replace(&mut next, after)
+                });
+            }),
             _ => {
-                for (index, &link) in self.picks.iter().enumerate() {
+                for (range, &link) in ranges.zip(&self.picks) {
                     let memory = if let [only] = peers { only } else { &peers[ends[link as usize].peer as usize] };
-                    let range = index * burst..(index + 1) * burst;
-                    if let Some(part) = part {
-                        let mut next = start(memory, 0).offset(rng.below(part) * stride);
-                        self.requests.aim::<ATOMIC>(range, || {
-                            let after = next.offset(part * stride);
-                            std::mem::replace(&mut next, after)
-                        });
+                    let next =
+                        || memory.piece(rng.below(memory.keys.len() as u64)).offset(rng.below(per_piece) * stride);
+                    if self.atomic {
+                        self.requests.aim::<true>(range, next)
                     } else {
-                        let pieces = memory.keys.len() as u64;
-                        self.requests.aim::<ATOMIC>(range, || {
-                            start(memory, rng.below(pieces)).offset(rng.below(per_piece) * stride)
-                        });
+                        self.requests.aim::<false>(range, next)
                     }
                 }
             }

@@ -118,7 +118,7 @@ impl RawWorker {
                     requests.aim_one(index, far.checks.offset(u64::from(end.link) * CHECK_BYTES as u64))
                 }
             }
-            self.datagram_qp.first_mut().unwrap_or_else(|| &mut self.qps[link]).post(&requests, index)?;
+            self.datagram_qp.first().unwrap_or_else(|| &self.qps[link]).post(&requests, index)?;
         }
         let (mut pending, mut polled) = (links.len(), Completions::new());
         pace.worked(0);
@@ -142,7 +142,7 @@ impl RawWorker {
         let (Some(receiver), Some(own)) = (&mut self.receiver, &self.exposed) else { return Ok(false) };
         let (trial, header_bytes) = (&sample.trial, receiver.header_bytes);
         let mut seen = Vec::new();
-        let any = receiver.poll(&mut self.qps, |Arrival { offset, completion, .. }| {
+        let any = receiver.poll(&self.qps, |Arrival { offset, completion, .. }| {
             let Some(immediate) = completion.immediate().filter(|&immediate| immediate != 0) else { return Ok(()) };
             seen.push((immediate, completion.qp_number()));
             let len = if immediate & FULL == 0 { short_bytes(trial) } else { trial.point.size as usize };

@@ -104,14 +104,13 @@ impl RawWorker {
         let queues = Queues::new(service, &completions, &completions, None);
         let datagram_qp = endpoint.make_qps(&queues, sends_datagrams.into(), private, |_| sending)?;
         let queues = Queues::new(service, &completions, &arrivals, shared.as_ref());
-        let mut qps =
-            endpoint.make_qps(&queues, if sends_datagrams && !responds { 0 } else { links }, public, shape)?;
+        let qps = endpoint.make_qps(&queues, if sends_datagrams && !responds { 0 } else { links }, public, shape)?;
 
         let mut receiver =
             exposed.as_ref().filter(|_| receives).map(|own| Receiver::new(point, arrivals, &own.payloads, &qps));
         if let Some(receiver) = &mut receiver {
-            receiver.stock(&mut qps[0], 0, shared_depth)?;
-            qps.iter_mut().enumerate().try_for_each(|(link, qp)| receiver.stock(qp, link, own_depth(link)))?;
+            receiver.stock(&qps[0], 0, shared_depth)?;
+            qps.iter().enumerate().try_for_each(|(link, qp)| receiver.stock(qp, link, own_depth(link)))?;
         }
         let (peers, ends) = (Vec::new(), Vec::new());
         Ok(Self {
@@ -149,9 +148,9 @@ impl RawWorker {
         let by_arrivals = !point.transport.is_reliable() && point.verb.is_two_sided();
         let counted = layout.counts_requests_of(self.endpoint.id.rank);
         let arrivals = &mut sample.arrivals;
-        let mut receive = |receiver: &mut Receiver, qps: &mut [QueuePair]| {
+        let mut receive = |receiver: &mut Receiver| {
             let mut count = 0;
-            let any = receiver.poll(qps, |arrival| {
+            let any = receiver.poll(&self.qps, |arrival| {
                 let is_load = by_arrivals && arrival.completion.immediate().unwrap_or(0) == 0;
                 if is_load && layout.counts_requests_of(links[arrival.link].peer.rank) {
                     arrivals.get_mut(arrival.link).into_iter().for_each(|arrived| *arrived += 1);
@@ -164,23 +163,17 @@ impl RawWorker {
         let mut receiver = self.receiver.as_mut().filter(|_| sample.active > 0);
         if let Some(requester) = &mut sample.requester {
             let (ends, targets, completions) = (&self.ends[..], &sample.targets, &*self.completions);
-            let wires = &mut Wires {
-                qps: &mut self.qps,
-                datagram_qp: &mut self.datagram_qp,
-                ends,
-                targets,
-                completions,
-                hot_offsets: self.endpoint.hot_offsets,
-            };
+            let (qps, datagram_qp, footprint) = (&self.qps[..], self.datagram_qp.first(), self.endpoint.footprint);
+            let wires = &Wires { qps, datagram_qp, ends, targets, completions, footprint };
             match &mut receiver {
-                Some(receiver) => requester.run(wires, pace, counted && !by_arrivals, |qps| receive(receiver, qps))?,
-                None => requester.run(wires, pace, counted && !by_arrivals, |_| Ok(None))?,
+                Some(receiver) => requester.run(wires, pace, counted && !by_arrivals, || receive(receiver))?,
+                None => requester.run(wires, pace, counted && !by_arrivals, || Ok(None))?,
             }
         }
         pace.quiet();
         let linger = if by_arrivals { LINGER } else { Duration::ZERO };
         while let Some(receiver) = &mut receiver {
-            match receive(receiver, &mut self.qps)? {
+            match receive(receiver)? {
                 Some(count) => pace.worked(count),
                 None if pace.idle() >= linger && pace.reached(Stage::Halt) => break,
                 None => {}
