@@ -17,10 +17,10 @@ pub struct Finding<'a> {
 
 /// One finding for each series that has a sample.
 pub fn findings(dataset: &Dataset) -> Vec<Finding<'_>> {
-    let all = series::along(dataset, CONNECTIONS, |point| !point.samples.is_empty());
-    let telling = series::telling(&all, CONNECTIONS);
-    let find = |series| Some(Finding { cliff: cliff_of(&series)?, name: series.name(&telling), series });
-    all.into_iter().filter_map(find).collect()
+    let all = series::along(dataset, CONNECTIONS, |point| point.connections > 0 && point.has(Metric::Mops));
+    let names = series::names(&all, CONNECTIONS);
+    let find = |(series, name)| Some(Finding { cliff: cliff_of(&series)?, name, series });
+    all.into_iter().zip(names).filter_map(find).collect()
 }
 
 /// The cliff of a series along connections.
@@ -87,6 +87,9 @@ impl Finding<'_> {
         if !suspects.is_empty() {
             add(&format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects)));
         }
+        if shape == Shape::Flat && self.warnings().contains(&Warning::LoadVaries) {
+            add("Its load grows with connections.");
+        }
         if shape == Shape::Flat && self.warnings().contains(&Warning::Unsaturated) {
             add("The series is unsaturated, and too little load hides a cliff.");
         }
@@ -142,6 +145,7 @@ impl Finding<'_> {
             "starts_late": self.cliff.starts_late,
             "ends_early": self.cliff.ends_early,
             "warnings": self.warnings(),
+            "credit": self.series.published().map(|source| source.credit),
             "verdict": verdict.join(" "),
         })
     }

@@ -1,6 +1,7 @@
 //! What the samples say: series, their statistics, their cliffs, and how far to trust those.
 
 pub mod cliff;
+pub mod comparison;
 pub mod finding;
 pub mod levels;
 pub mod series;

@@ -1,9 +1,10 @@
 //! Splits a dataset into curves along one key, and names them by what tells them apart.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::base::units::{compact, grouped};
 use crate::results::dataset::{Dataset, Measured, ORIGIN, Setting, Word, fields};
+use crate::results::published::{self, Source};
 use crate::workload::point::{BYTE_KEYS, FOLLOWERS};
 use crate::workload::{Keyed, Point};
 
@@ -29,7 +30,9 @@ impl<'a> Series<'a> {
     /// Such as `verb=read size=4K`, from those of `fields` that have a value.
     pub fn describe(&self, fields: &[&str]) -> String {
         let part = |&field: &&str| match (field, self.get(field)) {
-            (CONNECTIONS, _) => Some(format!("connections={}", grouped(self.points[0].connections.into()))),
+            (CONNECTIONS, _) if self.points[0].connections > 0 => {
+                Some(format!("connections={}", grouped(self.points[0].connections.into())))
+            }
             (_, "") => None,
             (_, value) if ORIGIN.contains(&field) => Some(value.to_string()),
             (_, value) => Some(format!("{field}={}", shown(field, value))),
@@ -41,6 +44,10 @@ impl<'a> Series<'a> {
     pub fn name(&self, telling: &[&str]) -> String {
         let choices = [telling, &["series"], &["verb", "size"], &["input"]];
         choices.into_iter().map(|fields| self.describe(fields)).find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    pub fn published(&self) -> Option<&'static Source> {
+        published::source_of(self.get("series")).filter(|_| self.get("source") == published::NAME)
     }
 
     /// Such as `ConnectX-6, hardware, wire`.
@@ -99,7 +106,7 @@ pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
     let workload: Vec<&str> = workload.into_iter().filter(|&field| !named || field == CONNECTIONS).collect();
     let distinct = |origin: &[&str]| {
         let fields = [origin, &workload].concat();
-        let mut names = std::collections::HashSet::new();
+        let mut names = HashSet::new();
         all.iter().all(|series| names.insert(series.describe(&fields)))
     };
     // The origin is shown beside every name, so a name needs only as much of it as makes it unique.
@@ -113,6 +120,32 @@ pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
         origin.insert(0, "series");
     }
     [origin, workload].concat()
+}
+
+/// The name of each of these curves along `x`. Those with a `series` keep it, whatever stands beside them.
+pub fn names(all: &[Series], x: &str) -> Vec<String> {
+    let (named, unnamed): (Vec<Series>, Vec<Series>) =
+        all.iter().cloned().partition(|one| !one.get("series").is_empty());
+    let (mut of_named, mut of_unnamed) = (telling(&named, x), telling(&unnamed, x));
+    if named.iter().map(|one| one.get("series")).collect::<HashSet<_>>().len() == named.len() {
+        of_named = vec!["series"];
+    }
+    if of_unnamed.is_empty() {
+        let counted = (x != CONNECTIONS).then_some(CONNECTIONS);
+        of_unnamed = ["verb", "size"].into_iter().chain(counted).filter(|&field| field != x).collect();
+    }
+    if !named.is_empty() && !of_unnamed.contains(&"input") {
+        of_unnamed.insert(0, "input");
+    }
+    let name = |one: &Series| {
+        let own = one.describe(if one.get("series").is_empty() { &of_unnamed } else { &of_named });
+        [own.as_str(), one.get("label"), one.get("input")]
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or_default()
+            .into()
+    };
+    all.iter().map(name).collect()
 }
 
 /// The workload keys, other than connections, that take several values of their own.

@@ -49,6 +49,17 @@ impl Summary {
         Some(Self { repeats: values.len(), mean: mean(values), min, max, squares: squares(values) })
     }
 
+    /// Whether two means differ at 95% confidence, by Welch's test. One sample shows no noise to judge by.
+    pub fn differs_from(&self, other: &Self) -> Option<bool> {
+        let spread = |own: &Self| {
+            let freedom = Some(own.repeats as f64 - 1.0).filter(|&freedom| freedom > 0.0)?;
+            Some((own.squares / freedom / own.repeats as f64, freedom))
+        };
+        let ((a, a_freedom), (b, b_freedom)) = spread(self).zip(spread(other))?;
+        let freedom = (a + b).powi(2) / (a * a / a_freedom + b * b / b_freedom);
+        Some((self.mean - other.mean).abs() > student(0.975, (freedom.round() as usize).max(1)) * (a + b).sqrt())
+    }
+
     /// Where the mean lies at 95% confidence. One sample gives no interval.
     pub fn interval(&self) -> Option<(f64, f64)> {
         let freedom = Some(self.repeats - 1).filter(|&freedom| freedom > 0)?;

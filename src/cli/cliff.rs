@@ -14,7 +14,7 @@ use crate::{note, report};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  qpcliff cliff results/quick-20250101-120000 --json")]
 pub struct Args {
-    /// Run folders, or CSV files with the columns `connections` and `mops`
+    /// Run folders, CSV files with the columns `connections` and `mops`, `published` or `published:SERIES`
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Prints an array with an object for each series

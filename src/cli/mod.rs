@@ -2,7 +2,10 @@
 
 mod agent;
 mod cliff;
+mod compare;
 mod dry_run;
+mod figure_args;
+mod import;
 mod init;
 mod list;
 mod plot;
@@ -34,6 +37,8 @@ enum Command {
     Init(init::Args),
     Cliff(cliff::Args),
     Plot(plot::Args),
+    Compare(compare::Args),
+    Import(import::Args),
     Agent(agent::Args),
 }
 
@@ -44,6 +49,8 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(args),
         Command::Cliff(args) => cliff::run(args),
         Command::Plot(args) => plot::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Import(args) => import::run(args),
         Command::Agent(args) => agent::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,32 +1,26 @@
 //! `qpcliff plot`.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::figure_args::FigureArgs;
 use crate::base::Result;
-use crate::report::{self, figure::Style};
-use crate::results::dataset::Dataset;
+use crate::report::Purpose;
 
 /// Draws plots, tables and report.html from the samples alone
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  qpcliff plot results/quick-20250101-120000")]
+#[command(after_help = "Without --out, a lone run's files go into its folder (with --where, --x or --y, into figure/ \
+                        there), and all others to plots/.\n\nExamples:\n  qpcliff plot results/mine\n  \
+                        qpcliff plot results/mine --where verb=read --y mops --width 3.3in --font-size 7 --no-title")]
 pub struct Args {
-    /// Run folders, or CSV files with the columns `connections` and `mops`
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
-    /// Where the files go [default: the run folder if that is the only input, else plots]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    figure: FigureArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let dataset = Dataset::load_all(&args.inputs)?;
-    dataset.require_rows()?;
-    let out = args.out.unwrap_or_else(|| match &args.inputs[..] {
-        [folder] if folder.is_dir() => folder.clone(),
+pub fn run(Args { figure }: Args) -> Result<ExitCode> {
+    let folder = match &figure.inputs[..] {
+        [run] if run.is_dir() && figure.is_partial() => run.join("figure"),
+        [run] if run.is_dir() => run.clone(),
         _ => "plots".into(),
-    });
-    super::print(&report::write(&dataset, &out, Some(&Style::default()))?)?;
-    let measured = dataset.points.iter().any(|point| !point.samples.is_empty());
-    Ok(if measured { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    };
+    figure.draw(Purpose::Report, folder)
 }

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::SystemTime;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::base::text::slug;
 use crate::base::units::grouped;
-use crate::base::{Error, Result, VERSION, interrupt};
+use crate::base::{Error, Result, interrupt};
 use crate::cluster::Coordinator;
 use crate::cluster::coordinator::Testbed;
 use crate::experiment::{Experiment, Overrides};
@@ -108,12 +107,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if outcome.is_ok() && failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn now() -> String {
-    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
-}
-
 fn default_folder(name: &str) -> PathBuf {
-    let stamp = now().replace(['-', ':', 'Z'], "").replace('T', "-");
+    let stamp = folder::now().replace(['-', ':', 'Z'], "").replace('T', "-");
     let name = Some(slug(name)).filter(|name| !name.is_empty()).unwrap_or_else(|| "run".into());
     let named = |suffix: String| Path::new("results").join(format!("{name}-{stamp}{suffix}"));
     (2..)
@@ -168,11 +163,7 @@ fn fit(plan: Plan, testbed: &Testbed, skip: bool) -> Result<Plan> {
 
 /// `run.json`. A resumed run keeps its first hosts, and lists the later ones.
 fn record(experiment: &Experiment, hosts: Value, earlier: Option<Value>) -> Value {
-    let command: Vec<_> = ["qpcliff".into()]
-        .into_iter()
-        .chain(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()))
-        .collect();
-    let mut part = json!({"format": folder::FORMAT, "version": VERSION, "command": command, "started_at": now()});
+    let mut part = folder::new_record();
     hosts.as_object().into_iter().flatten().for_each(|(key, value)| part[key] = value.clone());
     let mut record = match earlier {
         Some(mut earlier) => {

@@ -21,10 +21,9 @@ impl Exporter {
     pub fn png_and_pdf(&self, svg: &str) -> Result<(Vec<u8>, Vec<u8>)> {
         let tree = usvg::Tree::from_str(svg, &self.options).cannot("read back a plot")?;
         let scale = PNG_DOTS_PER_INCH / POINTS_PER_INCH;
-        let size = tree.size().to_int_size().scale_by(scale);
-        let mut image = size
-            .and_then(|size| tiny_skia::Pixmap::new(size.width(), size.height()))
-            .ok_or_else(|| Error::failed("cannot make a PNG of that size"))?;
+        let size = [tree.size().width(), tree.size().height()].map(|points| (points * scale).round() as u32);
+        let mut image =
+            tiny_skia::Pixmap::new(size[0], size[1]).ok_or_else(|| Error::failed("cannot make a PNG of that size"))?;
         image.fill(tiny_skia::Color::WHITE);
         resvg::render(&tree, tiny_skia::Transform::from_scale(scale, scale), &mut image.as_mut());
         let pdf = svg2pdf::to_pdf(&tree, svg2pdf::ConversionOptions::default(), svg2pdf::PageOptions::default())

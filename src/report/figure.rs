@@ -15,11 +15,13 @@ pub struct Style {
     pub title: Option<String>,
     pub x_label: Option<String>,
     pub y_label: Option<String>,
+    /// Replace the names of the first lines.
+    pub labels: Vec<String>,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { width: 504.0, font_size: 9.0, title: None, x_label: None, y_label: None }
+        Self { width: 504.0, font_size: 9.0, title: None, x_label: None, y_label: None, labels: Vec::new() }
     }
 }
 
@@ -32,11 +34,21 @@ pub enum Form {
     Heat,
 }
 
+/// Of the y axis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    Linear,
+    Log,
+    /// Linear, in percent of each line's peak.
+    Relative,
+}
+
 pub struct Figure {
     /// The name of its files.
     pub stem: String,
     pub title: String,
     pub form: Form,
+    pub scale: Scale,
     pub x_key: &'static str,
     /// A panel each, side by side, on one y axis.
     pub metrics: Vec<Metric>,
@@ -49,6 +61,7 @@ pub struct Line {
     /// Its NIC, source and path.
     pub origin: String,
     pub source: String,
+    pub credit: Option<&'static str>,
     /// In the order of x.
     pub marks: Vec<Mark>,
     pub knee: Option<f64>,
@@ -76,12 +89,18 @@ impl Figure {
 
     /// The numbers behind the plot.
     pub fn csv(&self) -> Vec<u8> {
-        let header = ["series", "origin", self.x_key, "metric", "mean", "min", "max", "repeats", "warnings"];
+        let header = ["series", "origin", self.x_key, "metric", "mean", "min", "max", "repeats", "warnings", "credit"];
         let rows = self.lines.iter().flat_map(|line| {
             line.marks.iter().map(|mark| {
-                let mut row = vec![line.name.clone(), line.origin.clone(), mark.x.clone(), mark.metric.to_string()];
+                let mut row = vec![line.name.clone(), line.origin.clone(), mark.x.clone()];
+                row.push(if self.scale == Scale::Relative {
+                    "percent_of_peak".into()
+                } else {
+                    mark.metric.to_string()
+                });
                 row.extend([mark.y.mean, mark.y.min, mark.y.max].map(Some).map(figure));
                 row.extend([mark.y.repeats.to_string(), warning::join(&mark.warnings.iter().copied().collect())]);
+                row.push(line.credit.unwrap_or_default().into());
                 row
             })
         });

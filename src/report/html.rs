@@ -1,5 +1,7 @@
 //! report.html: one file that needs no network, with the answer first.
 
+use std::path::Path;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 
@@ -31,6 +33,8 @@ const HOST_FACTS: [(&str, &str); 16] = [
 
 pub struct Page<'a> {
     pub dataset: &'a Dataset,
+    /// What comes before the cliffs in the answer.
+    pub lead: &'a [&'a str],
     pub prose: &'a Prose,
     /// Each plot's file stem and SVG.
     pub plots: &'a [(&'a str, String)],
@@ -61,7 +65,8 @@ impl Page<'_> {
                     (self.plots())
                     @for table in self.tables { h2 { (table.title) } (table.html()) }
                     @if !self.prose.warnings.is_empty() { h2 { "Warnings" } (pairs(&self.prose.warnings)) }
-                    @for input in &self.dataset.inputs { (set_up(input)) }
+                    @if !self.prose.credits.is_empty() { h2 { "Credit" } (pairs(&self.prose.credits)) }
+                    @for input in self.dataset.inputs.iter().filter(|input| input.file != Path::new("")) { (set_up(input)) }
                     p.quiet { "Drawn by qpcliff " (VERSION) "." }
                 }
             }
@@ -72,6 +77,7 @@ impl Page<'_> {
     fn answer(&self) -> Markup {
         html! {
             section.answer {
+                @for sentence in self.lead { p { (sentence) } }
                 (pairs(&self.prose.answers))
                 @for remark in &self.prose.remarks { p { (remark) } }
             }
@@ -100,8 +106,15 @@ fn set_up(input: &Input) -> Markup {
     let hosts = record["hosts"].as_array().map_or(&[][..], Vec::as_slice);
     let fact = |host: &Value, pointer| host.pointer(pointer).map(plain).unwrap_or_default();
     let command = record["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if input.is_imported() {
+        return html! {
+            h2 { "Set-up of " (input.name) }
+            p { "Imported from other tools, which do not record their hosts, with:" }
+            pre { (shell_line(command)) }
+        };
+    }
     html! {
-        h2 { "Set-up" }
+        h2 { "Set-up of " (input.name) }
         p { "Started at " (plain(&record["started_at"])) " with qpcliff " (plain(&record["version"])) "." }
         div.scroll { table {
             tr { th { "host" } @for host in hosts { th { (plain(&host["name"])) } } }
@@ -114,7 +127,7 @@ fn set_up(input: &Input) -> Markup {
         ul { @for part in ["workload", "measure", "cluster"] {
             li { b { (part) } ": " (plain(&record["experiment"][part])) }
         } }
-        h2 { "To repeat it" }
+        h3 { "To repeat it" }
         pre { (shell_line(repeatable(command))) }
     }
 }

@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::figure::{Figure, Form, Line, Mark};
-use crate::analysis::finding::{BySize, Finding, cliff_of};
+use super::Purpose;
+use super::chart::{BANDWIDTH, LATENCY, Quantity, RELATIVE, THROUGHPUT, titled};
+use super::draw::MOST_PENS;
+use super::figure::{Figure, Form, Scale};
+use crate::analysis::finding::{self, BySize, Finding};
 use crate::analysis::series::{self, CONNECTIONS, Series};
-use crate::analysis::stats::Summary;
 use crate::base::text::slug;
 use crate::base::units::bytes;
-use crate::results::dataset::{Dataset, Measured, Metric};
+use crate::base::{Error, Result};
+use crate::results::dataset::{Dataset, Measured};
 
-/// As many as there are colours and markers.
+/// As many as there are colours. A comparison is worth a fuller plot.
 const MOST_LINES: usize = 8;
 const MOST_OF_A_KIND: usize = 6;
 /// For a key that the first plots already show as separate lines.
@@ -20,23 +23,13 @@ const MOST_HEAT_ROWS: usize = 32;
 /// How many connection counts a plot against another key shows.
 const MOST_COUNTS: usize = 4;
 
-/// What a kind of plot has on its y axis.
-struct Quantity {
-    stem: &'static str,
-    title: &'static str,
-    metrics: &'static [Metric],
-}
-
-const THROUGHPUT: Quantity = Quantity { stem: "throughput", title: "Throughput", metrics: &[Metric::Mops] };
-const BANDWIDTH: Quantity = Quantity { stem: "bandwidth", title: "Bandwidth", metrics: &[Metric::Gbps] };
-const LATENCY: Quantity =
-    Quantity { stem: "latency", title: "Latency", metrics: &[Metric::P50, Metric::P99, Metric::P999] };
-
 /// The plots, the most telling first, and how many more there could have been.
-pub fn choose(dataset: &Dataset, findings: &[Finding], families: &[BySize]) -> (Vec<Figure>, usize) {
+pub fn choose(dataset: &Dataset, findings: &[Finding], families: &[BySize], purpose: Purpose) -> (Vec<Figure>, usize) {
     let counts = typical_counts(dataset);
     let along = |key| {
-        let mut all = series::along(dataset, key, |p| !p.samples.is_empty() && counts.contains(&p.connections));
+        let mut all = series::along(dataset, key, |p| {
+            is_drawn(dataset, p, key) && (p.connections == 0 || counts.contains(&p.connections))
+        });
         all.retain(|series| series.points.len() > 1);
         (key, all)
     };
@@ -46,11 +39,14 @@ pub fn choose(dataset: &Dataset, findings: &[Finding], families: &[BySize]) -> (
     let by_connections = (swept || others.peek().is_none())
         .then(|| (CONNECTIONS, findings.iter().map(|finding| finding.series.clone()).collect()));
 
-    let mut album = Album::default();
+    let comparing = purpose == Purpose::Comparison;
+    let mut album = Album { most_lines: if comparing { MOST_PENS } else { MOST_LINES }, ..Album::default() };
     for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate() {
         album.most_of_a_kind = if index == 0 { MOST_OF_A_KIND } else { MOST_OF_A_SIDE_KIND };
         album.add(&THROUGHPUT, x, &all);
-        if x == CONNECTIONS {
+        if comparing && index == 0 {
+            album.add(&RELATIVE, x, &all);
+        } else if x == CONNECTIONS {
             album.add_heat_maps(families);
         }
         if x == "size" {
@@ -63,40 +59,75 @@ pub fn choose(dataset: &Dataset, findings: &[Finding], families: &[BySize]) -> (
     (album.figures, album.left_out)
 }
 
+fn is_drawn(dataset: &Dataset, point: &Measured, x: &str) -> bool {
+    !point.samples.is_empty() && !dataset.value(point, x).is_empty()
+}
+
+/// The one figure that the user asked for.
+pub fn exact(dataset: &Dataset, x: &'static str, quantity: Quantity) -> Result<Figure> {
+    let mut all = series::along(dataset, x, |point| is_drawn(dataset, point, x) && quantity.is_in(point));
+    if all.iter().any(|series| series.points.len() > 1) {
+        all.retain(|series| series.points.len() > 1);
+    }
+    if all.is_empty() {
+        return Err(Error::input(format!("no row has both `{x}` and `{}`", quantity.metrics[0]))
+            .help("choose another --x or --y; summary.csv shows what the rows hold"));
+    }
+    if all.len() > MOST_PENS {
+        return Err(Error::input(format!(
+            "that figure would have {} lines, and {MOST_PENS} can be told apart",
+            all.len()
+        ))
+        .help(format!("choose with --where; they differ in {}", series::telling(&all, x).join(", "))));
+    }
+    Ok(quantity.figure(slug(&format!("{} {x}", quantity.stem)), x, &all, &[]))
+}
+
+/// The curves of the smallest messages, beside those published for the same generation.
+pub fn beside_published(findings: &[Finding], published: &Dataset) -> Option<Figure> {
+    let family = |series: &Series| series.get("nic").split(' ').next().unwrap_or_default().to_lowercase();
+    let is_own = |finding: &&Finding| ["hardware", "imported"].contains(&finding.series.get("source"));
+    let nic = family(&findings.iter().find(is_own)?.series);
+    let mut own: Vec<&Finding> = findings.iter().filter(is_own).filter(|own| family(&own.series) == nic).collect();
+    let size = |finding: &Finding| finding.series.get("size").parse::<u64>().unwrap_or(0).max(64);
+    let smallest = own.iter().map(|finding| size(finding)).min()?;
+    own.retain(|finding| size(finding) == smallest);
+    let mut theirs = finding::findings(published);
+    theirs.retain(|finding| family(&finding.series) == nic);
+    let shown = own.iter().copied().take(MOST_LINES).chain(&theirs);
+    let lines = shown.map(|finding| THROUGHPUT.line(&finding.series, finding.name.clone(), CONNECTIONS)).collect();
+    let title = format!("Beside the published curves for {}", theirs.first()?.series.get("nic"));
+    Some(Figure { title, lines, ..THROUGHPUT.figure("published".into(), CONNECTIONS, &[own[0].series.clone()], &[]) })
+}
+
 #[derive(Default)]
 struct Album {
     figures: Vec<Figure>,
     stems: HashSet<String>,
+    most_lines: usize,
     most_of_a_kind: usize,
     left_out: usize,
 }
 
 impl Album {
     fn add(&mut self, quantity: &Quantity, x: &'static str, all: &[Series]) {
-        let has_figures = |point: &&Measured| quantity.metrics.iter().any(|&metric| !point.values(metric).is_empty());
-        let all: Vec<Series> = all.iter().filter(|series| series.points.iter().any(has_figures)).cloned().collect();
+        let all: Vec<Series> =
+            all.iter().filter(|series| series.points.iter().any(|p| quantity.is_in(p))).cloned().collect();
         let telling = series::telling(&all, x);
-        let pages = pages(all, &telling);
+        let pages = pages(all, &telling, self.most_lines);
         let room = self.room(pages.len());
         for page in &pages[..room] {
             let own = series::telling(page, x);
-            let lines: Vec<Line> = page.iter().map(|series| line(series, name(series, &own, x), x, quantity)).collect();
-            let shared = |field: &&str| !own.contains(field) && *field != x;
-            let apart: Vec<&str> = telling.iter().copied().filter(shared).collect();
-            let context = ["verb", "transport", "size", CONNECTIONS].into_iter().filter(shared);
-            let context = context.filter(|field| !apart.contains(field) && is_common(page, field));
-            let context = page[0].describe(&apart.iter().copied().chain(context).collect::<Vec<_>>());
-            let numeric = lines.iter().flat_map(|line| &line.marks).all(|mark| mark.position().is_some());
-            let drawn = |metric: &Metric| lines.iter().flat_map(|line| &line.marks).any(|mark| mark.metric == *metric);
+            let apart: Vec<&str> = telling.iter().copied().filter(|field| !own.contains(field)).collect();
             let stem = self.stem(&format!("{} {x} {}", quantity.stem, page[0].describe(&apart)));
-            self.figures.push(Figure {
-                stem,
-                title: titled(&format!("{} against {x}", quantity.title), &context),
-                form: if numeric { Form::Lines } else { Form::Bars },
-                x_key: x,
-                metrics: quantity.metrics.iter().copied().filter(drawn).collect(),
-                lines,
-            });
+            let mut figure = quantity.figure(stem, x, page, &apart);
+            // Generations lie so far apart that the slower ones would hug the axis.
+            let tops = || figure.lines.iter().map(|line| line.marks.iter().map(|mark| mark.y.mean).fold(0.0, f64::max));
+            let far_apart = tops().fold(0.0, f64::max) > 20.0 * tops().fold(f64::MAX, f64::min);
+            if far_apart && self.most_lines > MOST_LINES && figure.scale == Scale::Linear {
+                figure.scale = Scale::Log;
+            }
+            self.figures.push(figure);
         }
     }
 
@@ -104,7 +135,7 @@ impl Album {
         let room = self.room(families.len());
         for family in &families[..room] {
             let rows = family.sizes.iter().step_by(family.sizes.len().div_ceil(MOST_HEAT_ROWS));
-            let lines = rows.map(|(size, finding)| line(&finding.series, bytes(*size), CONNECTIONS, &THROUGHPUT));
+            let lines = rows.map(|(size, finding)| THROUGHPUT.line(&finding.series, bytes(*size), CONNECTIONS));
             let workload = || family.sizes[0].1.series.describe(&["verb", "transport"]);
             let context = if family.name.is_empty() { workload() } else { family.name.clone() };
             let stem = self.stem(&format!("heat map {}", family.name));
@@ -112,6 +143,7 @@ impl Album {
                 stem,
                 title: titled("Throughput by size and connections", &context),
                 form: Form::Heat,
+                scale: Scale::Linear,
                 x_key: CONNECTIONS,
                 metrics: THROUGHPUT.metrics.to_vec(),
                 lines: lines.collect(),
@@ -133,27 +165,11 @@ impl Album {
     }
 }
 
-fn titled(title: &str, context: &str) -> String {
-    if context.is_empty() { title.into() } else { format!("{title}: {context}") }
-}
-
-/// Whether all the series have one value of a field.
-fn is_common(page: &[Series], field: &str) -> bool {
-    page.iter().all(|series| series.get(field) == page[0].get(field))
-}
-
-/// A line's name, which must not give one value of the key that it runs along.
-fn name(series: &Series, telling: &[&str], x: &str) -> String {
-    let fallback: Vec<&str> = ["verb", "size", CONNECTIONS].into_iter().filter(|&field| field != x).collect();
-    series.name(if telling.is_empty() && x != CONNECTIONS { &fallback } else { telling })
-}
-
 /// Shares series out among plots. Where they are many, a plot holds those that differ in one field.
-fn pages<'a>(all: Vec<Series<'a>>, telling: &[&str]) -> Vec<Vec<Series<'a>>> {
+fn pages<'a>(all: Vec<Series<'a>>, telling: &[&str], most: usize) -> Vec<Vec<Series<'a>>> {
     let within = [CONNECTIONS, "size", "series"].into_iter().find(|field| telling.contains(field));
     let within = within.or(telling.last().copied());
-    let apart: Vec<&str> =
-        telling.iter().copied().filter(|&field| all.len() > MOST_LINES && Some(field) != within).collect();
+    let apart: Vec<&str> = telling.iter().copied().filter(|&field| all.len() > most && Some(field) != within).collect();
     let mut index = HashMap::new();
     let mut groups: Vec<Vec<Series>> = Vec::new();
     for series in all {
@@ -162,29 +178,19 @@ fn pages<'a>(all: Vec<Series<'a>>, telling: &[&str]) -> Vec<Vec<Series<'a>>> {
         groups[at].push(series);
     }
     let evenly = |group: &Vec<Series<'a>>| {
-        group.chunks(group.len().div_ceil(group.len().div_ceil(MOST_LINES))).map(<[_]>::to_vec).collect::<Vec<_>>()
+        group.chunks(group.len().div_ceil(group.len().div_ceil(most))).map(<[_]>::to_vec).collect::<Vec<_>>()
     };
     groups.iter().flat_map(evenly).collect()
-}
-
-fn line(series: &Series, name: String, x: &str, quantity: &Quantity) -> Line {
-    let mark = |point: &Measured, metric| {
-        let x =
-            if x == CONNECTIONS { point.connections.to_string() } else { series.dataset.get(point.setting, x).into() };
-        Some(Mark { metric, x, y: Summary::of(&point.values(metric))?, warnings: point.warnings.clone() })
-    };
-    let marks = quantity.metrics.iter().flat_map(|&metric| series.points.iter().filter_map(move |p| mark(p, metric)));
-    let mut marks: Vec<Mark> = marks.collect();
-    marks.sort_by_cached_key(|mark| mark.position().map_or(u64::MAX, |x| x as u64));
-    let cliff = (x == CONNECTIONS && quantity.metrics == THROUGHPUT.metrics).then(|| cliff_of(series)).flatten();
-    let knee = cliff.and_then(|cliff| cliff.knee).map(f64::from);
-    Line { name, origin: series.origin(), source: series.get("source").into(), marks, knee }
 }
 
 /// A few connection counts from the smallest to the largest, among those that most series were measured at.
 fn typical_counts(dataset: &Dataset) -> Vec<u32> {
     let mut uses: BTreeMap<u32, usize> = BTreeMap::new();
-    dataset.points.iter().filter(|p| !p.samples.is_empty()).for_each(|p| *uses.entry(p.connections).or_default() += 1);
+    dataset
+        .points
+        .iter()
+        .filter(|p| is_drawn(dataset, p, CONNECTIONS))
+        .for_each(|p| *uses.entry(p.connections).or_default() += 1);
     let most = uses.values().copied().max().unwrap_or(0);
     let common: Vec<u32> = uses.into_iter().filter(|&(_, uses)| uses == most).map(|(count, _)| count).collect();
     let spread = (0..MOST_COUNTS).map(|step| step * common.len().saturating_sub(1) / (MOST_COUNTS - 1));

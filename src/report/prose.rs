@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::finding::{BySize, Finding};
+use crate::analysis::series::Series;
 use crate::base::units::{bytes, grouped};
 use crate::results::dataset::Dataset;
 use crate::workload::Warning;
@@ -15,6 +16,8 @@ pub struct Prose {
     pub answers: Vec<(String, String)>,
     /// What holds for several series.
     pub remarks: Vec<String>,
+    /// Whose published figures are shown, and their caveats.
+    pub credits: Vec<(String, String)>,
     /// A warning or a failure, and what it means.
     pub warnings: Vec<(String, String)>,
 }
@@ -37,12 +40,31 @@ impl Prose {
         };
         let mut remarks: Vec<String> = families.iter().filter_map(cliff_by_size).take(most).collect();
         remarks.extend(shared.map(String::from));
-        if findings.is_empty() {
+        if findings.is_empty() && dataset.points.iter().any(|point| !point.samples.is_empty()) {
+            remarks.push("No row has both a connection count and a rate, so there is no cliff to find.".into());
+        } else if findings.is_empty() {
             remarks.push("No sample succeeded, so there is no cliff to find.".into());
         } else if findings.len() > most {
             remarks.push(format!("Only {most} of {} series are shown; `qpcliff cliff` lists all.", findings.len()));
         }
-        Self { answers: told.iter().take(most).map(answer).collect(), remarks, warnings: warnings(dataset) }
+        Self {
+            answers: told.iter().take(most).map(answer).collect(),
+            remarks,
+            credits: Vec::new(),
+            warnings: warnings(dataset),
+        }
+        .crediting(dataset, |_| true)
+    }
+
+    /// Credits the published series whose name `is_shown`.
+    pub fn crediting(mut self, dataset: &Dataset, is_shown: impl Fn(&str) -> bool) -> Self {
+        for curve in dataset.curves().map(|curve| Series { dataset, points: vec![&curve[0]] }) {
+            let Some(source) = curve.published().filter(|_| is_shown(curve.get("series"))) else { continue };
+            if !self.credits.iter().any(|(prefix, _)| prefix == source.prefix) {
+                self.credits.push((source.prefix.into(), format!("{}. {}", source.credit, source.caveat)));
+            }
+        }
+        self
     }
 }
 

@@ -4,7 +4,7 @@ use super::table::{self, Table};
 use crate::analysis::finding::{BySize, Finding, listed};
 use crate::analysis::stats::Summary;
 use crate::base::units::{grouped, percent, significant};
-use crate::results::dataset::{Dataset, Metric, fields};
+use crate::results::dataset::{Dataset, Measured, Metric, fields};
 use crate::workload::warning;
 
 /// A figure in a CSV file.
@@ -25,7 +25,8 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
     let rows = dataset.points.iter().map(|point| {
         let setting = &dataset.settings[point.setting];
         let mut row: Vec<String> = positions.iter().map(|&at| dataset.text(setting[at]).into()).collect();
-        row.extend([point.connections as usize, point.samples.len(), point.failures.len()].map(|n| n.to_string()));
+        row.push(dataset.value(point, "connections"));
+        row.extend([point.samples.len(), point.failures.len()].map(|n| n.to_string()));
         let mops = Summary::of(&point.values(Metric::Mops));
         let (low, high) = mops.and_then(|mops| mops.interval()).unzip();
         row.extend([mops.map(|m| m.mean), low, high, mops.map(|m| m.min), mops.map(|m| m.max)].map(figure));
@@ -34,6 +35,19 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
         row
     });
     table::csv(&header, rows)
+}
+
+/// Each point's means. An imported file may hold a single figure, which no plot or cliff would show.
+pub fn points(dataset: &Dataset) -> Table {
+    let has = |&metric: &Metric| dataset.points.iter().any(|point| point.has(metric));
+    let metrics: Vec<Metric> = Metric::ALL.iter().copied().filter(has).collect();
+    let keys = ["label", "verb", "transport", "connections", "size"];
+    let row = |point: &Measured| {
+        let means = metrics.iter().map(|&metric| figure(Summary::of(&point.values(metric)).map(|own| own.mean)));
+        keys.iter().map(|key| dataset.value(point, key)).chain(means).collect()
+    };
+    let header = keys.into_iter().chain(metrics.iter().map(|metric| metric.word())).collect();
+    Table { stem: "points", title: "Points", header, rows: dataset.points.iter().map(row).collect() }
 }
 
 /// The cliffs in few enough columns for a terminal.

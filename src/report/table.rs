@@ -5,6 +5,7 @@ use maud::{Markup, html};
 
 use crate::base::text::cell;
 
+#[derive(Clone)]
 pub struct Table {
     /// The name of its files.
     pub stem: &'static str,
@@ -60,7 +61,7 @@ impl Table {
     }
 
     fn is_numeric(&self, column: usize) -> bool {
-        let numeric = |text: &String| text.chars().all(|c| c.is_ascii_digit() || ",.%-".contains(c));
+        let numeric = |text: &String| text.chars().all(|c| c.is_ascii_digit() || ",.%+-×".contains(c));
         self.rows.iter().filter_map(|row| row.get(column)).all(numeric)
     }
 }

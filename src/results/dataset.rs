@@ -1,20 +1,21 @@
 //! Measurements in memory, whichever files they came from.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::folder::{self, RECORD, SAMPLES};
-use super::samples;
+use super::{published, samples};
+use crate::base::error::suggest;
 use crate::base::text::{self, one_line};
 use crate::base::units::MIB;
 use crate::base::{Error, Result};
 use crate::note;
 use crate::workload::{Keyed, Point, Warning};
 
-const FILE_LIMIT: u64 = 256 * MIB;
+pub const FILE_LIMIT: u64 = 256 * MIB;
 /// How many of a file's oddities are spelled out.
 const MOST_REMARKS: usize = 5;
 
@@ -28,7 +29,7 @@ pub fn fields() -> impl Iterator<Item = &'static str> {
 
 words! {
     /// A column of figures.
-    enum Metric { Mops = "mops", Gbps = "gbps", P50 = "p50_us", P99 = "p99_us", P999 = "p999_us" }
+    enum Metric { Mops = "mops", Gbps = "gbps", Mean = "mean_us", P50 = "p50_us", P99 = "p99_us", P999 = "p999_us" }
 }
 
 /// A text that the dataset holds once. The default is the empty text.
@@ -46,6 +47,7 @@ pub type Sample = [f64; Metric::ALL.len()];
 pub struct Measured {
     /// An index into [`Dataset::settings`].
     pub setting: usize,
+    /// 0 where another tool or a paper does not say.
     pub connections: u32,
     /// How many hosts the rows name.
     pub hosts: usize,
@@ -56,18 +58,33 @@ pub struct Measured {
 }
 
 impl Measured {
+    pub fn has(&self, metric: Metric) -> bool {
+        self.samples.iter().any(|sample| !sample[metric as usize].is_nan())
+    }
+
     pub fn values(&self, metric: Metric) -> Vec<f64> {
         self.samples.iter().map(|sample| sample[metric as usize]).filter(|value| !value.is_nan()).collect()
     }
 }
 
+#[derive(Default)]
 pub struct Input {
+    /// What its rows have as `input`.
+    pub name: String,
     /// As the user gave it.
     pub given: String,
     /// The CSV file that was read.
     pub file: PathBuf,
     /// Its `run.json`.
     pub record: Option<Value>,
+    /// The values in some columns that name no series.
+    pub got: HashMap<&'static str, BTreeSet<String>>,
+}
+
+impl Input {
+    pub fn is_imported(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| !record["imported"].is_null())
+    }
 }
 
 pub struct Dataset {
@@ -82,7 +99,7 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Reads a run folder, or any CSV file with the columns `connections` and `mops`.
+    /// Reads a run folder, `published`, or any CSV file with the columns `connections` and `mops`.
     pub fn load(input: &str) -> Result<Self> {
         Self::load_all(&[input])
     }
@@ -91,14 +108,20 @@ impl Dataset {
     pub fn load_all(inputs: &[impl AsRef<Path>]) -> Result<Self> {
         let mut dataset = Self::empty();
         let mut paths: Vec<&Path> = Vec::new();
+        let mut series = Vec::new();
         for path in inputs.iter().map(AsRef::as_ref) {
-            if !paths.contains(&path) {
-                paths.push(path);
+            match published::select(&path.to_string_lossy()) {
+                Some(selected) => series.extend(selected?),
+                None if paths.contains(&path) => {}
+                None => paths.push(path),
             }
         }
         for path in &paths {
             let unique = paths.iter().filter(|other| short_name(other) == short_name(path)).count() == 1;
             dataset.add_path(path, &if unique { short_name(path) } else { path.display().to_string() })?;
+        }
+        if !series.is_empty() {
+            dataset.add_csv(published::NAME, &published::csv(&series))?;
         }
         Ok(dataset)
     }
@@ -117,20 +140,61 @@ impl Dataset {
                 .help("give a folder that `qpcliff run` wrote, or a CSV file"));
         }
         let record = (path.is_dir() && path.join(RECORD).exists()).then(|| folder::read_record(path)).transpose()?;
-        let remarks = self.add_csv(name, &text::read(&file, FILE_LIMIT)?).map_err(|error| error.at(file.display()))?;
+        let input = Input {
+            name: one_line(name),
+            given: path.display().to_string(),
+            file: file.clone(),
+            record,
+            ..Input::default()
+        };
+        let remarks = self.add(input, &text::read(&file, FILE_LIMIT)?).map_err(|error| error.at(file.display()))?;
         remarks.iter().take(MOST_REMARKS).for_each(|remark| note!("warning: {}: {remark}", file.display()));
         if remarks.len() > MOST_REMARKS {
             note!("warning: {}: and {} more like these", file.display(), remarks.len() - MOST_REMARKS);
         }
-        self.inputs.push(Input { given: path.display().to_string(), file, record });
         Ok(())
     }
 
     /// Adds the rows of a CSV text, with `name` as their `input`. Returns what the user should be told about them.
     pub fn add_csv(&mut self, name: &str, text: &str) -> Result<Vec<String>> {
-        let remarks = samples::read(self, &one_line(name), text)?;
+        self.add(Input { name: name.into(), given: name.into(), ..Input::default() }, text)
+    }
+
+    fn add(&mut self, mut input: Input, text: &str) -> Result<Vec<String>> {
+        let remarks = samples::read(self, &mut input, text)?;
         self.points.sort_by_key(|point| (point.setting, point.connections));
+        self.inputs.push(input);
         Ok(remarks)
+    }
+
+    /// Keeps the points at which a field has one of some values, which commas separate.
+    pub fn narrow(&mut self, field: &str, values: &str) -> Result<()> {
+        if field != "connections" && self.position(field).is_none() {
+            return Err(
+                Error::input(format!("unknown key `{field}`")).help(suggest(field, fields().chain(["connections"])))
+            );
+        }
+        let spelled = |text: &str| Point::spelled(field, text).unwrap_or_else(|_| text.trim().into()).to_lowercase();
+        let wanted: Vec<String> = values.split(',').chain([values]).map(spelled).collect();
+        let (kept, others): (Vec<_>, Vec<_>) = std::mem::take(&mut self.points)
+            .into_iter()
+            .partition(|point| wanted.contains(&self.value(point, field).to_lowercase()));
+        if kept.is_empty() {
+            let known: BTreeSet<String> = others.iter().map(|point| self.value(point, field)).collect();
+            let known: Vec<String> = known.into_iter().filter(|value| !value.is_empty()).take(30).collect();
+            let help =
+                if known.is_empty() { "no row states it".into() } else { format!("choose from {}", known.join(", ")) };
+            return Err(Error::input("no row is left").help(help));
+        }
+        let (settings, mut last) = (std::mem::take(&mut self.settings), None);
+        self.points = kept;
+        for point in &mut self.points {
+            if last.replace(point.setting) != Some(point.setting) {
+                self.settings.push(settings[point.setting].clone());
+            }
+            point.setting = self.settings.len() - 1;
+        }
+        Ok(())
     }
 
     /// Refuses inputs that are nothing but a header.
@@ -163,6 +227,14 @@ impl Dataset {
     /// A setting's value of a field; empty where it is not known.
     pub fn get(&self, setting: usize, field: &str) -> &str {
         self.position(field).map_or("", |at| self.text(self.settings[setting][at]))
+    }
+
+    /// A point's value of a field or of `connections`; empty where it is not known.
+    pub fn value(&self, point: &Measured, field: &str) -> String {
+        match field {
+            "connections" if point.connections > 0 => point.connections.to_string(),
+            _ => self.get(point.setting, field).into(),
+        }
     }
 
     /// The points of each setting.

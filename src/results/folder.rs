@@ -4,11 +4,11 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::row::{self, Row};
 use crate::base::text::{self, WRITE_HELP};
-use crate::base::{Context, Error, Kind, Result};
+use crate::base::{Context, Error, Kind, Result, VERSION};
 use crate::note;
 
 pub const FORMAT: u64 = 1;
@@ -45,6 +45,17 @@ impl Lock {
         }
         Ok(Self { _file: file })
     }
+}
+
+pub fn now() -> String {
+    humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()
+}
+
+/// How every `run.json` starts.
+pub fn new_record() -> Value {
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let command: Vec<String> = ["qpcliff".into()].into_iter().chain(arguments).collect();
+    json!({"format": FORMAT, "version": VERSION, "command": command, "started_at": now()})
 }
 
 pub fn read_record(folder: &Path) -> Result<Value> {
@@ -97,7 +108,7 @@ impl Journal {
             journal.file.set_len(journal.len).cannot(&action)?;
         }
         if whole.is_empty() {
-            journal.write(journal.header.clone())?;
+            journal.write(csv_line(journal.header.clone())?)?;
         }
         Ok(journal)
     }
@@ -119,13 +130,12 @@ impl Journal {
         Ok(())
     }
 
-    pub fn append(&mut self, row: &Row) -> Result<()> {
-        self.write(self.header.iter().map(|column| text::cell(row.get(column))).collect())
+    pub fn append(&mut self, rows: &[Row]) -> Result<()> {
+        let line = |row: &Row| csv_line(self.header.iter().map(|column| text::cell(row.get(column))).collect());
+        self.write(rows.iter().map(line).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn write(&mut self, cells: Vec<String>) -> Result<()> {
-        let mut line = Vec::new();
-        csv::Writer::from_writer(&mut line).write_record(cells).cannot("format a row")?;
+    fn write(&mut self, line: Vec<u8>) -> Result<()> {
         let written = self.file.write_all(&line).and_then(|()| self.file.sync_data());
         match written {
             Ok(()) => self.len += line.len() as u64,
@@ -135,6 +145,12 @@ impl Journal {
             error.kind(Kind::Lost).help("free some space; the finished rows are kept, and --resume goes on from them")
         })
     }
+}
+
+fn csv_line(cells: Vec<String>) -> Result<Vec<u8>> {
+    let mut line = Vec::new();
+    csv::Writer::from_writer(&mut line).write_record(cells).cannot("format a row")?;
+    Ok(line)
 }
 
 #[cfg(test)]
@@ -147,7 +163,7 @@ mod tests {
         let path = folder.path().join(SAMPLES);
         let mut row = Row::default();
         row.set("label", "=cmd|' /c calc'\n\"x\", y");
-        Journal::open(path.clone(), &[], |_| unreachable!()).unwrap().append(&row).unwrap();
+        Journal::open(path.clone(), &[], |_| unreachable!()).unwrap().append(&[row]).unwrap();
         let whole = std::fs::read_to_string(&path).unwrap();
         assert!(whole.contains("\"'=cmd") && whole.lines().count() == 2, "{whole}");
         std::fs::write(&path, format!("{whole}software,rxe0,loo")).unwrap();

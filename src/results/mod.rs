@@ -2,6 +2,8 @@
 
 pub mod dataset;
 pub mod folder;
+pub mod import;
+pub mod published;
 pub mod row;
 mod samples;
 mod sheet;

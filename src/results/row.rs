@@ -75,6 +75,28 @@ impl Row {
         self.set_known(column, value.into().filter(|value| value.is_finite()).map(|value| significant(value, 7)));
     }
 
+    /// With all the digits that another tool could have printed.
+    pub fn set_exact(&mut self, column: &str, value: Option<f64>) {
+        self.set_known(column, value.filter(|value| value.is_finite()).map(|value| significant(value, 12)));
+    }
+
+    pub fn set_half_round_trip(&mut self) {
+        self.set("latency_of", Warning::HalfRoundTrip);
+        self.warn([Warning::HalfRoundTrip]);
+    }
+
+    /// Whether no workload key has two different values.
+    pub fn agrees(&self, other: &Self) -> bool {
+        let mut values = Point::KEYS.iter().map(|key| (self.get(key.name), other.get(key.name)));
+        values.all(|(own, other)| own == other || own.is_empty() || other.is_empty())
+    }
+
+    /// Takes the cells that it lacks.
+    pub fn fill_from(&mut self, other: &Self) {
+        let lacking: Vec<_> = other.0.iter().filter(|(column, _)| self.get(column).is_empty()).collect();
+        lacking.into_iter().for_each(|(column, value)| self.set(column, value));
+    }
+
     pub fn get(&self, column: &str) -> &str {
         self.0.get(column).map_or("", String::as_str)
     }

@@ -4,30 +4,34 @@ use std::collections::{BTreeSet, HashMap};
 
 use csv::StringRecord;
 
-use super::dataset::{Dataset, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
+use super::dataset::{Dataset, Input, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
 use super::sheet::{Place, Sheet, cell, column_name};
 use crate::base::Result;
 use crate::base::text::one_line;
 use crate::base::units::parse_amount;
 use crate::workload::key::amount;
 use crate::workload::point::BYTE_KEYS;
-use crate::workload::{Keyed, Point, warning};
+use crate::workload::{Point, warning};
 
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
+/// What was really got, which comparisons look at.
+const GOT: [&str; 2] = ["path_mtu", "page_bytes"];
 /// What a spreadsheet's last rows are called.
 const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "mean"];
 
 /// Adds a text's rows, and returns what the user should be told about them.
-pub fn read(dataset: &mut Dataset, input: &str, text: &str) -> Result<Vec<String>> {
+pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<String>> {
     let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
     let sheet = Sheet::open(text, &["connections", "mops"], &metrics)?;
     let field = |name| Ok(Field { name, column: sheet.column(name)?, seen: HashMap::new() });
     let mut reader = Reader {
-        input,
+        input: &input.name,
         sheet: &sheet,
         fields: fields().map(field).collect::<Result<_>>()?,
         metrics: metrics.iter().map(|name| sheet.column(name)).collect::<Result<_>>()?,
         connections: sheet.column("connections")?,
+        source: sheet.column("source")?,
+        got: GOT.iter().map(|&name| Ok((name, sheet.column(name)?, BTreeSet::new()))).collect::<Result<_>>()?,
         hosts: sheet.column("hosts")?,
         repeat: sheet.column("repeat")?,
         status: sheet.column("status")?,
@@ -40,6 +44,7 @@ pub fn read(dataset: &mut Dataset, input: &str, text: &str) -> Result<Vec<String
         dataset,
     };
     sheet.each_row(|row, place| reader.add(row, place))?;
+    input.got = reader.got.into_iter().map(|(name, _, values)| (name, values)).filter(|(_, v)| !v.is_empty()).collect();
     let mixed = |key| format!("rows of one `series` differ in `{key}`; without `series` they would be told apart");
     Ok(reader.mixed.into_iter().map(mixed).chain(reader.passed_over).collect())
 }
@@ -58,6 +63,8 @@ struct Reader<'a> {
     fields: Vec<Field>,
     metrics: Vec<Option<usize>>,
     connections: Option<usize>,
+    source: Option<usize>,
+    got: Vec<(&'static str, Option<usize>, BTreeSet<String>)>,
     hosts: Option<usize>,
     repeat: Option<usize>,
     status: Option<usize>,
@@ -76,8 +83,11 @@ impl Reader<'_> {
             return Ok(());
         }
         let count = cell(row, self.connections);
-        let connections = amount(1, u32::MAX.into())(self.sheet.ungrouped(count).as_deref().unwrap_or(count))
-            .map_err(|error| error.at("`connections`"))?;
+        let connections = match count {
+            "" if self.is_foreign(row) => 0,
+            _ => amount(1, u32::MAX.into())(self.sheet.ungrouped(count).as_deref().unwrap_or(count))
+                .map_err(|error| error.at("`connections`"))?,
+        };
         let failed = FAILED.iter().any(|word| word.eq_ignore_ascii_case(cell(row, self.status)));
         let sample = if failed { None } else { self.sample(row)? };
         let error = match (sample, cell(row, self.error)) {
@@ -85,7 +95,7 @@ impl Reader<'_> {
             (None, "") => self.dataset.intern("the row has no `mops`"),
             (None, error) => self.dataset.intern(&one_line(error)),
         };
-        let setting = self.setting(row)?;
+        let setting = self.setting(row, connections > 0)?;
         let index = *self.points.entry((setting, connections)).or_insert_with(|| {
             let samples = Vec::with_capacity(1);
             self.dataset.points.push(Measured { setting, connections, samples, ..Measured::default() });
@@ -101,11 +111,22 @@ impl Reader<'_> {
             return Ok(());
         };
         point.samples.push(sample);
+        for (_, column, values) in &mut self.got {
+            let value = cell(row, *column);
+            if !value.is_empty() && !values.contains(value) {
+                values.insert(one_line(value));
+            }
+        }
         point.hosts = cell(row, self.hosts).split_terminator(';').count();
         point.warnings.extend(warning::split(cell(row, self.warnings)));
         point.warnings.sort();
         point.warnings.dedup();
         Ok(())
+    }
+
+    /// Other people's figures need not state a count, or a rate.
+    fn is_foreign(&self, row: &StringRecord) -> bool {
+        ["imported", "published"].contains(&cell(row, self.source))
     }
 
     /// Comments, repeated headers, units, totals, notes, and the row that a crash cut short.
@@ -119,7 +140,9 @@ impl Reader<'_> {
         let is_journal = self.status.is_some() && self.repeat.is_some() && self.error.is_some();
         let what = if is_journal && place.unfinished && row.len() < self.sheet.header.len() {
             "is torn"
-        } else if !counted && !mops.starts_with(|c: char| c.is_ascii_digit()) || self.is_total(row) {
+        } else if !counted && !mops.starts_with(|c: char| c.is_ascii_digit()) && !self.is_foreign(row)
+            || self.is_total(row)
+        {
             "holds no sample"
         } else {
             return false;
@@ -143,10 +166,11 @@ impl Reader<'_> {
             let read = self.sheet.figure(cell(row, column)).map_err(|error| error.at(format_args!("`{metric}`")));
             *figure = read?.unwrap_or(f64::NAN);
         }
-        Ok(Some(sample).filter(|sample| !sample[Metric::Mops as usize].is_nan()))
+        let needed = if self.is_foreign(row) { &sample[..] } else { &sample[..=Metric::Mops as usize] };
+        Ok(needed.iter().any(|figure| !figure.is_nan()).then_some(sample))
     }
 
-    fn setting(&mut self, row: &StringRecord) -> Result<usize> {
+    fn setting(&mut self, row: &StringRecord, counted: bool) -> Result<usize> {
         let mut words = Vec::with_capacity(self.fields.len());
         for field in &mut self.fields {
             let text = cell(row, field.column);
@@ -159,7 +183,7 @@ impl Reader<'_> {
             });
         }
         // A `series` cell names the curve by itself, and the curve keeps the keys that all its rows share.
-        let named = words[0] != Word::default();
+        let named = counted && words[0] != Word::default();
         let identity = if named { &words[..ORIGIN.len()] } else { &words[..] };
         let Some(&index) = self.settings.get(identity) else {
             self.settings.insert(identity.into(), self.dataset.settings.len());
@@ -185,9 +209,9 @@ fn spelled(field: &str, text: &str, input: &str, sheet: &Sheet) -> Result<String
         ("source" | "path", _) => one_line(text).to_lowercase(),
         _ if text.is_empty() || ORIGIN.contains(&field) => one_line(text),
         _ => {
-            let (mut point, ungrouped) = (Point::default(), sheet.ungrouped(text));
+            let ungrouped = sheet.ungrouped(text);
             let text = ungrouped.as_deref().unwrap_or(text);
-            match point.set(field, text).ok().and_then(|()| point.get(field)) {
+            match Point::spelled(field, text).ok() {
                 Some(value) => value,
                 None if BYTE_KEYS.contains(&field) && text.starts_with(|c: char| c.is_ascii_digit()) => {
                     parse_amount(text).map_err(|error| error.at(format_args!("`{field}`")))?.to_string()

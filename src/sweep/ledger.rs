@@ -51,9 +51,9 @@ impl Ledger {
     /// Stores a row: a control if it names one, and else a sample.
     pub fn add(&mut self, row: &Row) -> Result<()> {
         if row.get(CONTROL).is_empty() {
-            self.samples.append(row).and_then(|()| enter_sample(&mut self.curves, row))
+            self.samples.append(std::slice::from_ref(row)).and_then(|()| enter_sample(&mut self.curves, row))
         } else {
-            self.controls.append(row).and_then(|()| enter_control(&mut self.controlled, row))
+            self.controls.append(std::slice::from_ref(row)).and_then(|()| enter_control(&mut self.controlled, row))
         }
     }
 

@@ -1,7 +1,6 @@
 //! Carries out a plan: saturation probes first, then each stage's passes and bisections.
 
 use std::collections::HashSet;
-use std::time::SystemTime;
 
 use super::ledger::CONTROL;
 use super::plan::Stage;
@@ -10,6 +9,7 @@ use super::{Ledger, Measure, Plan, Residency};
 use crate::analysis::cliff::Cliff;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
+use crate::results::folder;
 use crate::results::row::Row;
 use crate::workload::point::MAX_WINDOW;
 use crate::workload::{Chosen, Method, Point, Warning, warning};
@@ -162,7 +162,7 @@ impl<'a> Sweep<'a> {
             interrupt::check()?;
             let mut row = self.measurer.origin(point);
             row.set_point(point);
-            row.set("started_at", humantime::format_rfc3339_seconds(SystemTime::now()));
+            row.set("started_at", folder::now());
             let wanted = residency(self.ceiling.as_ref().map_or(u32::MAX, |(most, _)| *most));
             let mut measured = row.clone();
             let error = match &self.ceiling {

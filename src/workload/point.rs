@@ -3,6 +3,7 @@
 use super::Keyed;
 use super::key::{amount, flag};
 use super::values::*;
+use crate::base::Result;
 use crate::base::units::{GIB, MIB};
 
 keys! {
@@ -83,6 +84,18 @@ impl Point {
 
     fn default_memory(&self) -> u64 {
         u64::from(self.size).max(2 * MIB)
+    }
+
+    /// A value as the samples hold it, so that `4k` is `4096`.
+    pub fn spelled(key: &str, text: &str) -> Result<String> {
+        let apps = AppName::ALL.iter().map(|&app| Self { app, ..Self::default() });
+        for mut point in apps {
+            point.set(key, text)?;
+            if let Some(value) = point.get(key) {
+                return Ok(value);
+            }
+        }
+        Ok(text.to_lowercase())
     }
 
     pub fn with_connections(&self, connections: u32) -> Self {

@@ -11,12 +11,15 @@ words! {
         Oversubscribed = "oversubscribed",
         NotReady = "receiver-not-ready",
         Congested = "congested",
+        LoadVaries = "load-varies",
         Unsteady = "unsteady",
         LinkBound = "link-bound",
         ReducedLoad = "reduced-load",
         Unsaturated = "unsaturated",
         SendCompletions = "send-completions",
         SmallPages = "small-pages",
+        BothDirections = "both-directions",
+        HalfRoundTrip = "half-round-trip",
     }
 }
 
@@ -34,6 +37,11 @@ impl Warning {
             Self::Unsteady => {
                 "throughput moved while it was measured; raise `warmup` and `duration`, or idle the hosts"
             }
+            Self::LoadVaries => {
+                "requests in flight grow with connections, so a fall mixes causes; do not rank its knee"
+            }
+            Self::BothDirections => "the tool summed both directions, and qpcliff counts one",
+            Self::HalfRoundTrip => "the tool halved the round trip, and qpcliff gives the whole",
             Self::LinkBound => "the link was full, which hides the NIC's own limit; try a smaller `size`",
             Self::ReducedLoad => "too few connections to keep every worker's window in flight",
             Self::Unsaturated => "doubling the window raised throughput, so a cliff may be hidden; raise `window`",

@@ -46,11 +46,11 @@ impl Font {
         self.style().font.box_size(text).map_or(0.0, |(width, _)| f64::from(width) / UNITS)
     }
 
-    /// Breaks text at spaces into at most three lines that fit.
+    /// Breaks text at spaces into at most five lines that fit.
     pub fn wrap(self, text: &str, width: f64) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for word in text.split_whitespace().take(100) {
-            let full = lines.len() == 3;
+            let full = lines.len() == 5;
             match lines.last_mut() {
                 Some(line) if full || self.width(&format!("{line} {word}")) <= width => line.extend([" ", word]),
                 _ => lines.push(word.into()),
@@ -77,8 +77,8 @@ pub struct Canvas<'a> {
 
 /// The SVG of what `draw` puts on a white page.
 pub fn page((width, height): At, draw: impl FnOnce(&Canvas) -> Result<()>) -> Result<String> {
-    let (width, height) = (width.ceil(), height.ceil());
-    let size = ((width * UNITS) as u32, (height * UNITS) as u32);
+    let size = ((width * UNITS).round() as u32, (height * UNITS).round() as u32);
+    let (width, height) = (f64::from(size.0) / UNITS, f64::from(size.1) / UNITS);
     let mut svg = String::new();
     {
         let canvas = Canvas { area: SVGBackend::with_string(&mut svg, size).into_drawing_area() };

@@ -28,17 +28,21 @@ pub struct Legend<'a> {
 }
 
 impl<'a> Legend<'a> {
-    pub fn new(figure: &'a Figure, font: Font, width: f64) -> Self {
+    pub fn new(figure: &'a Figure, labels: &[String], font: Font, width: f64) -> Self {
         let shared = figure.lines.first().filter(|first| figure.lines.iter().all(|line| line.origin == first.origin));
-        let entry = |line: &Line| {
+        let entry = |(index, line): (usize, &Line)| {
             let origin = if shared.is_some() { String::new() } else { format!(" ({})", line.origin) };
             let knee = line.knee.map(|knee| format!(", knee {}", grouped(knee as u64))).unwrap_or_default();
-            font.fit(&format!("{}{knee}{origin}", line.name), width - SAMPLE * font.size)
+            font.fit(&format!("{}{knee}{origin}", labels.get(index).unwrap_or(&line.name)), width - SAMPLE * font.size)
         };
-        let entries: Vec<String> = figure.lines.iter().filter(|_| figure.form != Form::Heat).map(entry).collect();
+        let entries: Vec<String> =
+            figure.lines.iter().enumerate().filter(|_| figure.form != Form::Heat).map(entry).collect();
         let column_width = entries.iter().map(|text| font.width(text)).fold(0.0, f64::max) + (SAMPLE + 1.0) * font.size;
         let small = Font { size: 0.85 * font.size, colour: QUIET };
-        let texts = shared.map(|line| (source_note(line), font)).into_iter().chain([(reading_note(figure), small)]);
+        let texts = shared
+            .map(|line| (source_note(line), font))
+            .into_iter()
+            .chain([reading_note(figure), credit_note(figure)].map(|text| (text, small)));
         let notes = texts.flat_map(|(text, font)| font.wrap(&text, width).into_iter().map(move |line| (line, font)));
         let columns = ((width / column_width) as usize).max(1);
         Self { figure, font, entries, columns, column_width, notes: notes.collect() }
@@ -89,6 +93,17 @@ impl<'a> Legend<'a> {
 fn source_note(line: &Line) -> String {
     let unreal = ["software", "model"].contains(&line.source.as_str());
     format!("Source: {}{}", line.origin, if unreal { " (not a real NIC)" } else { "" })
+}
+
+fn credit_note(figure: &Figure) -> String {
+    let mut credits: Vec<&str> = figure.lines.iter().filter_map(|line| line.credit).collect();
+    credits.sort_unstable();
+    credits.dedup();
+    if credits.is_empty() {
+        String::new()
+    } else {
+        format!("Dashed, from other hosts and workloads: {}.", credits.join("; "))
+    }
 }
 
 fn reading_note(figure: &Figure) -> String {

@@ -8,11 +8,13 @@ mod pen;
 
 use plotters::style::text_anchor::HPos;
 
+pub use self::pen::MOST_PENS;
+
 use self::axis::Axis;
 use self::canvas::Font;
 use self::legend::Legend;
 use self::panel::Panel;
-use super::figure::{Figure, Form, Mark, Style};
+use super::figure::{Figure, Form, Mark, Scale, Style};
 use crate::base::Result;
 use crate::results::dataset::Metric;
 use crate::workload::point::BYTE_KEYS;
@@ -27,14 +29,17 @@ pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
     let words = words(figure);
     let (x, y) = (x_axis(figure, &words), y_axis(figure));
     let title = heading.wrap(style.title.as_ref().unwrap_or(&figure.title), style.width - 2.0 * em);
-    let legend = Legend::new(figure, font, style.width - 2.0 * em);
+    let legend = Legend::new(figure, &style.labels, font, style.width - 2.0 * em);
 
     let several = figure.metrics.len() > 1 || is_latency(figure);
     let top = (1.0 + 1.6 * title.len() as f64 + if several { 1.2 } else { 0.0 }) * em;
     let left = 2.8 * em + y.ticks.iter().map(|(_, label)| font.width(label)).fold(0.0, f64::max);
     let (across, gap, panels) = (style.width - left - 1.6 * em, 1.6 * em, figure.metrics.len() as f64);
-    let height =
-        if figure.form == Form::Heat { 2.2 * em * figure.lines.len().max(3) as f64 } else { ASPECT * style.width };
+    let height = if figure.form == Form::Heat {
+        2.2 * em * figure.lines.len().max(3) as f64
+    } else {
+        (ASPECT * style.width).max(15.0 * em)
+    };
     let size = ((across - gap * (panels - 1.0)) / panels, height);
     let legend_top = top + height + 3.6 * em;
 
@@ -58,7 +63,11 @@ pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
         let unit = if BYTE_KEYS.contains(&figure.x_key) { " (bytes)" } else { "" };
         let x_label = style.x_label.clone().unwrap_or_else(|| format!("{}{unit}", figure.x_key));
         canvas.text(&x_label, (left + across / 2.0, top + height + 2.6 * em), font, HPos::Center)?;
-        let y_label = if figure.form == Form::Heat { "size" } else { names(figure.metrics[0]).1 };
+        let y_label = match (figure.form, figure.scale) {
+            (Form::Heat, _) => "size",
+            (_, Scale::Relative) => "% of peak",
+            _ => names(figure.metrics[0]).1,
+        };
         canvas.upright_text(style.y_label.as_deref().unwrap_or(y_label), (1.2 * em, top + height / 2.0), font)?;
         legend.draw(canvas, (em, legend_top))
     })
@@ -69,6 +78,7 @@ fn names(metric: Metric) -> (&'static str, &'static str) {
     match metric {
         Metric::Mops => ("throughput", "throughput (Mops)"),
         Metric::Gbps => ("bandwidth", "payload (Gb/s)"),
+        Metric::Mean => ("mean", "latency (µs)"),
         Metric::P50 => ("p50", "latency (µs)"),
         Metric::P99 => ("p99", "latency (µs)"),
         Metric::P999 => ("p99.9", "latency (µs)"),
@@ -76,7 +86,7 @@ fn names(metric: Metric) -> (&'static str, &'static str) {
 }
 
 fn is_latency(figure: &Figure) -> bool {
-    figure.metrics[0] >= Metric::P50
+    figure.metrics[0] >= Metric::Mean
 }
 
 /// The values on the x axis of bars, as they first appear.
@@ -102,7 +112,7 @@ fn y_axis(figure: &Figure) -> Axis {
     let most = values.iter().copied().fold(0.0, f64::max);
     match figure.form {
         Form::Heat => Axis::of_words("", &figure.lines.iter().map(|line| line.name.as_str()).collect::<Vec<_>>()),
-        Form::Lines if is_latency(figure) => Axis::decades(&values),
+        Form::Lines if figure.scale == Scale::Log => Axis::decades(&values),
         Form::Lines => Axis::linear(most),
         Form::Bars => Axis::linear(1.04 * most),
     }

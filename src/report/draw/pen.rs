@@ -7,6 +7,9 @@ use plotters::style::{RGBColor, WHITE};
 use super::canvas::{At, Canvas, Dash};
 use crate::base::Result;
 
+/// Each has a marker of its own. The colours come round twice.
+pub const MOST_PENS: usize = 16;
+
 /// Okabe and Ito's colours, with grey for their yellow, which is faint on white.
 const COLOURS: [RGBColor; 8] = [
     RGBColor(0, 114, 178),
@@ -20,7 +23,7 @@ const COLOURS: [RGBColor; 8] = [
 ];
 
 /// Corners, the turn of the first from straight up, and the radii that the corners take in turn.
-const MARKERS: [(u32, f64, [f64; 2]); 8] = [
+const MARKERS: [(u32, f64, [f64; 2]); MOST_PENS] = [
     (14, 0.0, [1.0, 1.0]),
     (4, 0.125, [1.25, 1.25]),
     (3, 0.0, [1.35, 1.35]),
@@ -29,6 +32,14 @@ const MARKERS: [(u32, f64, [f64; 2]); 8] = [
     (10, 0.0, [1.5, 0.7]),
     (3, 0.25, [1.35, 1.35]),
     (8, 0.125, [1.5, 0.6]),
+    (3, 0.75, [1.35, 1.35]),
+    (8, 0.0, [1.6, 0.55]),
+    (4, 0.0, [1.7, 0.75]),
+    (6, 0.0, [1.7, 0.5]),
+    (4, 0.25, [1.7, 0.75]),
+    (6, 0.5, [1.7, 0.5]),
+    (5, 0.0, [1.25, 1.25]),
+    (12, 0.0, [1.6, 0.7]),
 ];
 
 #[derive(Clone, Copy)]
@@ -46,11 +57,11 @@ impl Pen {
             "model" => Some((0.15 * em, 0.25 * em)),
             _ => None,
         };
-        Self { index: index % COLOURS.len(), dash, em }
+        Self { index: index % MOST_PENS, dash, em }
     }
 
     pub fn colour(self) -> RGBColor {
-        COLOURS[self.index]
+        COLOURS[self.index % COLOURS.len()]
     }
 
     pub fn line(self, canvas: &Canvas, points: &[At]) -> Result<()> {

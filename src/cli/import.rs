@@ -1,0 +1,71 @@
+//! `qpcliff import`.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use crate::base::text;
+use crate::base::units::grouped;
+use crate::base::{Error, Result};
+use crate::results::dataset::FILE_LIMIT;
+use crate::results::folder::{self, Journal, Lock};
+use crate::results::import::{COLUMNS, Import};
+use crate::{note, report};
+
+/// Turns the output of perftest, the OSU benchmarks, iperf3 or rdma_bench into a run folder
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  qpcliff import write_bw-*.log --out results/old --set nic=ConnectX-5")]
+pub struct Args {
+    /// The tools' output; together the files make one sweep
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The new run folder
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// What the files do not say: a workload key, nic, peer_nic, path or label
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Leaves the plots and the report to `qpcliff plot`
+    #[arg(long)]
+    no_plots: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let vacant = || match folder::holds_a_run(&args.out) {
+        true => Err(Error::input(format!("{} already holds a run", args.out.display())).help("choose another --out")),
+        false => Ok(()),
+    };
+    vacant()?;
+    let (mut import, mut failures, mut contents) = (Import::new(&args.set)?, Vec::new(), HashSet::new());
+    for path in &args.files {
+        let (name, content) = (path.display().to_string(), text::read(path, FILE_LIMIT)?);
+        if !contents.insert(std::hash::BuildHasher::hash_one(contents.hasher(), &content)) {
+            note!("warning: {name}: it is a copy of an earlier file, and counts once");
+            continue;
+        }
+        match import.add(&name, &content) {
+            Ok(remarks) => remarks.iter().take(5).for_each(|remark| note!("warning: {name}: {remark}")),
+            Err(error) => failures.push(error.at(name)),
+        }
+    }
+    let (twins, rows) = (import.twins, import.finish());
+    let last = failures.pop_if(|_| rows.is_empty());
+    failures.iter().for_each(|error| note!("error: {error}"));
+    last.map_or(Ok(()), Err)?;
+
+    let _lock = Lock::take(&args.out)?;
+    vacant()?;
+    let mut record = folder::new_record();
+    record["imported"] = json!({"files": args.files.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>()});
+    folder::write_record(&args.out, &record)?;
+    Journal::open(args.out.join(folder::SAMPLES), &COLUMNS, |_| Ok(()))?.append(&rows)?;
+    let once = if twins > 0 { format!("; reported twice and counted once: {twins}") } else { String::new() };
+    note!("rows imported: {}{once}", grouped(rows.len() as u64));
+    if rows.iter().any(|row| row.get("connections").is_empty()) {
+        note!("warning: some rows have no connection count, and so join no cliff; give it with --set connections=N");
+    }
+    super::print(&report::publish(&args.out, !args.no_plots)?)?;
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

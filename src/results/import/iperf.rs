@@ -1,0 +1,60 @@
+//! iperf3's JSON, whole (`-J`) or as a stream of events. What the receiver got counts.
+
+use serde_json::{Value, json};
+
+use super::{Parsed, Reading, no_results};
+use crate::base::{Error, Result};
+use crate::results::row::Row;
+use crate::workload::Warning;
+
+pub fn parse(text: &str) -> Option<Result<Parsed>> {
+    let is_json = text.contains("\"test_start\"") || text.contains("\"intervals\"");
+    is_json.then(|| read(&text[text.find('{').unwrap_or(0)..]))
+}
+
+fn read(text: &str) -> Result<Parsed> {
+    let (mut parsed, mut tests) = (Parsed::default(), Vec::<Value>::new());
+    for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
+        match (value, tests.last_mut()) {
+            (Ok(value), _) if value["event"] == "start" => tests.push(json!({"start": value["data"]})),
+            (Ok(value), Some(Value::Object(test))) if value["event"].is_string() => {
+                test.insert(value["event"].as_str().unwrap_or_default().into(), value["data"].clone());
+            }
+            (Ok(value), _) => tests.push(value),
+            (Err(cause), None) => {
+                return Err(Error::input(format!("this iperf3 JSON is not valid: {cause}"))
+                    .help("save all that `iperf3 -J` prints"));
+            }
+            (Err(cause), Some(_)) => parsed.remarks.push(format!("the rest is not JSON, and is passed over: {cause}")),
+        }
+    }
+    let complaint = tests.iter().find_map(|test| test["error"].as_str());
+    parsed.readings = tests.iter().filter(|test| test["error"].is_null()).filter_map(reading).collect();
+    if parsed.readings.is_empty() {
+        return Err(no_results("iperf3", complaint));
+    }
+    parsed.remarks.extend(complaint.map(|error| format!("a test failed: {}", super::scan::excerpt(error))));
+    Ok(parsed)
+}
+
+fn reading(test: &Value) -> Option<Reading> {
+    let (settings, end) = (&test["start"]["test_start"], &test["end"]);
+    let rate = |part: &str| end[part]["bits_per_second"].as_f64().filter(|rate| (1.0..1e18).contains(rate));
+    let part = ["sum_received", "sum", "sum_sent"].into_iter().find(|part| rate(part).is_some())?;
+    let back = rate("sum_received_bidir_reverse");
+    let (bits, size) = (rate(part)? + back.unwrap_or(0.0), settings["blksize"].as_u64());
+    let mut row = Row::default();
+    row.set("label", "iperf3");
+    row.set("verb", "send");
+    row.set_known("transport", settings["protocol"].as_str().map(str::to_lowercase));
+    row.set_known("connections", settings["num_streams"].as_u64().filter(|count| (1..1 << 32).contains(count)));
+    row.set_known("size", size);
+    row.set_known("topology", back.map(|_| "bidirectional").or((settings["reverse"] == 1).then_some("inbound")));
+    row.set_exact("gbps", Some(bits / 1e9));
+    row.set_exact("mops", size.map(|size| bits / 8e6 / size as f64));
+    row.set_exact("seconds", end[part]["seconds"].as_f64());
+    row.set_exact("lost", end[part]["lost_percent"].as_f64().map(|percent| percent / 100.0));
+    row.set_known("loss_events", end["sum_sent"]["retransmits"].as_u64());
+    row.warn(back.map(|_| Warning::BothDirections));
+    Some(Reading { row, run: test["start"]["cookie"].as_str().map(String::from), ..Reading::default() })
+}

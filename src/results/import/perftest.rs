@@ -1,0 +1,232 @@
+//! perftest's text: a banner of settings, then a table for bandwidth or latency.
+//!
+//! Its MB are 2^20 bytes. It halves the latency of SEND and WRITE, and `-b` sums both directions.
+
+use std::collections::HashMap;
+
+use super::scan::{self, bare, figure};
+use super::{Parsed, Reading, no_results};
+use crate::base::units::{MIB, parse_amount};
+use crate::base::{Error, Result};
+use crate::results::row::Row;
+use crate::workload::Warning;
+
+/// The label of bandwidth tests.
+pub const BANDWIDTH: &str = "perftest";
+pub const GBPS_PER_MIB: f64 = MIB as f64 * 8.0 / 1e9;
+
+/// Banner entries and their columns.
+const SETTINGS: [(&str, &str); 10] = [
+    ("Number of qps", "connections"),
+    ("Connection type", "transport"),
+    ("Device", "nic"),
+    ("TX depth", "sq_depth"),
+    ("Post List", "batch"),
+    ("CQ Moderation", "cq_moderation"),
+    ("Mtu", "mtu"),
+    ("Max inline data", "inline_bytes"),
+    ("Outstand reads", "max_rd_atomic"),
+    ("TOS", "tclass"),
+];
+
+/// What the banner of a test has said.
+#[derive(Clone, Default)]
+pub struct Banner(Row);
+
+impl Banner {
+    /// Reads a test's title, if that is what `text` is.
+    pub fn titled(text: &str) -> Option<Self> {
+        let title = bare(text);
+        let verbs = [
+            ("rdmawriteimm", "write-imm"),
+            ("rdmawrite", "write"),
+            ("rdmaread", "read"),
+            ("fetchandadd", "fetch-add"),
+            ("cmpandswap", "compare-swap"),
+            ("send", "send"),
+        ];
+        let is_title = title.ends_with("bwtest") || title.ends_with("latencytest");
+        let (_, verb) = verbs.into_iter().find(|(name, _)| is_title && title.contains(name))?;
+        let mut row = Row::default();
+        row.set("verb", verb);
+        row.set_known("topology", title.contains("bidirectional").then_some("bidirectional"));
+        Some(Self(row))
+    }
+
+    pub fn note(&mut self, name: &str, value: &str) {
+        let Some((_, column)) = SETTINGS.iter().find(|(known, _)| bare(known) == bare(name)) else { return };
+        let value = value.split('[').next().unwrap_or_default();
+        match *column {
+            "nic" => self.0.set(column, value),
+            "transport" => self.0.set(column, value.to_lowercase()),
+            "connections" => self.0.set_known(column, parse_amount(value).ok().filter(|n| (1..1 << 32).contains(n))),
+            _ => self.0.set_known(column, parse_amount(value).ok()),
+        }
+    }
+
+    /// One result. `read` gives a figure by its column's bare name, with bandwidths in Gb/s.
+    pub fn row(&self, size: u64, read: impl Fn(&str) -> Option<f64>) -> Row {
+        let mut row = self.0.clone();
+        row.set("size", size);
+        row.set_exact("ops", read("iterations"));
+        let gbps = read("bwaverage");
+        let from_bandwidth = || Some(gbps? * 1e3 / 8.0 / size as f64);
+        row.set_exact("mops", read("msgrate").or(read("tps").map(|tps| tps / 1e6)).or_else(from_bandwidth));
+        if gbps.is_some() {
+            row.set("label", BANDWIDTH);
+            row.set_exact("gbps", gbps);
+            row.set_exact("peak_gbps", read("bwpeak").filter(|&peak| peak > 0.0));
+        } else {
+            row.set("label", "perftest latency");
+            let names = ["tmin", "tmax", "ttypical", "tavg", "99percentile", "999percentile"];
+            let columns = ["min_us", "max_us", "p50_us", "mean_us", "p99_us", "p999_us"];
+            names.into_iter().zip(columns).for_each(|(name, column)| row.set_exact(column, read(name)));
+            match row.get("verb") {
+                "" => {}
+                "send" | "write" | "write-imm" => row.set_half_round_trip(),
+                _ => row.set("latency_of", "round-trip"),
+            }
+        }
+        row.warn((row.get("topology") == "bidirectional").then_some(Warning::BothDirections));
+        row
+    }
+}
+
+/// A table's columns after the size: each one's bare name, and what turns its unit into ours.
+type Columns = Vec<(String, f64)>;
+
+fn columns(line: &str) -> Option<Result<Columns>> {
+    let lower = line.to_lowercase().replace("tps average", "tps[]");
+    let rest = lower.split_once("bytes")?.1.split_once("iterations")?.1;
+    let column = |heading: &str| {
+        let (name, unit) = heading.split_once('[')?;
+        Some(match unit.trim() {
+            "mb/sec" | "mib/sec" => Ok((bare(name), GBPS_PER_MIB)),
+            "gb/sec" | "mpps" | "usec" | "%" | "" => Ok((bare(name), 1.0)),
+            _ => Err(Error::input(format!("the unit `{}` cannot be converted", scan::excerpt(unit)))
+                .help("run perftest without -C, so that it prints microseconds")),
+        })
+    };
+    let all: Result<Columns> =
+        [Ok(("iterations".into(), 1.0))].into_iter().chain(rest.split(']').filter_map(column)).collect();
+    Some(all).filter(|all| !all.as_ref().is_ok_and(|all| all.len() < 2))
+}
+
+#[derive(Default)]
+struct Reader {
+    banner: Banner,
+    columns: Columns,
+    /// The least of the run's QP numbers with its packet number, which both ends print.
+    address: Option<String>,
+    /// Headers since the last result. With two, client and server share the stream.
+    headers: usize,
+    has_results: bool,
+    /// How often each size, and each line, has come in this table.
+    seen: HashMap<String, usize>,
+    parsed: Parsed,
+}
+
+pub fn parse(text: &str) -> Option<Result<Parsed>> {
+    const SIGNS: [&str; 7] = [
+        "#iterations",
+        "number of qps",
+        "waiting for client to connect",
+        "ib resources",
+        "ib device",
+        "socket connection",
+        "couldn't connect to",
+    ];
+    let mut reader = Reader::default();
+    let mut lines = text.split_inclusive('\n').zip(1..);
+    if let Err(error) =
+        lines.try_for_each(|(line, at)| reader.line(line, at).map_err(|e| e.at(format_args!("line {at}"))))
+    {
+        return Some(Err(error));
+    }
+    let complaint = scan::complaint(text);
+    if reader.parsed.readings.is_empty() {
+        let lower = text.to_lowercase();
+        return SIGNS.iter().any(|sign| lower.contains(sign)).then(|| Err(no_results("perftest", complaint)));
+    }
+    let remark =
+        complaint.map(|line| format!("the run complained, so results may be missing: `{}`", scan::excerpt(line)));
+    reader.parsed.remarks.extend(remark);
+    Some(Ok(reader.parsed))
+}
+
+impl Reader {
+    fn line(&mut self, line: &str, at: usize) -> Result<()> {
+        if let Some(banner) = Banner::titled(line) {
+            // The other end of a run may print its title while this one's banner is under way.
+            if self.has_results || banner.0.get("verb") != self.banner.0.get("verb") || self.address.is_some() {
+                *self = Self { banner, parsed: std::mem::take(&mut self.parsed), ..Self::default() };
+            }
+        } else if let Some(columns) = columns(line) {
+            self.columns = columns?;
+            self.headers = if self.has_results { 1 } else { self.headers + 1 };
+            self.seen.clear();
+        } else if line.contains("-----") {
+            self.seen.clear();
+        } else if !self.settings(line)
+            && let Some(words) = scan::numbers(line).filter(|_| !self.columns.is_empty())
+        {
+            self.result(&words, line, at)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the line belongs to a banner.
+    fn settings(&mut self, line: &str) -> bool {
+        let lower = line.to_lowercase();
+        if let Some((_, rest)) = lower.split_once(" qpn ") {
+            let address: String = rest.split_whitespace().take(3).collect();
+            // Results in between mean that this is the next run, whose title was left out.
+            let earlier = self.address.take().filter(|_| !std::mem::take(&mut self.has_results));
+            self.address = earlier.into_iter().chain([address]).min();
+            return true;
+        }
+        let pieces: Vec<&str> = line.split(':').collect();
+        let mut any = false;
+        for pair in pieces.windows(2) {
+            let name = SETTINGS.iter().map(|(name, _)| name).find(|name| bare(pair[0]).ends_with(&bare(name)));
+            if let Some((name, value)) =
+                name.zip(pair[1].split([' ', '\t', ';', '\n', '\u{a0}']).find(|word| !word.is_empty()))
+            {
+                self.banner.note(name, value);
+                any = true;
+            }
+        }
+        any
+    }
+
+    fn result(&mut self, words: &[String], line: &str, at: usize) -> Result<()> {
+        let ends_in_rate = self.columns.last().is_some_and(|(name, _)| name == "msgrate");
+        let decimals = words[words.len() - 1].rsplit(['.', ',']).next().map_or(0, str::len);
+        let is_torn = !line.ends_with('\n') && ends_in_rate && decimals < 6;
+        if words.len() != self.columns.len() + 1 || is_torn {
+            if !line.contains(':') {
+                self.parsed
+                    .remarks
+                    .push(format!("line {at} is cut short or does not fit its header, and is passed over"));
+            }
+            return Ok(());
+        }
+        let size = parse_amount(&words[0])?;
+        let mut figures = HashMap::new();
+        for ((name, scale), word) in self.columns.iter().zip(&words[1..]).filter(|(_, word)| !word.contains(['n', 'N']))
+        {
+            let value = if name == "iterations" { parse_amount(word)? as f64 } else { figure(word)? };
+            figures.entry(name.as_str()).or_insert(value * scale);
+        }
+        let row = self.banner.row(size, |name| figures.get(name).copied());
+        let mut numbered = |key: String| {
+            let count = self.seen.entry(key.clone()).or_default();
+            *count += usize::from(self.headers < 2 || *count == 0);
+            format!("{key} {count}")
+        };
+        let run = self.address.as_ref().map(|address| numbered(format!("{address} {size}")));
+        self.parsed.readings.push(Reading { row, run, figures: numbered(words.join(" ")) });
+        self.has_results = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! rdma_bench's logs: blocks of `#define` settings, and the rates that its programs print.
+
+use std::collections::HashMap;
+
+use super::scan::{figure, number_after};
+use super::{Parsed, Reading};
+use crate::base::Result;
+use crate::results::row::Row;
+
+/// A block's settings, and the rates that follow them.
+#[derive(Default)]
+struct Block {
+    settings: HashMap<String, u32>,
+    /// A host's Mops, with the active QPs that stand beside it.
+    totals: Vec<(f64, Option<u32>)>,
+    processes: Vec<f64>,
+    /// For each round, the Mops of each machine.
+    rounds: Vec<HashMap<String, f64>>,
+    active_qps: Option<u32>,
+}
+
+pub fn parse(text: &str) -> Option<Result<Parsed>> {
+    let mut blocks = vec![Block::default()];
+    for (line, at) in text.to_lowercase().lines().zip(1..) {
+        let starts_block = line.trim_start().starts_with("#define") && blocks.last().is_some_and(Block::has_rates);
+        blocks.extend(starts_block.then(Block::default));
+        if let Err(error) = blocks.last_mut()?.line(line) {
+            return Some(Err(error.at(format_args!("line {at}"))));
+        }
+    }
+    let readings: Vec<Reading> = blocks.iter().flat_map(Block::readings).collect();
+    (!readings.is_empty()).then_some(Ok(Parsed { readings, remarks: Vec::new() }))
+}
+
+impl Block {
+    fn has_rates(&self) -> bool {
+        !(self.totals.is_empty() && self.processes.is_empty() && self.rounds.is_empty())
+    }
+
+    fn line(&mut self, line: &str) -> Result<()> {
+        if let ["#define", name, value, ..] = line.split_whitespace().collect::<Vec<_>>()[..] {
+            self.settings.extend(value.parse().ok().map(|value| (name.into(), value)));
+        }
+        if let Some(qps) = number_after(line, "total active qps").and_then(|qps| qps.replace(',', "").parse().ok()) {
+            self.totals.iter_mut().rev().take_while(|(_, own)| own.is_none()).for_each(|(_, own)| *own = Some(qps));
+            self.active_qps = Some(qps);
+        }
+        if let Some(rate) = number_after(line, "total tput") {
+            let unit = line
+                .split_once("total tput")
+                .and_then(|(_, rest)| rest.split_once(rate))
+                .unwrap_or_default()
+                .1
+                .trim_start();
+            if unit.starts_with(['m', 'o']) {
+                self.totals.push((figure(rate)? / if unit.starts_with('m') { 1.0 } else { 1e6 }, self.active_qps));
+            }
+        } else if let Some(rate) =
+            number_after(line, "tput").filter(|_| line.contains("process") && line.contains("reqs/s"))
+        {
+            // It says reqs/s, and means millions.
+            self.processes.push(figure(rate)?);
+        } else if let Some((machine, rate)) = number_after(line, "machine").zip(number_after(line, "average"))
+            && line.contains("m/s")
+        {
+            if self.rounds.last().is_none_or(|round| round.contains_key(machine)) {
+                self.rounds.push(HashMap::new());
+            }
+            let rate = figure(rate)?;
+            self.rounds.last_mut().and_then(|round| round.insert(machine.into(), rate));
+        }
+        Ok(())
+    }
+
+    fn readings(&self) -> Vec<Reading> {
+        let setting = |name: &str| self.settings.get(name).copied();
+        let created = setting("num_workers").zip(setting("vm_per_machine")).and_then(|(a, b)| a.checked_mul(b));
+        // The figure is one NIC's, so the machines of a swarm are averaged.
+        let mean = |round: &HashMap<String, f64>| {
+            let mut rates: Vec<f64> = round.values().copied().collect();
+            rates.sort_by(f64::total_cmp);
+            rates.iter().sum::<f64>() / rates.len() as f64
+        };
+        let coarsest = if !self.rounds.is_empty() {
+            self.rounds.iter().map(|round| (mean(round), self.active_qps)).collect()
+        } else if !self.totals.is_empty() {
+            self.totals.clone()
+        } else {
+            self.processes.iter().map(|&mops| (mops, self.active_qps)).collect()
+        };
+        let reading = |(mops, qps): (f64, Option<u32>)| {
+            let mut row = Row::default();
+            row.set("label", "rdma_bench");
+            row.set_known("connections", qps.or(created).filter(|&count| count > 0));
+            row.set_known("size", setting("size"));
+            row.set_known("window", setting("window_size"));
+            row.set_known("signal_every", setting("allsig").filter(|&all| all == 1).or(setting("unsig_batch")));
+            row.set_exact("mops", Some(mops));
+            row.set_exact("gbps", setting("size").map(|size| mops * f64::from(size) * 8.0 / 1e3));
+            Reading { row, ..Reading::default() }
+        };
+        coarsest.into_iter().map(reading).collect()
+    }
+}
