@@ -1,13 +1,23 @@
 //! What a worker does. An app says which points it accepts, what they need, and makes the workers.
 
+mod echo;
+mod herd;
 mod needs;
+mod onesided;
 mod pattern;
+mod probe;
 mod raw;
 #[cfg(feature = "verbs")]
 mod rdma;
+#[cfg(feature = "verbs")]
+mod reliable;
+mod rpc;
+mod sequencer;
 mod tcp;
 
+use std::marker::PhantomData;
 use std::net::IpAddr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,24 +25,36 @@ pub use needs::Needs;
 
 use crate::base::{Error, Result};
 use crate::host::Nic;
+use crate::host::memory::Memory;
 use crate::host::nic::{Gid, Limits};
-use crate::worker::Worker;
-use crate::workload::{AppName, Chosen, Inline, Layout, Link, Point, Topology, Warnings, WorkerId};
+use crate::worker::{Tally, Trial, Worker};
+use crate::workload::{AppName, Chosen, Inline, Layout, Link, Pages, Point, Topology, Warning, Warnings, WorkerId};
 
 /// `inline = "auto"` copies payloads up to this size into the work request.
 const AUTO_INLINE_BYTES: u32 = 128;
 
+/// The column for the share of time that a server's workers had work.
+pub const SERVER_CPU: &str = "server_cpu";
+
 pub trait App: Sync {
     /// Refuses a point that no host could measure.
-    fn check(&self, point: &Point) -> Checked;
+    fn check(&self, _point: &Point) -> Checked {
+        Ok(())
+    }
 
     /// Blanks the keys that may differ between points on one set of connections.
-    fn creation_parameters(&self, point: &Point) -> Point;
+    fn creation_parameters(&self, point: &Point) -> Point {
+        let Point { window, batch, burst, signal_every, order, inline, put_share, .. } = Point::default();
+        Point { window, batch, burst, signal_every, order, inline, put_share, ..point.clone() }
+    }
 
     /// The largest payload that a point sends, and so might inline.
     fn payload_bytes(&self, point: &Point) -> u32;
 
-    fn topology(&self, point: &Point) -> Topology;
+    /// A server is the NIC under test.
+    fn topology(&self, _point: &Point) -> Topology {
+        Topology::Inbound
+    }
 
     /// The columns that it adds to the samples, from [`crate::worker::Tally::counts`].
     fn columns(&self) -> &'static [&'static str] {
@@ -44,26 +66,47 @@ pub trait App: Sync {
     /// Whether a host's workers keep their cores busy.
     fn spins(&self, point: &Point, layout: &Layout, rank: u16) -> bool;
 
-    /// Whether what is sent may never arrive.
-    fn is_lossy(&self, point: &Point) -> bool;
+    /// Whether what verification sends may never arrive, so that it needs several tries.
+    fn is_lossy(&self, _point: &Point) -> bool {
+        false
+    }
 
     /// What follows from the point alone. `layout` holds its own count, not the resident one.
-    fn warnings(&self, point: &Point, layout: &Layout, rd_atomic: u32) -> Warnings;
+    fn warnings(&self, _point: &Point, layout: &Layout, _rd_atomic: u32) -> Warnings {
+        load_warning(layout.fewest_links_of_a_requester() == 0)
+    }
 
-    fn worker(&self, build: &Build, seat: Seat) -> Result<Box<dyn Worker>>;
+    /// Checks what only all workers' tallies together can show.
+    fn judge(&self, _trial: &Trial, _tally: &mut Tally) -> Result<()> {
+        Ok(())
+    }
+
+    /// A verbs app has one only with the `verbs` feature.
+    fn worker(&self, _build: &Build, _seat: Seat) -> Result<Box<dyn Worker>> {
+        Err(no_verbs())
+    }
+}
+
+fn load_warning(is_reduced: bool) -> Warnings {
+    is_reduced.then_some(Warning::ReducedLoad).into_iter().collect()
 }
 
 pub fn of(point: &Point) -> &'static dyn App {
     match point.app {
         AppName::Raw if point.uses_verbs() => &raw::Raw,
         AppName::Raw => &tcp::Tcp,
+        AppName::Echo => &rpc::Rpc::<echo::Echo>(PhantomData),
+        AppName::Herd => &rpc::Rpc::<herd::Herd>(PhantomData),
+        AppName::Sequencer if point.is_rpc() => &rpc::Rpc::<sequencer::Sequencer>(PhantomData),
+        AppName::Sequencer | AppName::Atomics | AppName::Drtm => &onesided::OneSided,
+        AppName::WriteProbe => &probe::WriteProbe,
     }
 }
 
 /// One set of connections, for every point that shares its creation parameters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Build {
-    /// Has the largest size, window and memory of those points.
+    /// Has the largest size, window, batch and memory of those points.
     pub envelope: Point,
     /// Has the resident count.
     pub layout: Layout,
@@ -81,6 +124,7 @@ impl Build {
         for point in points {
             envelope.size = envelope.size.max(point.size);
             envelope.window = envelope.window.max(point.window);
+            envelope.batch = envelope.batch.max(point.batch);
             envelope.memory = envelope.memory.max(point.memory);
         }
         let inline_bytes = points.iter().map(|point| inline_bytes(point, inline_limit)).max().unwrap_or(0);
@@ -94,6 +138,21 @@ pub struct Seat {
     pub links: Vec<Link>,
     pub port: Option<(Nic, Gid)>,
     pub address: Option<IpAddr>,
+    pub shared: Shared,
+}
+
+/// Memory that all workers of a host have in common.
+#[derive(Clone, Default)]
+pub struct Shared(Arc<Mutex<Option<Arc<Memory>>>>);
+
+impl Shared {
+    /// The first to ask makes it.
+    pub fn memory(&self, bytes: usize, pages: Pages) -> Result<Arc<Memory>> {
+        match &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(memory) => Ok(memory.clone()),
+            vacant => Ok(vacant.insert(Arc::new(Memory::new(bytes, pages)?)).clone()),
+        }
+    }
 }
 
 /// Why a point is refused, and the keys to blame, likeliest first.
@@ -125,7 +184,7 @@ pub fn validate(point: &Point, hosts: usize) -> Checked {
         (&["signal_every", "window"], point.signal_every, point.window),
         (&["signal_every", "burst"], point.signal_every, point.burst),
     ];
-    if let Some((keys, value, bound)) = bounded.into_iter().find(|(_, value, bound)| value > bound) {
+    if let Some((keys, value, bound)) = bounded.into_iter().find(|(_, value, bound)| point.is_raw() && value > bound) {
         let cause = format!("`{}` is {value}, more than `{}`, which is {bound}", keys[0], keys[1]);
         return refuse(keys, cause, format!("lower `{}` or raise `{}`", keys[0], keys[1]));
     }
@@ -143,7 +202,6 @@ pub fn inline_bytes(point: &Point, limit: u32) -> u32 {
 }
 
 /// The error of a verbs app in a build without the `verbs` feature.
-#[cfg(not(feature = "verbs"))]
 pub fn no_verbs() -> Error {
     Error::input("this qpcliff was built without RDMA support")
         .help("build it with the default `verbs` feature, or use --set transport=tcp")
@@ -153,5 +211,5 @@ pub fn no_verbs() -> Error {
 pub fn columns(points: &[Point]) -> Vec<&'static str> {
     let distinct: std::collections::BTreeSet<_> =
         points.iter().flat_map(|point| of(point).columns()).copied().collect();
-    distinct.into_iter().collect()
+    distinct.into_iter().chain(points.iter().any(Point::is_rpc).then_some(SERVER_CPU)).collect()
 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Build, Seat};
 use crate::base::{Error, Kind, Result};
 use crate::host::nic::{Limits, LinkLayer};
-use crate::verbs::{Access, Address, Completion, Device, Footprint, Path, QueuePair, Queues, Region, Shape};
+use crate::verbs::{
+    Access, Address, Completion, Destination, Device, Footprint, Path, QueuePair, Queues, Region, Shape,
+};
 use crate::worker::{Granted, Offer};
 use crate::workload::{Link, WorkerId};
 
@@ -123,6 +125,17 @@ impl Endpoint {
         self.links_by_peer().into_iter().map(offer).collect()
     }
 
+    /// An offer to a worker that has no link to this one.
+    pub fn introduce<T: Serialize>(&self, to: WorkerId, details: &T) -> Offer {
+        Offer::new(self.id, to, &Endpoints { address: self.path.local, details, links: Vec::new() })
+    }
+
+    /// Reads any offer, for sending datagrams to its worker.
+    pub fn meet<T: DeserializeOwned>(&self, offer: &Offer) -> Result<(Destination, T)> {
+        let endpoints: Endpoints<T> = offer.read()?;
+        Ok((self.device.destination(&self.path, endpoints.address)?, endpoints.details))
+    }
+
     /// Reads the peers' offers into the far end of every link.
     pub fn accept<T: DeserializeOwned>(&self, offers: &[Offer]) -> Result<(Vec<Peer<T>>, Vec<FarEnd>)> {
         let (mut peers, mut ends) = (Vec::new(), vec![FarEnd::default(); self.links.len()]);
@@ -141,8 +154,13 @@ impl Endpoint {
         Ok((peers, ends))
     }
 
-    pub fn connect<T>(&self, qps: &mut [QueuePair], peers: &[Peer<T>], ends: &[FarEnd]) -> Result<()> {
-        qps.iter_mut()
+    pub fn connect<'a, T>(
+        &self,
+        qps: impl IntoIterator<Item = &'a mut QueuePair>,
+        peers: &[Peer<T>],
+        ends: &[FarEnd],
+    ) -> Result<()> {
+        qps.into_iter()
             .zip(ends)
             .try_for_each(|(qp, end)| qp.connect(&self.path, peers[end.peer as usize].address, end.qp))
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::heartbeat::{Heartbeat, Listener, SILENCE};
 use super::protocol::*;
 use super::registry::{Registry, Ticket, back_off};
-use crate::apps::{self, Build, Seat};
+use crate::apps::{self, Build, Seat, Shared};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::host::counters::Reading;
 use crate::host::process::DeadMansSwitch;
@@ -182,9 +182,13 @@ impl Agent<'_> {
         let links = layout.links(self.rank as u16);
         let sizes: Vec<u32> = links.iter().map(|links| links.len() as u32).collect();
         let peers = links.iter().flatten().map(|link| usize::from(link.peer.rank)).collect();
+        let shared = Shared::default();
         let makers = links.into_iter().zip(0..).map(|(links, index)| {
             let id = WorkerId { rank: self.rank as u16, index };
-            let (seat, build) = (Seat { id, links, port: port.clone(), address: placement.address }, build.clone());
+            let (seat, build) = (
+                Seat { id, links, port: port.clone(), address: placement.address, shared: shared.clone() },
+                build.clone(),
+            );
             Box::new(move || apps::of(&build.envelope).worker(&build, seat)) as Maker
         });
         let makers = makers.zip(placement.cores.iter().copied()).collect();

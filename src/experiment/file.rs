@@ -11,7 +11,7 @@ use super::list;
 use crate::base::error::suggest;
 use crate::base::text::{self, normal_name};
 use crate::base::{Error, Result};
-use crate::workload::{Keyed, Method, Point};
+use crate::workload::{Gain, Keyed, Method, Point};
 
 /// `key = values`, from a file or from `--set`.
 #[derive(Clone)]
@@ -92,6 +92,7 @@ pub struct Document {
     pub name: Option<String>,
     pub description: Option<String>,
     pub workloads: Vec<Vec<Entry>>,
+    pub gains: Vec<Gain>,
     pub measure: Vec<Entry>,
     pub cluster: Vec<Entry>,
     /// `[cluster.host.NAME]` tables, as name, place and entries.
@@ -181,6 +182,10 @@ impl Reader<'_> {
                     }
                 }
                 ("workload", _) => document.workloads.push(self.entries(item, Section::Workload)?),
+                ("gain", DeValue::Array(tables)) => {
+                    document.gains = tables.iter().map(|table| self.gain(table)).collect::<Result<_>>()?
+                }
+                ("gain", _) => document.gains.push(self.gain(item)?),
                 ("measure", _) => document.measure.extend(self.entries(item, Section::Measure)?),
                 ("cluster", _) => {
                     document.cluster.extend(self.entries(item, Section::Cluster)?);
@@ -227,6 +232,18 @@ impl Reader<'_> {
             entries.push(Entry { key, items, place, is_override: false });
         }
         Ok(entries)
+    }
+
+    fn gain(&self, item: &Item) -> Result<Gain> {
+        let mut gain = Gain::default();
+        for (key, item) in self.table(item)? {
+            let name = normal_name(key.get_ref());
+            let explained = |error: Error| {
+                if Gain::has(&name) { error } else { error.help(suggest(&name, Gain::KEYS.iter().map(|key| key.name))) }
+            };
+            gain.set(&name, &self.scalar(item)?).map_err(|error| explained(error).at(self.place(key.span())))?;
+        }
+        Ok(gain)
     }
 
     fn hosts(&self, cluster: &Item) -> Result<Vec<(String, String, Vec<Entry>)>> {

@@ -16,7 +16,7 @@ use self::cluster::Cluster;
 use self::file::{Document, Entry};
 use crate::base::units::MIB;
 use crate::base::{Error, Result, text};
-use crate::workload::{Keyed, Method, Point};
+use crate::workload::{Gain, Keyed, Method, Point};
 
 const MAX_FILE_BYTES: u64 = MIB;
 
@@ -26,6 +26,7 @@ pub struct Experiment {
     pub points: Vec<Point>,
     pub method: Method,
     pub cluster: Cluster,
+    gains: Vec<Gain>,
     /// Each `[[workload]]` table, with its ranges expanded and its defaults filled in.
     workloads: Vec<Map<String, Value>>,
 }
@@ -65,7 +66,15 @@ impl Experiment {
         let (points, workloads) = grid::expand(&document.workloads, cluster.hosts.len())?;
         let stem = Path::new(origin).file_stem().unwrap_or_default().to_string_lossy();
         let name = text::one_line(document.name.as_deref().unwrap_or(&stem));
-        Ok(Self { name, description: document.description.unwrap_or_default(), points, method, cluster, workloads })
+        Ok(Self {
+            name,
+            description: document.description.unwrap_or_default(),
+            points,
+            method,
+            cluster,
+            gains: document.gains,
+            workloads,
+        })
     }
 
     pub fn uses_verbs(&self) -> bool {
@@ -78,6 +87,7 @@ impl Experiment {
             "name": self.name,
             "description": self.description,
             "workload": self.workloads,
+            "gain": self.gains,
             "measure": typed_pairs(&self.method),
             "cluster": self.cluster.record(),
         })

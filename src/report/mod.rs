@@ -1,5 +1,6 @@
 //! What people read: terminal text, tables, plots and report.html, all made from the samples alone.
 
+mod apps;
 pub mod chart;
 mod comparison;
 mod draw;
@@ -53,7 +54,7 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
     let families = BySize::families(&findings);
     let prose = Prose::of(dataset, &findings, &families, MOST_SHOWN);
     let mut sections = match purpose {
-        Purpose::Report => Vec::new(),
+        Purpose::Report => apps::sections(dataset).collect(),
         Purpose::Comparison => comparison::sections(dataset),
     };
     let text = terminal(&findings, &prose, &sections, MOST_SHOWN);

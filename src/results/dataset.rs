@@ -22,6 +22,9 @@ const MOST_REMARKS: usize = 5;
 /// The fields that say where a figure came from. Rows that differ in one are never merged.
 pub const ORIGIN: [&str; 6] = ["series", "input", "label", "source", "nic", "path"];
 
+/// The columns in which apps count things. Repeats add up.
+pub const COUNTS: [&str; 8] = ["tries", "violations", "gets", "misses", "puts", "issued", "unique", "retries"];
+
 /// What describes a curve against connections: [`ORIGIN`], then every other workload key.
 pub fn fields() -> impl Iterator<Item = &'static str> {
     ORIGIN.into_iter().chain(Point::KEYS.iter().map(|key| key.name).filter(|&name| name != "connections"))
@@ -52,6 +55,7 @@ pub struct Measured {
     /// How many hosts the rows name.
     pub hosts: usize,
     pub samples: Vec<Sample>,
+    pub counts: Vec<(&'static str, u64)>,
     pub warnings: Vec<Warning>,
     /// The repeats that failed and were not made good, each with its error.
     pub failures: Vec<(Option<u32>, Word)>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use csv::StringRecord;
 
-use super::dataset::{Dataset, Input, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
+use super::dataset::{COUNTS, Dataset, Input, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
 use super::sheet::{Place, Sheet, cell, column_name};
 use crate::base::Result;
 use crate::base::text::one_line;
@@ -32,6 +32,10 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<
         connections: sheet.column("connections")?,
         source: sheet.column("source")?,
         got: GOT.iter().map(|&name| Ok((name, sheet.column(name)?, BTreeSet::new()))).collect::<Result<_>>()?,
+        counts: COUNTS
+            .into_iter()
+            .filter_map(|name| Some((name, sheet.column("app").ok()?.and(sheet.column(name).ok()?)?)))
+            .collect(),
         hosts: sheet.column("hosts")?,
         repeat: sheet.column("repeat")?,
         status: sheet.column("status")?,
@@ -65,6 +69,7 @@ struct Reader<'a> {
     connections: Option<usize>,
     source: Option<usize>,
     got: Vec<(&'static str, Option<usize>, BTreeSet<String>)>,
+    counts: Vec<(&'static str, usize)>,
     hosts: Option<usize>,
     repeat: Option<usize>,
     status: Option<usize>,
@@ -115,6 +120,14 @@ impl Reader<'_> {
             let value = cell(row, *column);
             if !value.is_empty() && !values.contains(value) {
                 values.insert(one_line(value));
+            }
+        }
+        for (name, count) in
+            self.counts.iter().filter_map(|&(name, at)| Some((name, cell(row, Some(at)).parse::<u64>().ok()?)))
+        {
+            match point.counts.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, sum)) => *sum = sum.saturating_add(count),
+                None => point.counts.push((name, count)),
             }
         }
         point.hosts = cell(row, self.hosts).split_terminator(';').count();

@@ -7,6 +7,7 @@ use super::plan::Stage;
 use super::progress::Progress;
 use super::{Ledger, Measure, Plan, Residency};
 use crate::analysis::cliff::Cliff;
+use crate::apps;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::results::folder;
@@ -30,6 +31,11 @@ pub struct Sweep<'a> {
     pub failures: usize,
 }
 
+fn can_double(series: &Point) -> bool {
+    let doubled = Point { window: 2 * series.window, ..series.clone() };
+    series.has_window() && u64::from(doubled.window) <= MAX_WINDOW && apps::validate(&doubled, usize::MAX).is_ok()
+}
+
 impl<'a> Sweep<'a> {
     pub fn new(measurer: &'a mut dyn Measure, ledger: &'a mut Ledger, method: &'a Method) -> Self {
         let progress = Progress::new(method.sample_time());
@@ -38,7 +44,7 @@ impl<'a> Sweep<'a> {
 
     pub fn run(&mut self, plan: &Plan) -> Result<()> {
         self.progress.expect(plan.points().map(|point| self.missing(&point).len()).sum());
-        for (series, counts) in plan.curves().filter(|(series, _)| series.has_window()) {
+        for (series, counts) in plan.curves().filter(|(series, _)| can_double(series)) {
             self.probe(series, counts)?;
         }
         for stage in &plan.stages {
@@ -57,7 +63,7 @@ impl<'a> Sweep<'a> {
 
     /// Doubles the window at a low count, on connections of its own. A rise is measured again before it is believed.
     fn probe(&mut self, series: &Point, counts: &[u32]) -> Result<()> {
-        let window = (2 * series.window).min(MAX_WINDOW as u32);
+        let window = 2 * series.window;
         let doubled = |count| Point { window, resident: Chosen::EXACT, ..series.with_connections(count) };
         let is_full_load = |&count: &u32| {
             !warning::split(self.measurer.origin(&doubled(count)).get("warnings")).contains(&Warning::ReducedLoad)

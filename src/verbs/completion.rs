@@ -41,8 +41,14 @@ impl CompletionQueue {
     /// Takes what has completed. The caller checks each status.
     #[inline(always)]
     pub fn poll<'a>(&self, buffer: &'a mut Completions) -> Result<&'a [Completion]> {
+        self.poll_up_to(buffer, Completions::CAPACITY)
+    }
+
+    #[inline(always)]
+    pub fn poll_up_to<'a>(&self, buffer: &'a mut Completions, most: usize) -> Result<&'a [Completion]> {
+        let most = most.min(Completions::CAPACITY);
         // SAFETY: the buffer has room for CAPACITY entries, and `Completion` is a transparent `ibv_wc`.
-        let count = unsafe { ibv_poll_cq(self.raw.as_ptr(), Completions::CAPACITY as _, buffer.0.as_mut_ptr().cast()) };
+        let count = unsafe { ibv_poll_cq(self.raw.as_ptr(), most as _, buffer.0.as_mut_ptr().cast()) };
         buffer.0.get(..count as usize).ok_or_else(|| self.poll_failed())
     }
 
@@ -74,6 +80,12 @@ impl Completion {
     #[inline(always)]
     pub fn qp_number(&self) -> u32 {
         self.0.qp_num
+    }
+
+    /// The QP that sent a datagram.
+    #[inline(always)]
+    pub fn sender_qp(&self) -> u32 {
+        self.0.src_qp
     }
 
     /// For UD this includes [`super::GRH_BYTES`].

@@ -27,10 +27,16 @@ pub struct Sampler {
     histogram: Histogram<u64>,
 }
 
+/// One that takes no samples.
+impl Default for Sampler {
+    fn default() -> Self {
+        Self { enabled: false, interval: 1, samples: 0, last_ticks: 0, rng: Rng::default(), histogram: histogram() }
+    }
+}
+
 impl Sampler {
     pub fn new(trial: &Trial, worker: WorkerId) -> Self {
-        let rng = trial.rng(worker);
-        Self { enabled: trial.method.latency, interval: 1, samples: 0, last_ticks: 0, rng, histogram: histogram() }
+        Self { enabled: trial.method.latency, rng: trial.rng(worker), ..Self::default() }
     }
 
     /// Requests until the first sample.
@@ -52,6 +58,23 @@ impl Sampler {
             self.last_ticks = now;
         }
         (now, self.interval.div_ceil(2) + self.rng.below(self.interval))
+    }
+
+    /// Counts one request off the gap, and gives the clock if that request is to be timed.
+    #[inline(always)]
+    pub fn tick(&mut self, gap: &mut u64, pace: &Pace) -> Option<u64> {
+        *gap -= 1;
+        (*gap == 0).then(|| {
+            let now;
+            (now, *gap) = self.start(pace);
+            now
+        })
+    }
+
+    /// Ends what [`Self::tick`] began.
+    #[inline(always)]
+    pub fn finish(&mut self, start: Option<u64>, pace: &Pace) {
+        start.into_iter().for_each(|start| self.record(pace, pace.ticks().saturating_sub(start)));
     }
 
     pub fn record(&mut self, pace: &Pace, elapsed_ticks: u64) {

@@ -32,7 +32,9 @@ pub trait Worker {
     fn verify(&mut self, pace: &mut Pace) -> Result<()>;
 
     /// Checks that what the peers sent during `verify` has arrived.
-    fn audit(&mut self) -> Result<()>;
+    fn audit(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Issues requests until [`Stage::Drain`], lets them finish, calls [`Pace::quiet`], and serves its peers until
     /// [`Stage::Halt`]. A worker with nothing to do returns at once.

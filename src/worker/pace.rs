@@ -133,6 +133,16 @@ impl<'a> Pace<'a> {
         if self.reached(Stage::Abort) { Err(Error::failed("stopped")) } else { Ok(()) }
     }
 
+    /// Records a turn that completed so many operations, of which it is owed at least one.
+    #[inline(always)]
+    pub fn turn(&mut self, ops: u64, what: &str) -> Result<()> {
+        if ops == 0 {
+            return self.waiting_for(what);
+        }
+        self.worked(ops);
+        Ok(())
+    }
+
     pub fn overdue(&self, what: &str) -> Error {
         Error::failed(format!("no {what} for {}", humantime::format_duration(self.timeout)))
             .help("look for packet loss or a fault at the peer; raise `timeout` if one message takes that long")

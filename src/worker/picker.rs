@@ -68,6 +68,11 @@ impl Picker {
         Self { count, rng, kind }
     }
 
+    /// The memory that one takes while it is made.
+    pub fn bytes(order: Order, count: u32) -> u64 {
+        if let Order::Zipf(_) = order { 20 * u64::from(count) } else { 0 }
+    }
+
     #[inline(always)]
     pub fn pick(&mut self) -> u32 {
         match &mut self.kind {

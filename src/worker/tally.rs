@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Distribution;
+use crate::base::{Context, Result};
 
 /// Totals from the start of the warm-up to the end of the drain, when nothing is in flight to blur them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,9 +19,24 @@ pub struct Tally {
     pub latency: Distribution,
     /// The app's own columns, which are summed over all workers.
     pub counts: BTreeMap<String, u64>,
+    /// What workers saw, for their app to judge as a whole.
+    pub(crate) testimony: Vec<String>,
 }
 
 impl Tally {
+    pub fn count(&mut self, column: &str, count: u64) {
+        let sum = self.counts.entry(column.into()).or_default();
+        *sum = sum.saturating_add(count);
+    }
+
+    pub fn testify(&mut self, part: &impl Serialize) {
+        self.testimony.extend(serde_json::to_string(part).ok());
+    }
+
+    pub fn testimony<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.testimony.iter().map(|part| serde_json::from_str(part).cannot("read a worker's tally")).collect()
+    }
+
     pub fn merge(parts: &[Self]) -> Self {
         let mut total =
             Self { latency: Distribution::merge(parts.iter().map(|part| &part.latency)), ..Self::default() };
@@ -29,10 +46,8 @@ impl Tally {
             total.shares.connections += part.shares.connections;
             total.shares.sum += part.shares.sum;
             total.shares.squares += part.shares.squares;
-            for (column, count) in &part.counts {
-                let sum = total.counts.entry(column.clone()).or_default();
-                *sum = sum.saturating_add(*count);
-            }
+            part.counts.iter().for_each(|(column, &count)| total.count(column, count));
+            total.testimony.extend_from_slice(&part.testimony);
         }
         total
     }

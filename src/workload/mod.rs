@@ -2,12 +2,14 @@
 
 #[macro_use]
 pub mod key;
+pub mod gain;
 pub mod layout;
 pub mod measure;
 pub mod point;
 pub mod values;
 pub mod warning;
 
+pub use gain::Gain;
 pub use key::{Key, Keyed};
 pub use layout::{Layout, Link, WorkerId};
 pub use measure::Method;

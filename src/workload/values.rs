@@ -11,7 +11,28 @@ pub const MAX_HOSTS: u64 = 1024;
 pub const MAX_WORKERS: u64 = 1024;
 
 words! {
-    enum AppName { Raw = "raw" }
+    enum AppName {
+        Raw = "raw",
+        Echo = "echo",
+        Herd = "herd",
+        Sequencer = "sequencer",
+        Atomics = "atomics",
+        Drtm = "drtm",
+        WriteProbe = "write-probe",
+    }
+}
+
+words! {
+    /// How a request or a reply travels: a UC WRITE, or a UD SEND.
+    enum Carrier { Write = "write", Send = "send" }
+}
+
+words! {
+    enum Design { Rpc = "rpc", Speculative = "speculative", Atomic = "atomic" }
+}
+
+words! {
+    enum Probe { Ordering = "ordering", Visibility = "visibility", Flush = "flush" }
 }
 
 words! {

@@ -11,6 +11,37 @@ fn check_pairs(bench: &Bench, path: &str) {
     }
 }
 
+/// A wrong value or a repeated number fails its row, so what is left to see is that there was something to check.
+fn check_apps(bench: &Bench) -> Vec<Row> {
+    let rows = bench.ok_rows("apps", 6);
+    for row in &rows {
+        match row["app"].as_str() {
+            "herd" => {
+                assert!(number(row, "puts") > 50.0 && number(row, "misses") < 0.1 * number(row, "gets"), "{row:?}")
+            }
+            // The upper half changes after 50 numbers.
+            "sequencer" => assert!(number(row, "unique") > 200.0, "{row:?}"),
+            _ => {}
+        }
+    }
+    rows
+}
+
+#[test]
+fn every_experiment_runs() {
+    let bench = Bench::new();
+    bench.run("softroce-lab --seconds 800 $PROJECT/tests/system/scenarios/experiments $QPCLIFF").expect(0, "");
+    for line in bench.run("qpcliff list").expect(0, "").out.lines() {
+        let name = line.split(' ').next().unwrap().rsplit('/').next().unwrap();
+        let rows = bench.table(&format!("all/{name}/samples.csv"));
+        assert!(!rows.is_empty() && rows.iter().all(|row| row["status"] == "ok"), "{name}");
+    }
+    bench.run("qpcliff plot all/doorbell-batching").expect(0, "here (rxe0, software, loopback). The paper found 2.37×");
+    bench.run("qpcliff plot all/write-incomplete").expect(0, "violations in");
+    assert!(bench.table("all/write-flush/samples.csv").iter().all(|row| number(row, "tries") > 0.0));
+    check_apps(&bench);
+}
+
 #[test]
 fn within_one_guest() {
     let bench = Bench::new();
@@ -39,6 +70,7 @@ fn between_two_guests_through_ssh() {
         .expect(0, "Copying qpcliff to 192.0.2.2");
     check_pairs(&bench, "wire");
     assert_eq!(bench.ok_rows("tcp", 1)[0]["path"], "wire");
+    assert!(number(&check_apps(&bench)[0], "retries") > 0.0);
     for row in bench.ok_rows("loss", 4) {
         assert!(row["warnings"].contains("lossy"), "{row:?}");
         assert!(row["transport"] != "ud" || (0.004..0.025).contains(&number(&row, "lost")), "{row:?}");

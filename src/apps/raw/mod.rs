@@ -185,10 +185,8 @@ impl App for Raw {
         all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
     }
 
-    fn worker(&self, _build: &Build, _seat: Seat) -> Result<Box<dyn Worker>> {
-        #[cfg(feature = "verbs")]
-        return Ok(Box::new(worker::RawWorker::new(_build, _seat)?));
-        #[cfg(not(feature = "verbs"))]
-        Err(super::no_verbs())
+    #[cfg(feature = "verbs")]
+    fn worker(&self, build: &Build, seat: Seat) -> Result<Box<dyn Worker>> {
+        Ok(Box::new(worker::RawWorker::new(build, seat)?))
     }
 }

@@ -12,7 +12,7 @@ use super::{App, Build, Checked, Needs, Seat, refuse};
 use crate::base::Result;
 use crate::host::nic::Limits;
 use crate::worker::Worker;
-use crate::workload::{Layout, Point, Topology, Verb, Warning, Warnings};
+use crate::workload::{Layout, Point, Topology, Verb};
 
 pub struct Tcp;
 
@@ -71,14 +71,6 @@ impl App for Tcp {
 
     fn spins(&self, _point: &Point, _layout: &Layout, _rank: u16) -> bool {
         true
-    }
-
-    fn is_lossy(&self, _point: &Point) -> bool {
-        false
-    }
-
-    fn warnings(&self, _point: &Point, layout: &Layout, _rd_atomic: u32) -> Warnings {
-        (layout.fewest_links_of_a_requester() == 0).then_some(Warning::ReducedLoad).into_iter().collect()
     }
 
     fn worker(&self, build: &Build, seat: Seat) -> Result<Box<dyn Worker>> {

@@ -19,7 +19,7 @@ use crate::host::{Facts, cpu};
 use crate::results::row::Row;
 use crate::sweep::{Measure, Plan, Residency, resume};
 use crate::worker::{Granted, Trial};
-use crate::workload::Point;
+use crate::workload::{Keyed, Point};
 
 /// Rounds of verification on a transport that may lose its messages.
 const LOSSY_ROUNDS: u32 = 6;
@@ -65,8 +65,17 @@ impl<'a> Coordinator<'a> {
     pub fn check_paths(&mut self, plan: &Plan) -> Result<()> {
         let mut largest = std::collections::BTreeMap::<_, &Point>::new();
         for series in plan.stages.iter().flat_map(|stage| &stage.series) {
-            let known =
-                largest.entry((series.app, series.transport, series.topology, series.peers.number())).or_insert(series);
+            let known = largest
+                .entry((
+                    series.app,
+                    series.design,
+                    series.request,
+                    series.reply,
+                    series.transport,
+                    series.topology,
+                    series.peers.number(),
+                ))
+                .or_insert(series);
             if series.size > known.size {
                 *known = series;
             }
@@ -88,13 +97,14 @@ impl<'a> Coordinator<'a> {
         let (method, built) = (&self.experiment.method, self.built.as_ref().map(|(build, _)| build));
         let session = self.session.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
         // Workers have deadlines of their own. This one is for a worker that is stuck in the driver, and allows for
-        // slow firmware (50 ms a QP, 1 ms a region) and for touching memory (10 MB/s).
+        // slow firmware (50 ms a QP, 1 ms a region) and for touching memory (10 MB/s, 1 µs a key).
         let work = |build: &Build| {
             let bytes = (build.envelope.memory + u64::from(build.envelope.size) * u64::from(build.envelope.window))
                 * u64::from(build.layout.workers);
             Duration::from_millis(50) * build.layout.connections
                 + Duration::from_millis(u64::from(build.envelope.regions) * u64::from(build.layout.workers))
                 + Duration::from_secs(bytes / 10_000_000)
+                + Duration::from_micros(build.envelope.get("keys").map_or(0, |_| build.envelope.keys).into())
         };
         let patience = Duration::from_secs(30) + 2 * method.timeout + built.map(work).unwrap_or_default();
         let expected = if let Order::Time = order { method.sample_time() } else { Duration::ZERO };

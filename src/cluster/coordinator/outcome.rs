@@ -37,7 +37,7 @@ impl Outcome<'_> {
     pub fn fill(&self, row: &mut Row) -> Result<()> {
         self.got(row);
         let rate = self.throughput(row)?;
-        self.tallies(row);
+        self.tallies(row)?;
         self.evidence(row, rate);
         Ok(())
     }
@@ -100,8 +100,10 @@ impl Outcome<'_> {
         Ok(rate)
     }
 
-    fn tallies(&self, row: &mut Row) {
-        let tally = Tally::merge(&self.halted.iter().map(|report| report.tally.clone()).collect::<Vec<_>>());
+    fn tallies(&self, row: &mut Row) -> Result<()> {
+        let mut tally = Tally::merge(&self.halted.iter().map(|report| report.tally.clone()).collect::<Vec<_>>());
+        let app = apps::of(&self.trial.point);
+        app.judge(self.trial, &mut tally)?;
         for (column, value) in ["p50_us", "p99_us", "p999_us"]
             .into_iter()
             .zip(tally.latency.microseconds([0.5, 0.99, 0.999]).into_iter().flatten())
@@ -112,10 +114,12 @@ impl Outcome<'_> {
         let lost = (tally.sent > 0).then(|| tally.sent.saturating_sub(tally.arrived) as f64 / tally.sent as f64);
         row.set_figure("lost", lost);
         row.warn(lost.is_some_and(|share| share > NOTABLE_LOST_SHARE).then_some(Warning::Lossy));
-        apps::of(&self.trial.point)
-            .columns()
-            .iter()
-            .for_each(|column| row.set_known(column, tally.counts.get(*column)));
+        app.columns().iter().for_each(|column| row.set_known(column, tally.counts.get(*column)));
+        row.set_figure(
+            apps::SERVER_CPU,
+            self.timed[0].timing.waiting.filter(|_| self.trial.point.is_rpc()).map(|share| 1.0 - share),
+        );
+        Ok(())
     }
 
     fn evidence(&self, row: &mut Row, rate: f64) {

@@ -1,52 +1,10 @@
-//! `cliff` and `plot`, on samples made up here.
+//! `cliff` and `plot`.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-/// The exit code, standard output and standard error.
-fn qpcliff(folder: &Path, args: &[&str]) -> (i32, String, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_qpcliff")).current_dir(folder).args(args).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-}
-
-fn folder_with(samples: impl AsRef<[u8]>) -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("samples.csv"), samples).unwrap();
-    folder
-}
-
-fn cliffs(samples: impl AsRef<[u8]>) -> Value {
-    let (code, out, err) = qpcliff(folder_with(samples).path(), &["cliff", ".", "--json"]);
-    assert_eq!(code, 0, "{err}");
-    serde_json::from_str(&out).unwrap()
-}
-
-/// 64 B falls after 16 connections and 4K stays level. Rows from 64 connections on carry `warning`.
-fn sweep(warning: &str) -> String {
-    let mut text = String::from("source,nic,path,hosts,verb,size,connections,repeat,status,mops,warnings,error\n");
-    for (size, count, repeat) in [64, 4096].into_iter().flat_map(|s| (0..15).map(move |n| (s, 1 << (n / 3 * 2), n % 3)))
-    {
-        let level = match (size, count) {
-            (4096, _) => 3.0,
-            (_, ..=16) => 40.0,
-            _ => 10.0,
-        };
-        let (mops, warning) = (level * (0.99 + 0.01 * f64::from(repeat)), if count >= 64 { warning } else { "" });
-        writeln!(text, "hardware,ConnectX-6,wire,a;b,read,{size},{count},{repeat},ok,{mops},{warning},").unwrap();
-    }
-    text
-}
-
-fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
-    let entries = fs::read_dir(folder).unwrap().flatten();
-    entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()
-}
+use crate::support::*;
 
 #[test]
 fn the_json_gives_each_series_its_cliff() {
@@ -64,19 +22,6 @@ fn warnings_qualify_the_verdict() {
     assert_eq!(cliffs(sweep("unsaturated"))[1]["inconclusive"], true);
     let software = cliffs(sweep("").replace("hardware,ConnectX-6", "software,rxe0"));
     assert!(software[0]["verdict"].as_str().unwrap().contains("not a real NIC's"));
-}
-
-#[test]
-fn published_curves_read_as_their_authors_describe() {
-    // Novakovic et al., "Storm", SYSTOR 2019, Fig. 1.
-    let curves = [[9.6, 8.4, 3.5, 2.4, 2.0, 1.8, 1.7, 1.6], [34.9, 33.1, 31.3, 29.3, 27.3, 25.6, 24.7, 23.7]];
-    let mut text = String::from("series,connections,mops\n");
-    for (name, curve) in ["cx3pro", "cx5"].iter().zip(curves) {
-        (1..).zip(curve).for_each(|(step, mops)| writeln!(text, "{name},{},{mops}", 160 * step).unwrap());
-    }
-    let found = cliffs(text);
-    let reading = |at: usize| json!([found[at]["series"], found[at]["shape"], found[at]["knee"]]);
-    assert_eq!([reading(0), reading(1)], [json!(["cx3pro", "cliff", 160]), json!(["cx5", "slope", 320])]);
 }
 
 #[test]
@@ -138,4 +83,36 @@ fn bad_input_is_refused_and_no_input_is_overwritten() {
     refused(&["cliff", "."], "format 2");
     fs::rename(folder.path().join("samples.csv"), folder.path().join("summary.csv")).unwrap();
     refused(&["plot", "summary.csv", "--out", "."], "would be overwritten");
+}
+
+#[test]
+fn one_exact_figure_leaves_the_runs_own_files_alone() {
+    let folder = folder_with(sweep(""));
+    let here = folder.path();
+    run(
+        here,
+        "plot . --where size=4k --y relative --width 3.3in --font-size 7 --no-title --x-label QPs --label Mine",
+        0,
+    );
+    assert_eq!(files(&here.join("figure")).len(), 4);
+    let svg = read(here, "figure/relative-connections.svg");
+    assert!(svg.contains(r#"width="237.6pt""#) && svg.contains("QPs") && svg.contains("Mine"), "{svg}");
+    assert!(!svg.contains("against") && !here.join("report.html").exists());
+    assert_eq!(read(here, "figure/relative-connections.csv").matches(",percent_of_peak,100,").count(), 5);
+    assert!(run(here, "plot . --where size=1", 2).contains("choose from 4096, 64"));
+    assert!(run(here, "plot . --y p99_us", 2).contains("no row has"));
+    assert!(run(here, "plot . --width 3.3", 2).contains("no unit"));
+}
+
+#[test]
+fn only_a_real_nics_report_shows_its_published_curves() {
+    for (origin, is_shown) in [("hardware,ConnectX-6 Dx", true), ("software,ConnectX-6", false)] {
+        let folder = folder_with(sweep("").replace("hardware,ConnectX-6", origin));
+        run(folder.path(), "plot .", 0);
+        let report = read(folder.path(), "report.html");
+        assert_eq!(
+            [report.contains("guo-cx6-read"), report.contains("g4197"), report.contains("storm")],
+            [is_shown, is_shown, false]
+        );
+    }
 }

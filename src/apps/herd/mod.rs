@@ -1,0 +1,152 @@
+//! HERD's key-value service (Kalia et al., SIGCOMM 2014). Each server worker owns a share of the keys.
+//!
+//! A GET is a key, and a PUT is a flagged key and value. A value proves by itself which key it belongs to.
+
+mod store;
+
+use std::sync::Arc;
+
+use self::store::{Key, Store};
+use super::Build;
+use super::pattern::mismatch;
+use super::rpc::{Caller, Handler, Message, Service};
+use crate::base::{Context, Result};
+use crate::host::memory::Memory;
+use crate::worker::{Picker, Rng, Tally, Trial};
+use crate::workload::{Point, WorkerId};
+
+pub struct Herd;
+
+/// The low bits of a value's first word say which PUT wrote it.
+const VERSION_MASK: u64 = 0xff_ffff;
+
+#[inline(always)]
+fn key(index: u32) -> Key {
+    let first = Rng::mix(index.into());
+    [first, Rng::mix(first)]
+}
+
+#[inline(always)]
+fn owner(key: Key, workers: u32) -> usize {
+    (((key[1] >> 32) * u64::from(workers)) >> 32) as usize
+}
+
+#[inline(always)]
+fn value(key: Key, version: u64) -> impl Iterator<Item = u64> {
+    let first = Rng::mix(key[0] ^ version) & !VERSION_MASK | version;
+    std::iter::successors(Some(first), move |word| Some(word.rotate_left(9).wrapping_add(key[1])))
+}
+
+fn share(build: &Build) -> u64 {
+    build.envelope.keys.div_ceil(build.layout.workers).into()
+}
+
+impl Service for Herd {
+    type Caller = Asker;
+    type Handler = Store;
+
+    const IS_PARTITIONED: bool = true;
+    const COLUMNS: &'static [&'static str] = &["retries", "gets", "misses", "puts"];
+
+    fn request_words(point: &Point) -> [usize; 2] {
+        [2, 2 + Self::reply_words(point)]
+    }
+
+    fn reply_words(point: &Point) -> usize {
+        point.size as usize / 8
+    }
+
+    fn private_bytes(build: &Build, rank: u16) -> u64 {
+        let point = &build.envelope;
+        let each = match rank {
+            0 => Store::bytes(share(build), Self::reply_words(point)),
+            _ => Picker::bytes(point.key_order, point.keys),
+        };
+        each * u64::from(build.layout.workers)
+    }
+
+    fn caller(build: &Build, mut rng: Rng) -> Asker {
+        let (point, workers) = (&build.envelope, build.layout.workers);
+        let picker = Picker::new(point.key_order, point.keys as usize, Rng::new(rng.below(u64::MAX)));
+        Asker { picker, rng, workers, value_words: Self::reply_words(point), put_share: 0.0, counts: [0; 3] }
+    }
+
+    fn handler(build: &Build, worker: WorkerId, _shared: Arc<Memory>) -> Result<Store> {
+        let (point, words) = (&build.envelope, Self::reply_words(&build.envelope));
+        let mut store =
+            Store::new(share(build), words).cannot("allocate the store").map_err(|e| e.help("lower `keys`"))?;
+        let mut first = vec![0; words];
+        // Backwards, so that Zipf's hottest keys are the last to be forgotten.
+        for key in
+            (0..point.keys).rev().map(key).filter(|&key| owner(key, build.layout.workers) == usize::from(worker.index))
+        {
+            first.iter_mut().zip(value(key, 0)).for_each(|(word, value)| *word = value);
+            store.put(key, &first);
+        }
+        Ok(store)
+    }
+}
+
+pub struct Asker {
+    picker: Picker,
+    rng: Rng,
+    workers: u32,
+    value_words: usize,
+    put_share: f32,
+    /// GETs, their misses, and PUTs.
+    counts: [u64; 3],
+}
+
+impl Caller for Asker {
+    fn begin(&mut self, trial: &Trial) {
+        (self.put_share, self.counts) = (trial.point.put_share as f32, [0; 3]);
+    }
+
+    #[inline(always)]
+    fn compose(&mut self, request: &mut Message) -> usize {
+        let key = key(self.picker.pick());
+        request.set(&key, self.rng.chance(self.put_share));
+        if request.flag {
+            request.len += self.value_words;
+            let value = value(key, self.rng.below(VERSION_MASK));
+            request.words[2..request.len].iter_mut().zip(value).for_each(|(word, value)| *word = value);
+        }
+        owner(key, self.workers)
+    }
+
+    #[inline(always)]
+    fn check(&mut self, request: Option<&Message>, reply: &Message) -> Result<()> {
+        let Some(request) = request else { return Ok(()) };
+        let is_right = match (request.flag, reply.payload()) {
+            (_, []) => reply.flag == request.flag,
+            (false, found @ [first, ..]) => {
+                let expected = value([request.words[0], request.words[1]], first & VERSION_MASK);
+                expected.take(self.value_words).eq(found.iter().copied())
+            }
+            (true, _) => false,
+        };
+        self.counts[2 * usize::from(request.flag)] += 1;
+        self.counts[1] += u64::from(!request.flag && reply.len == 0);
+        if is_right { Ok(()) } else { Err(mismatch("the store answered with a wrong value")) }
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        Herd::COLUMNS[1..].iter().zip(self.counts).for_each(|(column, count)| tally.count(column, count));
+    }
+}
+
+impl Handler for Store {
+    #[inline(always)]
+    fn serve(&mut self, requests: &[Message], replies: &mut [Message]) {
+        let key = |request: &Message| [request.words[0], request.words[1]];
+        self.prefetch(requests.iter().map(key));
+        for (request, reply) in requests.iter().zip(replies) {
+            if request.flag {
+                self.put(key(request), &request.payload()[2..]);
+                reply.set(&[], true);
+            } else {
+                reply.set(self.get(key(request)).unwrap_or_default(), false);
+            }
+        }
+    }
+}

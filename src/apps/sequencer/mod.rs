@@ -1,0 +1,122 @@
+//! A shared counter behind requests and replies (Kalia et al., ATC 2016). The one-sided design is in `onesided`.
+//!
+//! A worker claims a whole batch of numbers with one CPU atomic. In the speculative design both messages are empty:
+//! the request's immediate data guesses the upper 32 bits, and the reply's holds the lower. A wrong guess gets all 8 bytes.
+
+pub mod numbers;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use self::numbers::{ISSUED, Numbers, UNIQUE};
+use super::Build;
+use super::pattern::mismatch;
+use super::rpc::{Caller, Handler, Message, Service};
+use crate::base::Result;
+use crate::host::memory::Memory;
+use crate::worker::{Rng, Tally, Trial};
+use crate::workload::{Design, Point, WorkerId};
+
+pub struct Sequencer;
+
+impl Service for Sequencer {
+    type Caller = Taker;
+    type Handler = Counter;
+
+    const COLUMNS: &'static [&'static str] = &["retries", ISSUED, UNIQUE, "wrong_guesses"];
+
+    fn request_words(_point: &Point) -> [usize; 2] {
+        [0; 2]
+    }
+
+    fn reply_words(_point: &Point) -> usize {
+        1
+    }
+
+    fn is_bare(point: &Point) -> bool {
+        point.design == Design::Speculative
+    }
+
+    fn caller(_build: &Build, _rng: Rng) -> Taker {
+        Taker::default()
+    }
+
+    fn handler(build: &Build, worker: WorkerId, shared: Arc<Memory>) -> Result<Counter> {
+        let (resets, speculates) = (worker.index == 0, Self::is_bare(&build.envelope));
+        Ok(Counter { shared, resets, speculates, issued: 0, wrong_guesses: 0 })
+    }
+
+    fn judge(trial: &Trial, tally: &mut Tally) -> Result<()> {
+        numbers::judge(numbers::first(trial), tally)
+    }
+}
+
+#[derive(Default)]
+pub struct Taker {
+    numbers: Numbers,
+    latest: u64,
+}
+
+impl Caller for Taker {
+    fn begin(&mut self, trial: &Trial) {
+        self.latest = numbers::first(trial);
+        self.numbers = Numbers::new(self.latest);
+    }
+
+    #[inline(always)]
+    fn compose(&mut self, request: &mut Message) -> usize {
+        request.immediate = (self.latest >> 32) as u32;
+        0
+    }
+
+    #[inline(always)]
+    fn check(&mut self, _request: Option<&Message>, reply: &Message) -> Result<()> {
+        self.latest = match reply.payload() {
+            [number] => *number,
+            // Requests with the old guess and the new are in flight together, so take the nearest number that fits.
+            [] => self.latest.wrapping_add_signed((reply.immediate.wrapping_sub(self.latest as u32) as i32).into()),
+            _ => return Err(mismatch("a reply holds more than a number")),
+        };
+        self.numbers.add(self.latest);
+        Ok(())
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        tally.testify(&self.numbers);
+    }
+}
+
+pub struct Counter {
+    shared: Arc<Memory>,
+    resets: bool,
+    speculates: bool,
+    issued: u64,
+    wrong_guesses: u64,
+}
+
+impl Handler for Counter {
+    fn begin(&mut self, trial: &Trial) {
+        (self.issued, self.wrong_guesses) = (0, 0);
+        if self.resets {
+            self.shared.words()[0].store(numbers::first(trial), Ordering::Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn serve(&mut self, requests: &[Message], replies: &mut [Message]) {
+        let first = self.shared.words()[0].fetch_add(requests.len() as u64, Ordering::Relaxed);
+        self.issued += requests.len() as u64;
+        for ((request, reply), number) in requests.iter().zip(replies).zip(first..) {
+            let guessed = self.speculates && u64::from(request.immediate) == number >> 32;
+            (reply.words[0], reply.immediate, reply.len) = (number, number as u32, usize::from(!guessed));
+            self.wrong_guesses += u64::from(self.speculates && !guessed);
+        }
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        tally.count(ISSUED, self.issued);
+        if self.speculates {
+            tally.count("wrong_guesses", self.wrong_guesses);
+        }
+    }
+}

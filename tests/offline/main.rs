@@ -1,0 +1,5 @@
+//! The commands that need no device and start no other process.
+
+mod compare;
+mod plot;
+mod support;
