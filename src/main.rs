@@ -28,6 +28,8 @@ mod report;
 
 mod sweep;
 
+mod model;
+
 mod cluster;
 
 mod cli;

@@ -2,6 +2,7 @@
 
 pub mod cliff;
 pub mod comparison;
+pub mod explanation;
 pub mod finding;
 pub mod levels;
 pub mod series;

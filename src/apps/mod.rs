@@ -103,6 +103,16 @@ pub fn of(point: &Point) -> &'static dyn App {
     }
 }
 
+/// Who is connected to whom, among so many hosts.
+pub fn layout(point: &Point, connections: u32, hosts: usize, auto_workers: u32) -> Layout {
+    Layout {
+        topology: of(point).topology(point),
+        peers: point.peers.number().unwrap_or(hosts as u32 - 1),
+        workers: point.workers.number().unwrap_or(auto_workers),
+        connections,
+    }
+}
+
 /// One set of connections, for every point that shares its creation parameters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Build {

@@ -7,7 +7,6 @@ use crate::base::units::{bytes, grouped};
 use crate::experiment::Experiment;
 use crate::host::nic::Limits;
 use crate::sweep::Plan;
-use crate::workload::Layout;
 
 /// What is assumed of hosts that have not been asked: a ConnectX-6, and the most workers that `auto` gives.
 const ASSUMED_WORKERS: u32 = 16;
@@ -44,12 +43,7 @@ pub fn describe(experiment: &Experiment, plan: &Plan) -> String {
 
     let needs = plan.stages.iter().flat_map(|stage| {
         let (residency, first) = (stage.largest_residency(), &stage.series[0]);
-        let layout = Layout {
-            topology: apps::of(first).topology(first),
-            peers: first.peers.number().unwrap_or(hosts as u32 - 1),
-            workers: first.workers.number().unwrap_or(ASSUMED_WORKERS),
-            connections: residency.connections,
-        };
+        let layout = apps::layout(first, residency.connections, hosts, ASSUMED_WORKERS);
         let build = Build::new(residency.serves, layout, u32::MAX);
         [0, 1].map(|rank| apps::of(first).needs(&build, rank, &limits))
     });

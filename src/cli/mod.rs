@@ -4,12 +4,16 @@ mod agent;
 mod cliff;
 mod compare;
 mod dry_run;
+mod explain;
 mod figure_args;
 mod import;
 mod init;
 mod list;
+mod model_fit;
+mod model_pcie;
 mod plot;
 mod run;
+mod site_args;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -39,7 +43,17 @@ enum Command {
     Plot(plot::Args),
     Compare(compare::Args),
     Import(import::Args),
+    Explain(explain::Args),
+    /// Fits the NIC model to curves, or works out PCIe costs
+    #[command(subcommand, after_help = "Examples:\n  qpcliff model fit published:storm19-cx5\n  qpcliff model pcie")]
+    Model(Model),
     Agent(agent::Args),
+}
+
+#[derive(Subcommand)]
+enum Model {
+    Fit(model_fit::Args),
+    Pcie(model_pcie::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -51,6 +65,9 @@ pub fn main() -> ExitCode {
         Command::Plot(args) => plot::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Import(args) => import::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Model(Model::Fit(args)) => model_fit::run(args),
+        Command::Model(Model::Pcie(args)) => model_pcie::run(args),
         Command::Agent(args) => agent::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -5,12 +5,10 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::site_args::SiteArgs;
 use crate::base::text::slug;
-use crate::base::units::grouped;
-use crate::base::{Error, Result, interrupt};
-use crate::cluster::Coordinator;
-use crate::cluster::coordinator::Testbed;
-use crate::experiment::{Experiment, Overrides};
+use crate::base::{Error, Result};
+use crate::experiment::Experiment;
 use crate::results::folder::{self, Lock};
 use crate::sweep::{Ledger, Plan, Sweep, resume};
 use crate::{apps, note, report};
@@ -29,27 +27,14 @@ pub struct Args {
     /// Overrides a key of the experiment; commas make a list
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// The RDMA device of every host
-    #[arg(long)]
-    device: Option<String>,
-    /// The hosts; the first has the NIC under test
-    #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
-    hosts: Option<String>,
-    /// Takes the cluster section from this file
-    #[arg(long, value_name = "FILE")]
-    cluster: Option<PathBuf>,
-    /// How agents are started: local, ssh, slurm or manual
-    #[arg(long)]
-    launcher: Option<String>,
-    /// A running memcached, instead of one for this run
-    #[arg(long, value_name = "HOST:PORT")]
-    registry: Option<String>,
+    #[command(flatten)]
+    site: SiteArgs,
     /// Measures only what the folder in --out lacks
     #[arg(long, requires = "out")]
     resume: bool,
-    /// Starts lost agents again, up to N times
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    retries: u32,
+    /// Then runs the controls of `qpcliff explain`, while the hosts are still there
+    #[arg(long)]
+    explain: bool,
     /// Runs the points that fit the hosts, instead of refusing the experiment
     #[arg(long)]
     skip_infeasible: bool,
@@ -62,12 +47,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let flags =
-        [("device", &args.device), ("hosts", &args.hosts), ("launcher", &args.launcher), ("registry", &args.registry)];
-    let flags = flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?)));
-    let overrides =
-        Overrides { sets: args.set.iter().cloned().chain(flags).collect(), cluster_file: args.cluster.as_deref() };
-    let experiment = Experiment::load(&args.experiment, &overrides)?;
+    let experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
     let plan = Plan::of(&experiment.points);
     if args.dry_run {
         return super::print(&super::dry_run::describe(&experiment, &plan)).map(|()| ExitCode::SUCCESS);
@@ -77,19 +57,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.clone().unwrap_or_else(|| default_folder(&experiment.name));
     let claim = || claim(&out, &experiment, args.resume);
     let claimed = (folder::holds_a_run(&out) || out.is_file()).then(claim).transpose()?;
-    interrupt::catch()?;
-    let mut coordinator = Coordinator::start(&experiment, args.retries)?;
-    introduce(&coordinator.testbed);
-    let plan = fit(plan, &coordinator.testbed, args.skip_infeasible)?;
-    let hosts = coordinator.testbed.record(&experiment.points);
+    let mut measurer = args.site.start(&experiment)?;
+    let hosts = measurer.hosts(&experiment.points);
     claimed.iter().flat_map(|(_, earlier)| earlier).try_for_each(|earlier| resume::check_hosts(earlier, &hosts))?;
-    coordinator.check_paths(&plan)?;
+    let plan = measurer.admit(plan, args.skip_infeasible)?;
     let (_lock, earlier) = claimed.map_or_else(claim, Ok)?;
     folder::write_record(&out, &record(&experiment, hosts, earlier))?;
 
     let mut ledger = Ledger::open(&out, &apps::columns(&experiment.points))?;
-    let mut sweep = Sweep::new(&mut coordinator, &mut ledger, &experiment.method);
-    let (outcome, failures) = (sweep.run(&plan), sweep.failures);
+    let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
+    let mut outcome = sweep.run(&plan);
+    if args.explain {
+        outcome = outcome
+            .and_then(|()| super::explain::studies(&out, &experiment)?.iter().try_for_each(|study| sweep.study(study)));
+    }
+    let failures = sweep.failures;
     drop(sweep);
     if let Err(error) = &outcome {
         note!(
@@ -102,7 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             out.join(folder::SAMPLES).display()
         );
     }
-    drop(coordinator);
+    drop(measurer);
     super::print(&report::publish(&out, !args.no_plots).map_err(|error| error.kind(crate::base::Kind::Failed))?)?;
     Ok(if outcome.is_ok() && failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -131,34 +113,6 @@ fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Opt
     let earlier = folder::read_record(out)?;
     resume::check_experiment(&earlier, experiment)?;
     Ok((lock, Some(earlier)))
-}
-
-fn introduce(testbed: &Testbed) {
-    for member in &testbed.members {
-        if let Some((nic, (gid, reason))) = member.facts.nic.as_ref().zip(member.gid.as_ref()) {
-            let kind = if nic.hardware { nic.name() } else { "software, not a real NIC" };
-            let (device, port, mtu) = (&nic.device, nic.port, nic.active_mtu);
-            note!(
-                "{}: {device} port {port} ({kind}), MTU {mtu}, GID {} {} ({reason})",
-                member.name,
-                gid.index,
-                gid.ip()
-            );
-        }
-    }
-}
-
-/// Refuses a plan that the hosts cannot hold, or with `skip` cuts it down.
-fn fit(plan: Plan, testbed: &Testbed, skip: bool) -> Result<Plan> {
-    let Err(error) = plan.stages.iter().try_for_each(|stage| testbed.require(stage.largest_residency())) else {
-        return Ok(plan);
-    };
-    let points = if skip { testbed.feasible_points(&plan) } else { Vec::new() };
-    if points.is_empty() {
-        return Err(error);
-    }
-    note!("warning: skipping {} points: {}", grouped((plan.points().count() - points.len()) as u64), error.message);
-    Ok(Plan::of(&points))
 }
 
 /// `run.json`. A resumed run keeps its first hosts, and lists the later ones.

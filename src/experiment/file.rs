@@ -36,6 +36,17 @@ impl Entry {
         Ok(Self { key, items, place, is_override: true })
     }
 
+    /// The entries of one table in `run.json`.
+    pub fn from_record(table: &serde_json::Value) -> Vec<Self> {
+        let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let entries = table.as_object().into_iter().flatten().filter(|(_, value)| !value.is_object());
+        let entry = |(key, value): (&String, &serde_json::Value)| {
+            let items = value.as_array().map_or_else(|| vec![text(value)], |items| items.iter().map(text).collect());
+            Self { key: key.clone(), items, place: "run.json".into(), is_override: false }
+        };
+        entries.map(entry).collect()
+    }
+
     pub fn single(&self) -> Result<String> {
         match self.items.as_slice() {
             [item] => Ok(item.clone()),

@@ -113,20 +113,3 @@ fn record(axes: &[Axis], points: &[Point]) -> Record {
     };
     Point::KEYS.iter().filter_map(|key| Some((key.name.into(), values_of(key.name)?.into()))).collect()
 }
-
-/// The points of recorded tables.
-pub fn points_of(records: &[&Record]) -> Result<Vec<Point>> {
-    let entry = |(key, values): (&String, &Value)| Entry {
-        key: key.clone(),
-        items: values
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|v| v.as_str().map_or_else(|| v.to_string(), String::from))
-            .collect(),
-        place: "run.json".into(),
-        is_override: false,
-    };
-    let tables: Vec<Vec<Entry>> = records.iter().map(|record| record.iter().map(entry).collect()).collect();
-    expand(&tables, usize::MAX).map(|(points, _)| points)
-}

@@ -10,8 +10,6 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-pub use grid::points_of;
-
 use self::cluster::Cluster;
 use self::file::{Document, Entry};
 use crate::base::units::MIB;
@@ -54,7 +52,28 @@ impl Experiment {
     }
 
     pub fn parse(origin: &str, content: &str, overrides: &Overrides) -> Result<Self> {
-        let mut document = Document::parse(origin, content)?;
+        Self::resolve(origin, Document::parse(origin, content)?, overrides)
+    }
+
+    /// The experiment that [`Self::record`] gave.
+    pub fn from_record(record: &Value, overrides: &Overrides) -> Result<Self> {
+        let tables = record["workload"].as_array().ok_or_else(|| {
+            Error::input("it records no experiment").help("only what `qpcliff run` measured can be measured further")
+        })?;
+        let hosts = record["cluster"]["host"].as_object().into_iter().flatten();
+        let document = Document {
+            workloads: tables.iter().map(Entry::from_record).collect(),
+            measure: Entry::from_record(&record["measure"]),
+            cluster: Entry::from_record(&record["cluster"]),
+            hosts: hosts
+                .map(|(name, settings)| (name.clone(), "run.json".into(), Entry::from_record(settings)))
+                .collect(),
+            ..Document::default()
+        };
+        Self::resolve("run.json", document, overrides)
+    }
+
+    fn resolve(origin: &str, mut document: Document, overrides: &Overrides) -> Result<Self> {
         if let Some(path) = overrides.cluster_file {
             document.take_cluster_from(path)?;
         }

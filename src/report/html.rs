@@ -116,7 +116,11 @@ fn set_up(input: &Input) -> Markup {
     html! {
         h2 { "Set-up of " (input.name) }
         p { "Started at " (plain(&record["started_at"])) " with qpcliff " (plain(&record["version"])) "." }
-        div.scroll { table {
+        @if let Some(parameters) = record["model"]["parameters"].as_object() {
+            p { "No hosts: the figures come from a model of " (plain(&record["model"]["nic"])) ", with these parameters." }
+            table { @for (name, one) in parameters { tr { td { (name) } td.number { (plain(&one["value"])) } td { (plain(&one["from"])) } } } }
+        }
+        div.scroll hidden[hosts.is_empty()] { table {
             tr { th { "host" } @for host in hosts { th { (plain(&host["name"])) } } }
             @for (name, pointer) in HOST_FACTS {
                 @if hosts.iter().any(|host| !fact(host, pointer).is_empty()) {

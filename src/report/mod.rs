@@ -4,6 +4,7 @@ mod apps;
 pub mod chart;
 mod comparison;
 mod draw;
+mod explanation;
 mod export;
 pub mod figure;
 mod html;
@@ -20,11 +21,12 @@ use self::export::Exporter;
 use self::figure::{Figure, Style};
 use self::prose::Prose;
 use self::section::Section;
+use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::{self, BySize, Finding};
 use crate::base::text::{self, WRITE_HELP};
 use crate::base::{Context, Error, Kind, Result};
 use crate::results::dataset::Dataset;
-use crate::results::published;
+use crate::results::{folder, published};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -54,7 +56,9 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
     let families = BySize::families(&findings);
     let prose = Prose::of(dataset, &findings, &families, MOST_SHOWN);
     let mut sections = match purpose {
-        Purpose::Report => apps::sections(dataset).collect(),
+        Purpose::Report => {
+            explanation::section(&stored_explanations(dataset)).into_iter().chain(apps::sections(dataset)).collect()
+        }
         Purpose::Comparison => comparison::sections(dataset),
     };
     let text = terminal(&findings, &prose, &sections, MOST_SHOWN);
@@ -89,6 +93,18 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
         String::new()
     };
     Ok(format!("{text}\n{more}report: {}\n", report.display()))
+}
+
+/// The evidence and the verdicts, for a terminal.
+pub fn describe_causes(explanations: &[Explanation]) -> String {
+    explanation::section(explanations).map(|section| section.terminal()).unwrap_or_default()
+}
+
+/// Damaged controls must not cost a run its report.
+fn stored_explanations(dataset: &Dataset) -> Vec<Explanation> {
+    let runs = dataset.inputs.iter().filter(|input| input.record.is_some()).filter_map(|input| input.file.parent());
+    let read = |run| folder::read_controls(run).inspect_err(|error| crate::note!("warning: {}", error.message)).ok();
+    runs.filter_map(read).flat_map(|rows| Explanation::all(&rows)).collect()
 }
 
 /// Writes one figure, and returns the text that names its files.

@@ -16,6 +16,10 @@ pub const RECORD: &str = "run.json";
 pub const SAMPLES: &str = "samples.csv";
 pub const CONTROLS: &str = "controls.csv";
 
+/// The columns that `controls.csv` adds: which control a row is, and for `explain` the curve that it belongs to.
+pub const CONTROL: &str = "control";
+pub const EXPLAINS: &str = "explains";
+
 pub fn holds_a_run(path: &Path) -> bool {
     path.join(RECORD).exists() || path.join(SAMPLES).exists()
 }
@@ -93,10 +97,10 @@ impl Journal {
         let action = format!("open {}", path.display());
         let file = OpenOptions::new().create(true).append(true).open(&path).cannot(&action).map_err(unwritable)?;
         let content = std::fs::read(&path).cannot(&action)?;
-        let whole = &content[..content.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)];
+        let whole = whole_rows(&content);
         let mut journal = Self { path, file, header: row::header(extra_columns), len: whole.len() as u64 };
         if !whole.is_empty() {
-            journal.read(whole, &mut visit).map_err(|error| {
+            journal.header = read_rows(whole, &mut visit).map_err(|error| {
                 error
                     .kind(Kind::Input)
                     .at(journal.path.display())
@@ -111,23 +115,6 @@ impl Journal {
             journal.write(csv_line(journal.header.clone())?)?;
         }
         Ok(journal)
-    }
-
-    fn read(&mut self, content: &[u8], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
-        let mut reader = csv::Reader::from_reader(content);
-        self.header = reader.headers().cannot("read the header")?.iter().map(String::from).collect();
-        if let Some(missing) =
-            ["connections", "repeat", "status", "mops"].iter().find(|name| !self.header.iter().any(|own| own == *name))
-        {
-            return Err(Error::input(format!("there is no column `{missing}`")));
-        }
-        for (record, line) in reader.records().zip(2..) {
-            let mut row = Row::default();
-            let cells = record.cannot("read a row")?;
-            self.header.iter().zip(&cells).for_each(|(column, cell)| row.set(column, text::uncell(cell)));
-            visit(row).map_err(|error| error.at(format_args!("line {line}")))?;
-        }
-        Ok(())
     }
 
     pub fn append(&mut self, rows: &[Row]) -> Result<()> {
@@ -145,6 +132,43 @@ impl Journal {
             error.kind(Kind::Lost).help("free some space; the finished rows are kept, and --resume goes on from them")
         })
     }
+}
+
+/// A journal up to the end of its last whole row.
+fn whole_rows(content: &[u8]) -> &[u8] {
+    &content[..content.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)]
+}
+
+/// Shows `visit` each row, and returns the header.
+fn read_rows(content: &[u8], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<Vec<String>> {
+    let mut reader = csv::Reader::from_reader(content);
+    let header: Vec<String> = reader.headers().cannot("read the header")?.iter().map(String::from).collect();
+    if let Some(missing) =
+        ["connections", "repeat", "status", "mops"].iter().find(|name| !header.iter().any(|own| own == *name))
+    {
+        return Err(Error::input(format!("there is no column `{missing}`")));
+    }
+    for (record, line) in reader.records().zip(2..) {
+        let mut row = Row::default();
+        let cells = record.cannot("read a row")?;
+        header.iter().zip(&cells).for_each(|(column, cell)| row.set(column, text::uncell(cell)));
+        visit(row).map_err(|error| error.at(format_args!("line {line}")))?;
+    }
+    Ok(header)
+}
+
+/// The rows of a run's `controls.csv`, if it has one.
+pub fn read_controls(folder: &Path) -> Result<Vec<Row>> {
+    let (path, mut rows) = (folder.join(CONTROLS), Vec::new());
+    if path.exists() {
+        let mut keep = |row| {
+            rows.push(row);
+            Ok(())
+        };
+        read_rows(whole_rows(text::read(&path, 256 << 20)?.as_bytes()), &mut keep)
+            .map_err(|error| error.at(path.display()))?;
+    }
+    Ok(rows)
 }
 
 fn csv_line(cells: Vec<String>) -> Result<Vec<u8>> {

@@ -37,6 +37,7 @@ const OUTCOME: &[&str] = &[
     "unsteadiness",
     "lost",
     "link_share",
+    "limit",
     "priority",
     "loss_events",
     "peer_loss_events",

@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use crate::base::{Error, Result};
-use crate::results::folder::{CONTROLS, Journal, SAMPLES};
+use crate::results::folder::{CONTROL, CONTROLS, EXPLAINS, Journal, SAMPLES};
 use crate::results::row::Row;
 use crate::workload::Point;
-
-/// The column of `controls.csv` that says which control a row is.
-pub const CONTROL: &str = "control";
 
 /// Mops, by connection count and repeat.
 type Curve = BTreeMap<u32, BTreeMap<u32, f64>>;
@@ -18,7 +15,7 @@ pub struct Ledger {
     samples: Journal,
     controls: Journal,
     curves: HashMap<String, Curve>,
-    /// Mops of each control's samples, by its name and point.
+    /// Mops of each control's samples, by its name with what it explains, and its point.
     controlled: HashMap<(String, String), Vec<f64>>,
 }
 
@@ -33,7 +30,10 @@ fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
 
 fn enter_control(controlled: &mut HashMap<(String, String), Vec<f64>>, row: &Row) -> Result<()> {
     if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
-        controlled.entry((row.get(CONTROL).into(), row.point()?.identity())).or_default().push(mops);
+        controlled
+            .entry(([row.get(CONTROL), row.get(EXPLAINS)].concat(), row.point()?.identity()))
+            .or_default()
+            .push(mops);
     }
     Ok(())
 }
@@ -43,7 +43,7 @@ impl Ledger {
     pub fn open(folder: &Path, columns: &[&str]) -> Result<Self> {
         let (mut curves, mut controlled) = (HashMap::new(), HashMap::new());
         let samples = Journal::open(folder.join(SAMPLES), columns, |row| enter_sample(&mut curves, &row))?;
-        let columns = [columns, &[CONTROL]].concat();
+        let columns = [columns, &[CONTROL, EXPLAINS]].concat();
         let controls = Journal::open(folder.join(CONTROLS), &columns, |row| enter_control(&mut controlled, &row))?;
         Ok(Self { samples, controls, curves, controlled })
     }

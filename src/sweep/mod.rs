@@ -1,5 +1,6 @@
 //! Which point is measured next: probes, passes and bisection, and what a resumed run still lacks.
 
+pub mod controls;
 mod ledger;
 pub mod plan;
 mod progress;
@@ -10,12 +11,27 @@ pub use ledger::Ledger;
 pub use plan::{Plan, Residency};
 pub use runner::Sweep;
 
+use serde_json::Value;
+
 use crate::base::Result;
 use crate::results::row::Row;
 use crate::workload::Point;
 
 /// Whatever can measure a point.
 pub trait Measure {
+    /// What `run.json` keeps of the hosts.
+    fn hosts(&self, points: &[Point]) -> Value;
+
+    /// Refuses a plan that cannot be measured, or with `skip` cuts it down to what can.
+    fn admit(&mut self, plan: Plan, _skip: bool) -> Result<Plan> {
+        Ok(plan)
+    }
+
+    /// Whether samples take no time, so that there is no progress to show.
+    fn is_instant(&self) -> bool {
+        false
+    }
+
     /// Where a point's figures come from. A failed row says so too.
     fn origin(&self, point: &Point) -> Row;
 
@@ -24,7 +40,9 @@ pub trait Measure {
     fn measure(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()>;
 
     /// Replaces lost agents, if that is allowed, and says whether it did.
-    fn recover(&mut self) -> Result<bool>;
+    fn recover(&mut self) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 #[cfg(test)]

@@ -23,6 +23,9 @@ impl Progress {
     }
 
     pub fn done(&self, outcome: &str) {
+        if self.sample_time.is_zero() {
+            return;
+        }
         self.bar.inc(1);
         let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
         // Making connections takes long and comes first, so early samples say little about the pace.

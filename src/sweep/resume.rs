@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::base::{Error, Result};
-use crate::experiment::Experiment;
+use crate::experiment::{Experiment, Overrides};
 use crate::workload::{Keyed, Method, Point};
 
 fn refuse(change: String) -> Error {
@@ -19,22 +19,18 @@ fn text(value: &Value) -> String {
 
 /// Accepts the same experiment, with more repeats or a larger grid.
 pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
-    let earlier = &record["experiment"];
-    let pairs: Vec<_> =
-        earlier["measure"].as_object().into_iter().flatten().map(|(key, value)| (key, text(value))).collect();
-    let method = Method::from_pairs(&pairs)?;
+    let earlier = Experiment::from_record(&record["experiment"], &Overrides::default())?;
+    let method = earlier.method;
     let comparable = Method { repeats: method.repeats.max(experiment.method.repeats), ..method };
     if let Some(key) = Method::KEYS.iter().find(|key| comparable.get(key.name) != experiment.method.get(key.name)) {
         let [was, is] = [&comparable, &experiment.method].map(|method| method.get(key.name).unwrap_or_default());
         return Err(refuse(format!("`{}` was {was} and is now {is}", key.name)));
     }
-    if earlier["cluster"]["label"].as_str().is_some_and(|label| label != experiment.cluster.site.label) {
-        return Err(refuse(format!("`label` was {}", earlier["cluster"]["label"])));
+    if earlier.cluster.site.label != experiment.cluster.site.label {
+        return Err(refuse(format!("`label` was \"{}\"", earlier.cluster.site.label)));
     }
     let now: HashSet<String> = experiment.points.iter().map(Point::identity).collect();
-    let tables: Vec<&Map<String, Value>> =
-        earlier["workload"].as_array().into_iter().flatten().filter_map(Value::as_object).collect();
-    match crate::experiment::points_of(&tables)?.iter().find(|point| !now.contains(&point.identity())) {
+    match earlier.points.iter().find(|point| !now.contains(&point.identity())) {
         Some(point) => Err(refuse(format!("the grid no longer has {}", point.describe()))),
         None => Ok(()),
     }
@@ -42,6 +38,9 @@ pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
 
 /// Accepts other hosts with the same NIC model and firmware, in the same roles.
 pub fn check_hosts(record: &Value, now: &Value) -> Result<()> {
+    if record["model"] != now["model"] {
+        return Err(refuse("the model is not the same".into()));
+    }
     let hosts = |record: &Value| record["hosts"].as_array().cloned().unwrap_or_default();
     let (earlier, later) = (hosts(record), hosts(now));
     if earlier.len() != later.len() {

@@ -1,8 +1,9 @@
 //! Carries out a plan: saturation probes first, then each stage's passes and bisections.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
-use super::ledger::CONTROL;
+use super::controls::Study;
 use super::plan::Stage;
 use super::progress::Progress;
 use super::{Ledger, Measure, Plan, Residency};
@@ -10,7 +11,7 @@ use crate::analysis::cliff::Cliff;
 use crate::apps;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
-use crate::results::folder;
+use crate::results::folder::{self, CONTROL, EXPLAINS};
 use crate::results::row::Row;
 use crate::workload::point::MAX_WINDOW;
 use crate::workload::{Chosen, Method, Point, Warning, warning};
@@ -38,7 +39,7 @@ fn can_double(series: &Point) -> bool {
 
 impl<'a> Sweep<'a> {
     pub fn new(measurer: &'a mut dyn Measure, ledger: &'a mut Ledger, method: &'a Method) -> Self {
-        let progress = Progress::new(method.sample_time());
+        let progress = Progress::new(if measurer.is_instant() { Duration::ZERO } else { method.sample_time() });
         Self { measurer, ledger, method, progress, unsaturated: HashSet::new(), ceiling: None, failures: 0 }
     }
 
@@ -52,6 +53,30 @@ impl<'a> Sweep<'a> {
             self.passes(stage)?;
             for (series, counts) in stage.series.iter().zip(&stage.counts).filter(|_| self.method.refine) {
                 self.refine(stage, series, counts)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Measures what a study lacks. Controls that share their connections alternate like the passes of a sweep.
+    pub fn study(&mut self, study: &Study) -> Result<()> {
+        self.progress.expect(study.missing(self.ledger, self.method));
+        let points: Vec<Point> = study.controls.iter().map(|(_, point)| point.clone()).collect();
+        for stage in Plan::of(&points).stages {
+            self.ceiling = None;
+            let mut controls: Vec<_> =
+                study.controls.iter().filter(|(_, point)| stage.points().any(|own| own == *point)).collect();
+            for repeat in 0..Study::repeats(self.method) {
+                for (control, point) in &controls {
+                    if study.taken(self.ledger, *control, point) <= repeat {
+                        let mut row = self.take(point, |ceiling| stage.residency(point, ceiling))?;
+                        row.set(CONTROL, control);
+                        row.set(EXPLAINS, &study.series);
+                        self.failures += usize::from(!row.is_ok());
+                        self.store(point, repeat as u32, row)?;
+                    }
+                }
+                controls.reverse();
             }
         }
         Ok(())

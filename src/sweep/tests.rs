@@ -29,8 +29,12 @@ impl Measure for Fake {
         Ok(())
     }
 
-    fn recover(&mut self) -> Result<bool> {
-        Ok(false)
+    fn hosts(&self, _points: &[Point]) -> Value {
+        Value::Null
+    }
+
+    fn is_instant(&self) -> bool {
+        true
     }
 }
 

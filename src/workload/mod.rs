@@ -8,6 +8,7 @@ pub mod measure;
 pub mod point;
 pub mod values;
 pub mod warning;
+pub mod wire;
 
 pub use gain::Gain;
 pub use key::{Key, Keyed};

@@ -12,6 +12,7 @@ words! {
         NotReady = "receiver-not-ready",
         Congested = "congested",
         LoadVaries = "load-varies",
+        AssumedCache = "assumed-cache",
         Unsteady = "unsteady",
         LinkBound = "link-bound",
         ReducedLoad = "reduced-load",
@@ -39,6 +40,9 @@ impl Warning {
             }
             Self::LoadVaries => {
                 "requests in flight grow with connections, so a fall mixes causes; do not rank its knee"
+            }
+            Self::AssumedCache => {
+                "the size of this model's QP cache is assumed, so its knee is no finding; measure and fit yours"
             }
             Self::BothDirections => "the tool summed both directions, and qpcliff counts one",
             Self::HalfRoundTrip => "the tool halved the round trip, and qpcliff gives the whole",

@@ -70,6 +70,7 @@ fn between_two_guests_through_ssh() {
         .expect(0, "Copying qpcliff to 192.0.2.2");
     check_pairs(&bench, "wire");
     assert_eq!(bench.ok_rows("tcp", 1)[0]["path"], "wire");
+    assert!(bench.read("cause.json").contains(r#""cause": "network-loss""#), "{}", bench.read("cause.json"));
     assert!(number(&check_apps(&bench)[0], "retries") > 0.0);
     for row in bench.ok_rows("loss", 4) {
         assert!(row["warnings"].contains("lossy"), "{row:?}");

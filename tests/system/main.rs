@@ -3,6 +3,7 @@
 #![cfg(all(feature = "verbs", target_os = "linux"))]
 
 mod commands;
+mod explain;
 mod failures;
 mod lab;
 mod launchers;

@@ -114,8 +114,25 @@ impl Testbed {
         })
     }
 
+    /// Refuses a plan that the hosts cannot hold, or with `skip` cuts it down.
+    pub fn fit(&self, plan: Plan, skip: bool) -> Result<Plan> {
+        let Err(error) = plan.stages.iter().try_for_each(|stage| self.require(stage.largest_residency())) else {
+            return Ok(plan);
+        };
+        let points = if skip { self.feasible_points(&plan) } else { Vec::new() };
+        if points.is_empty() {
+            return Err(error);
+        }
+        crate::note!(
+            "warning: skipping {} points: {}",
+            grouped((plan.points().count() - points.len()) as u64),
+            error.message
+        );
+        Ok(Plan::of(&points))
+    }
+
     /// The points of a plan that fit.
-    pub fn feasible_points(&self, plan: &Plan) -> Vec<Point> {
+    fn feasible_points(&self, plan: &Plan) -> Vec<Point> {
         let mut points = Vec::new();
         for stage in &plan.stages {
             let wanted = stage.largest_residency();

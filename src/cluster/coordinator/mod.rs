@@ -7,9 +7,11 @@ mod testbed;
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use self::outcome::Outcome;
 use self::session::Session;
-pub use self::testbed::Testbed;
+use self::testbed::Testbed;
 use super::protocol::{Order, Report, Wish};
 use crate::apps::{self, Build};
 use crate::base::{Error, Kind, Result};
@@ -28,7 +30,7 @@ pub struct Coordinator<'a> {
     experiment: &'a Experiment,
     /// `None` only while lost agents are being replaced.
     session: Option<Session>,
-    pub testbed: Testbed,
+    testbed: Testbed,
     /// The connections that exist, and what each host's workers were granted.
     built: Option<(Build, Vec<Vec<Granted>>)>,
     /// Whether a sample has succeeded on them.
@@ -58,11 +60,12 @@ impl<'a> Coordinator<'a> {
     /// Lost agents are started again up to `retries` times.
     pub fn start(experiment: &'a Experiment, retries: u32) -> Result<Self> {
         let (session, testbed) = gather(experiment)?;
+        testbed.introduce();
         Ok(Self { experiment, session: Some(session), testbed, built: None, has_worked: false, samples: 0, retries })
     }
 
     /// Sends the largest message of each transport over each path, so that a bad route or MTU shows before the sweep.
-    pub fn check_paths(&mut self, plan: &Plan) -> Result<()> {
+    fn check_paths(&mut self, plan: &Plan) -> Result<()> {
         let mut largest = std::collections::BTreeMap::<_, &Point>::new();
         for series in plan.stages.iter().flat_map(|stage| &stage.series) {
             let known = largest
@@ -176,6 +179,15 @@ impl<'a> Coordinator<'a> {
 }
 
 impl Measure for Coordinator<'_> {
+    fn hosts(&self, points: &[Point]) -> Value {
+        self.testbed.record(points)
+    }
+
+    fn admit(&mut self, plan: Plan, skip: bool) -> Result<Plan> {
+        let plan = self.testbed.fit(plan, skip)?;
+        self.check_paths(&plan).map(|()| plan)
+    }
+
     fn origin(&self, point: &Point) -> Row {
         self.testbed.origin(point)
     }

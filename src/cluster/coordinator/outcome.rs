@@ -11,7 +11,8 @@ use crate::host::memory::HUGE_PAGE;
 use crate::host::nic::LinkLayer;
 use crate::results::row::Row;
 use crate::worker::{Granted, Tally, Trial};
-use crate::workload::{Pages, Topology, Transport, Verb, Warning};
+use crate::workload::wire::{self, Framing};
+use crate::workload::{Pages, Warning};
 
 /// Workers that wait less than this share of their time may be what limits the rate.
 const LEAST_WAITING: f64 = 0.10;
@@ -163,29 +164,12 @@ impl Outcome<'_> {
         }
     }
 
-    /// The bytes that one message takes on the wire in its busier direction, with each packet's headers and gaps.
     fn wire_bytes(&self) -> f64 {
-        /// Ethernet with its preamble and gap, IPv4, and TCP with timestamps, for each 1,448 B.
-        const TCP_OVERHEAD: f64 = 90.0 / 1448.0;
-        /// The same Ethernet and IPv4, then UDP, the transport header and its checksum.
-        const ROCE_HEADERS: f64 = 82.0;
-        const INFINIBAND_HEADERS: f64 = 26.0;
-        let (point, size) = (&self.trial.point, f64::from(self.trial.point.size));
-        let headers = match self.testbed.members[0].facts.nic.as_ref().filter(|_| point.uses_verbs()) {
-            Some(nic) if nic.link_layer == LinkLayer::InfiniBand => INFINIBAND_HEADERS,
-            Some(_) => ROCE_HEADERS,
-            None => return size * (1.0 + TCP_OVERHEAD),
+        let framing = match self.testbed.members[0].facts.nic.as_ref().filter(|_| self.trial.point.uses_verbs()) {
+            Some(nic) if nic.link_layer == LinkLayer::InfiniBand => Framing::InfiniBand,
+            Some(_) => Framing::Roce,
+            None => Framing::Tcp,
         };
-        let data = size + (size / f64::from(self.build.mtu_bytes.max(256))).ceil().max(1.0) * headers;
-        // The extended headers of the verb, on its way out and back. Acknowledgements are coalesced, and left out.
-        let (out, back) = match point.verb {
-            _ if !point.is_raw() => (data, 0.0),
-            Verb::Read => (headers + 16.0, data + 4.0),
-            Verb::FetchAdd | Verb::CompareSwap => (headers + 28.0, headers + 12.0),
-            Verb::Write => (data + 16.0, 0.0),
-            Verb::WriteImm => (data + 20.0, 0.0),
-            Verb::Send => (data + if point.transport == Transport::Ud { 8.0 } else { 0.0 }, 0.0),
-        };
-        if point.topology == Topology::AllToAll { out + back } else { out.max(back) }
+        wire::bytes(&self.trial.point, framing, self.build.mtu_bytes)
     }
 }

@@ -69,13 +69,24 @@ impl Testbed {
         Ok(Self { members, label: cluster.site.label.clone(), auto_workers })
     }
 
-    pub fn layout(&self, point: &Point, connections: u32) -> Layout {
-        Layout {
-            topology: apps::of(point).topology(point),
-            peers: point.peers.number().unwrap_or(self.members.len() as u32 - 1),
-            workers: point.workers.number().unwrap_or(self.auto_workers),
-            connections,
+    /// Tells the user which port each host uses.
+    pub fn introduce(&self) {
+        for member in &self.members {
+            if let Some((nic, (gid, reason))) = member.facts.nic.as_ref().zip(member.gid.as_ref()) {
+                let kind = if nic.hardware { nic.name() } else { "software, not a real NIC" };
+                let (device, port, mtu) = (&nic.device, nic.port, nic.active_mtu);
+                crate::note!(
+                    "{}: {device} port {port} ({kind}), MTU {mtu}, GID {} {} ({reason})",
+                    member.name,
+                    gid.index,
+                    gid.ip()
+                );
+            }
         }
+    }
+
+    pub fn layout(&self, point: &Point, connections: u32) -> Layout {
+        apps::layout(point, connections, self.members.len(), self.auto_workers)
     }
 
     /// The hosts that take part in a point.

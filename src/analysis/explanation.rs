@@ -1,0 +1,291 @@
+//! What the controls of a curve are consistent with. No counter shows a cache miss, so a cause is an inference.
+
+use serde_json::{Value, json};
+
+use super::series::shown;
+use super::stats::{Summary, mean};
+use crate::base::units::{percent, significant};
+use crate::results::folder::{CONTROL, EXPLAINS};
+use crate::results::row::Row;
+use crate::workload::{Keyed, Point, Warning, warning};
+
+/// A control matters when it moves this share of the way between the two ends of the fall.
+const MUCH: f64 = 0.5;
+
+words! {
+    enum Control {
+        Before = "before",
+        After = "after",
+        Idle = "idle-qps",
+        Bursts = "long-bursts",
+        Window = "smaller-window",
+        Memory = "less-memory",
+        Regions = "fewer-regions",
+        Peers = "more-peers",
+    }
+}
+
+words! {
+    enum Cause {
+        Unknown = "unknown",
+        QpCache = "qp-cache",
+        TranslationCache = "translation-cache",
+        QueueDepth = "queue-depth",
+        NetworkLoss = "network-loss",
+        Cpu = "cpu",
+    }
+}
+
+impl Cause {
+    /// The controls that would take it away, and the lasting remedy.
+    fn remedy(self) -> (&'static [Control], &'static str) {
+        match self {
+            Self::QpCache => (&[Control::Bursts], "send longer bursts to each QP, or use fewer QPs"),
+            Self::TranslationCache => {
+                (&[Control::Memory, Control::Regions], "touch fewer pages and regions, as with huge pages")
+            }
+            Self::QueueDepth => (&[Control::Window], "keep fewer requests in flight"),
+            Self::NetworkLoss => {
+                (&[Control::Window], "make the fabric lossless, which `qpcliff doctor` checks, or send less at once")
+            }
+            Self::Cpu => (&[Control::Bursts], "add workers, or batch more"),
+            Self::Unknown => (&[], ""),
+        }
+    }
+}
+
+/// The repeats of one control.
+pub struct Evidence {
+    pub control: Control,
+    /// The keys in which it differs from the point after the knee.
+    pub change: String,
+    pub mops: Summary,
+    /// The least share of time that any host's workers waited.
+    pub waiting: Option<f64>,
+    pub loss_events: Option<f64>,
+    /// Those on most of its repeats.
+    pub warnings: Vec<Warning>,
+    /// The share of the fall that it undoes, where there is a fall.
+    pub recovery: Option<f64>,
+}
+
+pub struct Explanation {
+    pub series: String,
+    /// Its NIC, source and path.
+    pub origin: [String; 3],
+    pub cause: Cause,
+    reason: String,
+    pub evidence: Vec<Evidence>,
+}
+
+fn evidence(control: Control, rows: &[&Row], after: &Row) -> Option<Evidence> {
+    // A resumed sweep may have moved the knee, and then the latest point counts.
+    let latest = rows.iter().rfind(|row| row.get(CONTROL) == control.word())?;
+    let rows: Vec<&&Row> = rows.iter().filter(|row| row.get(CONTROL) == control.word() && row.agrees(latest)).collect();
+    let both_ends = |column: &str, join: fn(f64, f64) -> f64| {
+        let joined =
+            |row: &&&Row| row.figure(column).into_iter().chain(row.figure(&format!("peer_{column}"))).reduce(join);
+        Some(mean(&rows.iter().filter_map(joined).collect::<Vec<_>>())).filter(|mean| mean.is_finite())
+    };
+    let is_common = |word: &Warning| {
+        2 * rows.iter().filter(|row| warning::split(row.get("warnings")).contains(word)).count() > rows.len()
+    };
+    let differs = |key: &&str| match control {
+        Control::After => *key == "connections",
+        _ => *key != "resident" && latest.get(key) != after.get(key),
+    };
+    let change = Point::KEYS
+        .iter()
+        .map(|key| key.name)
+        .filter(differs)
+        .map(|key| format!("{key}={}", shown(key, latest.get(key))));
+    Some(Evidence {
+        control,
+        change: change.collect::<Vec<_>>().join(" "),
+        mops: Summary::of(&rows.iter().filter_map(|row| row.figure("mops")).collect::<Vec<_>>())?,
+        waiting: both_ends("waiting", f64::min),
+        loss_events: both_ends("loss_events", |a, b| a + b),
+        warnings: Warning::ALL.iter().copied().filter(is_common).collect(),
+        recovery: None,
+    })
+}
+
+impl Explanation {
+    /// One for each curve that has controls among these rows.
+    pub fn all(rows: &[Row]) -> Vec<Self> {
+        let mut curves: Vec<Vec<&Row>> = Vec::new();
+        for row in rows.iter().filter(|row| !row.get(EXPLAINS).is_empty() && row.is_ok()) {
+            match curves.iter_mut().rfind(|curve| curve[0].get(EXPLAINS) == row.get(EXPLAINS)) {
+                Some(curve) => curve.push(row),
+                None => curves.push(vec![row]),
+            }
+        }
+        let explain = |rows: &Vec<&Row>| {
+            let after = rows.iter().rfind(|row| row.get(CONTROL) == Control::After.word()).unwrap_or(&rows[0]);
+            let evidence = Control::ALL.iter().filter_map(|&control| evidence(control, rows, after)).collect();
+            let origin = ["nic", "source", "path"].map(|column| after.get(column).into());
+            Self { evidence, origin, ..Self::without_controls(after.get(EXPLAINS), "") }.judged()
+        };
+        curves.iter().map(explain).collect()
+    }
+
+    pub fn without_controls(series: &str, reason: &str) -> Self {
+        Self {
+            series: series.into(),
+            origin: Default::default(),
+            cause: Cause::Unknown,
+            reason: reason.into(),
+            evidence: Vec::new(),
+        }
+    }
+
+    fn get(&self, control: Control) -> Option<&Evidence> {
+        self.evidence.iter().find(|evidence| evidence.control == control)
+    }
+
+    fn judged(mut self) -> Self {
+        if let Some((before, after)) =
+            self.get(Control::Before).zip(self.get(Control::After)).map(|(a, b)| (a.mops, b.mops))
+            && after.mean < 0.9 * before.mean
+            && before.differs_from(&after) != Some(false)
+        {
+            self.evidence
+                .iter_mut()
+                .for_each(|one| one.recovery = Some((one.mops.mean - after.mean) / (before.mean - after.mean)));
+        }
+        (self.cause, self.reason) = self.verdict();
+        self
+    }
+
+    /// The one of some controls that recovers most, if it does better than noise.
+    fn best_of(&self, controls: &[Control]) -> Option<&Evidence> {
+        let after = self.get(Control::After)?.mops;
+        let helps = |one: &&Evidence| one.mops.mean > after.mean && one.mops.differs_from(&after) != Some(false);
+        controls
+            .iter()
+            .filter_map(|&control| self.get(control))
+            .filter(helps)
+            .max_by(|a, b| a.mops.mean.total_cmp(&b.mops.mean))
+    }
+
+    fn verdict(&self) -> (Cause, String) {
+        let unknown = |reason: &str| (Cause::Unknown, reason.into());
+        let Some(after) = self.get(Control::After).filter(|_| self.get(Control::Before).is_some()) else {
+            return unknown("the controls are incomplete; run `qpcliff explain` again");
+        };
+        if after.warnings.contains(&Warning::Lossy) {
+            let level = if after.recovery.is_some() {
+                "past the knee"
+            } else {
+                "on a curve with no clear fall, whose whole level may be low"
+            };
+            return (Cause::NetworkLoss, format!("packets were lost {level}"));
+        }
+        if after.recovery.is_none() {
+            return unknown("the fall did not show again beyond the noise");
+        }
+        if after.warnings.contains(&Warning::CpuBound) {
+            return (
+                Cause::Cpu,
+                format!("past the knee the workers waited only {} of the time", percent(after.waiting.unwrap_or(0.0))),
+            );
+        }
+        if self.get(Control::Idle).is_some_and(|idle| idle.recovery < Some(MUCH)) {
+            return unknown("the QPs cost throughput even while they are idle, which no cache would do");
+        }
+        let recovery =
+            |cause: Cause| Some((cause, self.best_of(cause.remedy().0).filter(|best| best.recovery >= Some(MUCH))?));
+        let mut helped: Vec<_> =
+            [Cause::QpCache, Cause::TranslationCache, Cause::QueueDepth].into_iter().filter_map(recovery).collect();
+        helped.sort_by(|a, b| b.1.mops.mean.total_cmp(&a.1.mops.mean));
+        let share = |one: &Evidence| one.recovery.unwrap_or(0.0).min(1.0);
+        match helped[..] {
+            [] => unknown("no control undoes half of the fall"),
+            [(_, best), (_, next), ..] => unknown(&format!("both {} and {} undo the fall", best.control, next.control)),
+            [(cause, best)] => (
+                cause,
+                format!(
+                    "{} undoes {} of the fall, and no other control undoes half",
+                    best.control,
+                    percent(share(best))
+                ),
+            ),
+        }
+    }
+
+    /// The control that stands for the remedy, and its throughput over that after the knee.
+    fn gain(&self) -> Option<(&Evidence, f64)> {
+        let best = self.best_of(self.cause.remedy().0)?;
+        Some((best, best.mops.mean / self.get(Control::After)?.mops.mean))
+    }
+
+    pub fn origin(&self) -> String {
+        self.origin.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(", ")
+    }
+
+    fn remedy(&self) -> Option<String> {
+        let measured = self.gain().map_or("no control gained anything".into(), |(best, gain)| {
+            format!("{} gave {}×", best.change, significant(gain, 3))
+        });
+        (self.cause != Cause::Unknown).then(|| format!("{}; {measured}", self.cause.remedy().1))
+    }
+
+    pub fn sentence(&self) -> String {
+        let mut text = match self.remedy() {
+            Some(remedy) => format!("Consistent with {}: {}. Remedy: {remedy}.", self.cause, self.reason),
+            None => format!("The cause is unknown: {}.", self.reason),
+        };
+        if self.best_of(&[Control::Peers]).is_some_and(|peers| peers.recovery >= Some(MUCH)) {
+            text += " More peers undo the fall, so it is the peer's NIC's.";
+        }
+        if self.evidence.iter().any(|one| one.warnings.contains(&Warning::AssumedCache)) {
+            text += " This model's QP cache is assumed.";
+        }
+        text
+    }
+
+    pub fn to_json(&self) -> Value {
+        let evidence = self.evidence.iter().map(|one| {
+            json!({
+                "control": one.control, "change": one.change, "mops": one.mops.mean, "repeats": one.mops.repeats,
+                "recovery": one.recovery, "waiting": one.waiting, "loss_events": one.loss_events, "warnings": one.warnings,
+            })
+        });
+        let [nic, source, path] = self.origin.each_ref().map(|part| Some(part).filter(|part| !part.is_empty()));
+        json!({
+            "series": self.series, "source": source, "nic": nic, "path": path, "cause": self.cause, "verdict": self.sentence(),
+            "remedy": self.remedy(), "gain": self.gain().map(|(_, gain)| gain), "evidence": evidence.collect::<Value>(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The cause of a fall from 10 to 2 Mops, given other controls' Mops.
+    fn cause(others: &[(Control, f64)]) -> Cause {
+        let all = others.iter().chain(&[(Control::Before, 10.0), (Control::After, 2.0)]);
+        let rows = all.flat_map(|&(control, mops)| {
+            [0.99, 1.0, 1.01].map(|noise| {
+                let mut row = Row::default();
+                [(CONTROL, control.word()), (EXPLAINS, "x"), ("status", "ok")]
+                    .iter()
+                    .for_each(|(column, text)| row.set(column, text));
+                row.set("mops", mops * noise);
+                row
+            })
+        });
+        Explanation::all(&rows.collect::<Vec<_>>())[0].cause
+    }
+
+    #[test]
+    fn a_cause_is_named_only_when_the_controls_separate_it() {
+        use Control::*;
+        assert_eq!(cause(&[(Idle, 10.0), (Bursts, 9.0), (Window, 3.0), (Memory, 2.0)]), Cause::QpCache);
+        assert_eq!(cause(&[(Bursts, 2.0), (Regions, 9.0)]), Cause::TranslationCache);
+        assert_eq!(cause(&[(Bursts, 9.0), (Window, 8.0)]), Cause::Unknown);
+        assert_eq!(cause(&[(Idle, 3.0), (Bursts, 9.0)]), Cause::Unknown);
+        assert_eq!(cause(&[(Bursts, 4.0)]), Cause::Unknown);
+    }
+}

@@ -1,0 +1,53 @@
+//! The flags that say where to measure, which `run` and `explain` share.
+
+use std::path::PathBuf;
+
+use crate::base::{Result, interrupt};
+use crate::cluster::Coordinator;
+use crate::experiment::{Experiment, Overrides};
+use crate::model::{self, profile::Profile};
+use crate::sweep::Measure;
+
+#[derive(clap::Args)]
+pub struct SiteArgs {
+    /// The RDMA device of every host, or a model: model:cx3, cib, cx5, cx6 or a profile file
+    #[arg(long)]
+    device: Option<String>,
+    /// The hosts; the first has the NIC under test
+    #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
+    hosts: Option<String>,
+    /// Takes the cluster section from this file
+    #[arg(long, value_name = "FILE")]
+    cluster: Option<PathBuf>,
+    /// How agents are started: local, ssh, slurm or manual
+    #[arg(long)]
+    launcher: Option<String>,
+    /// A running memcached, instead of one for this run
+    #[arg(long, value_name = "HOST:PORT")]
+    registry: Option<String>,
+    /// Starts lost agents again, up to N times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
+}
+
+impl SiteArgs {
+    pub fn overrides(&self, sets: &[String]) -> Overrides<'_> {
+        let flags = [
+            ("device", &self.device),
+            ("hosts", &self.hosts),
+            ("launcher", &self.launcher),
+            ("registry", &self.registry),
+        ];
+        let flags = flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?)));
+        Overrides { sets: sets.iter().cloned().chain(flags).collect(), cluster_file: self.cluster.as_deref() }
+    }
+
+    /// The model that the experiment names, or else its hosts.
+    pub fn start<'a>(&self, experiment: &'a Experiment) -> Result<Box<dyn Measure + 'a>> {
+        interrupt::catch()?;
+        Ok(match Profile::of_device(&experiment.cluster.hosts[0].settings.device) {
+            Some(profile) => Box::new(model::Device::new(profile?, experiment)?),
+            None => Box::new(Coordinator::start(experiment, self.retries)?),
+        })
+    }
+}

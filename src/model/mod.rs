@@ -1,0 +1,9 @@
+//! A small analytic NIC: its profiles, the rate that they give, their fit to measurements, and PCIe's costs.
+
+mod device;
+pub mod fit;
+pub mod pcie;
+pub mod profile;
+mod rate;
+
+pub use device::Device;

@@ -1,0 +1,61 @@
+//! The bytes that requests cost on PCIe, after Kalia et al. (ATC 2016). It was not validated on ConnectX-6.
+
+use crate::workload::{Transport, Verb};
+
+const LINE: u64 = 64;
+const REQUEST_HEADER: u64 = 26;
+const COMPLETION_HEADER: u64 = 22;
+/// A read's answer comes in pieces of this size.
+const READ_PIECE: u64 = 128;
+const DOORBELL: u64 = 8;
+pub const GENERATIONS: [u32; 3] = [3, 4, 5];
+
+/// 8 GT/s a lane in the third generation and twice that in each later one, with 128 bits in every 130.
+pub fn bytes_per_second(generation: u32, lanes: u32) -> f64 {
+    1e9 * 128.0 / 130.0 * 2f64.powi(generation as i32 - 3) * f64::from(lanes)
+}
+
+/// A work request's bytes, before padding. A payload that is not inline takes a 16 B pointer.
+pub fn work_request_bytes(verb: Verb, transport: Transport, size: u32, inline: bool) -> u64 {
+    let header = if transport == Transport::Ud { 68 } else { 36 };
+    match size {
+        0 => header.min(LINE),
+        _ if inline && !verb.fetches() => header + u64::from(size),
+        _ => header - 4 + 16 + if verb.is_atomic() { 16 } else { 0 },
+    }
+}
+
+/// The CPU writes each cache line of each request to the NIC.
+pub fn by_mmio(requests: u64, request_bytes: u64) -> u64 {
+    requests * request_bytes.div_ceil(LINE) * (LINE + REQUEST_HEADER)
+}
+
+/// The CPU rings once, and the NIC reads all requests.
+pub fn by_doorbell(requests: u64, request_bytes: u64) -> u64 {
+    DOORBELL + REQUEST_HEADER + dma_read(requests * request_bytes.next_multiple_of(LINE))
+}
+
+/// Towards the NIC.
+pub fn dma_read(bytes: u64) -> u64 {
+    bytes + COMPLETION_HEADER * bytes.div_ceil(READ_PIECE)
+}
+
+/// From the NIC, in packets of the usual 256 B.
+pub fn dma_write(bytes: u64) -> u64 {
+    bytes + REQUEST_HEADER * bytes.div_ceil(256)
+}
+
+pub fn completion() -> u64 {
+    dma_write(LINE)
+}
+
+#[cfg(test)]
+#[test]
+fn the_papers_figures_come_out() {
+    assert_eq!([by_mmio(10, 65), by_doorbell(10, 65), completion()], [1800, 1534, 90]);
+    let limit = bytes_per_second(3, 16);
+    assert_eq!(
+        [(limit / by_mmio(1, 64) as f64 / 1e6).round(), (limit * 128.0 / dma_read(128) as f64 / 1e6).round()],
+        [175.0, 13_443.0]
+    );
+}

@@ -1,0 +1,113 @@
+//! The rate of a point: the least that the link, PCIe, the NIC and the window allow.
+
+use super::pcie;
+use super::profile::{Name, Profile};
+use crate::workload::wire::{self, Framing};
+use crate::workload::{Layout, Order, Pages, Point, Topology, Transport, Verb};
+
+pub const RD_ATOMIC: u32 = 16;
+pub const MTU: u32 = 4096;
+
+words! {
+    enum Limit { Nic = "nic", Link = "link", Pcie = "pcie", Window = "window" }
+}
+
+/// The share of accesses that miss a cache, when `hits` is the share that go to as many entries as it holds.
+/// An exponent of 1 is random eviction; real NICs have several levels, which a smaller one imitates.
+pub fn miss_share(hits: f64, exponent: f64) -> f64 {
+    1.0 - hits.min(1.0).powf(exponent)
+}
+
+/// The share of picks that go to the likeliest `size` of `count`.
+fn hit_share(size: f64, count: f64, order: Order) -> f64 {
+    let Order::Zipf(exponent) = order else { return size / count };
+    // The sum of the first n weights, as an integral.
+    let power = if (exponent - 1.0).abs() < 1e-6 { 1e-6 } else { 1.0 - exponent };
+    let weight = |n: f64| (n + 0.5).powf(power) - 0.5f64.powf(power);
+    weight(size) / weight(count)
+}
+
+/// The workers whose requests count, and that have a connection.
+fn requesters(layout: &Layout) -> f64 {
+    let hosts = if layout.topology == Topology::Inbound { layout.peers } else { 1 };
+    f64::from((hosts * layout.workers).min(layout.connections))
+}
+
+fn in_flight(point: &Point, layout: &Layout) -> f64 {
+    let most_reads = f64::from(point.rd_atomic.number().unwrap_or(RD_ATOMIC)) * f64::from(layout.connections);
+    (requesters(layout) * f64::from(point.window)).min(if point.verb.fetches() { most_reads } else { f64::MAX })
+}
+
+fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {
+    let own = if point.verb.is_atomic() {
+        Name::AtomicNs
+    } else if point.verb == Verb::Read {
+        Name::RequestNs
+    } else {
+        Name::WriteNs
+    };
+    let hit_ns = profile.get(own).or(profile.get(Name::RequestNs)).unwrap_or_default();
+    let misses = |(cache, miss_ns): (Name, Name), count: f64, order: Order, exponent: f64| {
+        let parameters = profile.get(cache).zip(profile.get(miss_ns));
+        parameters.map_or(0.0, |(size, ns)| ns * miss_share(hit_share(size, count, order), exponent))
+    };
+    let workers = f64::from(layout.workers.min(layout.connections));
+    // A datagram's sender keeps nothing for its destination.
+    let qps = if point.transport == Transport::Ud && layout.topology == Topology::Outbound {
+        workers
+    } else {
+        layout.connections.into()
+    };
+    let page_bytes = if point.pages == Pages::Small { 4096 } else { 2 << 20 };
+    let translations = workers * point.memory.div_ceil(page_bytes).max(point.regions.into()) as f64;
+    // Round robin defeats a cache that evicts the oldest, but no curve shows how these NICs evict.
+    let exponent = profile.get(Name::QpExponent).unwrap_or(1.0);
+    let queued = if layout.topology == Topology::Inbound {
+        in_flight(point, layout) / f64::from(layout.peers)
+    } else {
+        in_flight(point, layout)
+    };
+    hit_ns
+        + misses((Name::QpCache, Name::QpMissNs), qps, point.order, exponent) / f64::from(point.burst)
+        + misses((Name::TranslationCache, Name::TranslationMissNs), translations, Order::Random, 1.0)
+        + misses((Name::QueueCache, Name::QueueMissNs), queued, Order::Random, 1.0)
+}
+
+/// The bytes for each request in PCIe's busier direction, at the NIC under test.
+fn pcie_bytes(point: &Point, inline: bool) -> f64 {
+    let (size, batch) = (u64::from(point.size), u64::from(point.batch));
+    let request = pcie::work_request_bytes(point.verb, point.transport, point.size, inline);
+    let posting =
+        if batch == 1 { pcie::by_mmio(1, request) } else { pcie::by_doorbell(batch, request) } as f64 / batch as f64;
+    let completing = pcie::completion() as f64 / f64::from(point.signal_every);
+    let (read, written) = (pcie::dma_read(size) as f64, pcie::dma_write(size) as f64);
+    let received = written + if point.verb.is_two_sided() { pcie::completion() as f64 } else { 0.0 };
+    // Towards the NIC and from it, as requester and as responder.
+    let (requester, responder) = match point.verb.fetches() {
+        true => ((posting, completing + written), (read, 0.0)),
+        false => ((posting + if inline { 0.0 } else { read }, completing), (0.0, received)),
+    };
+    let (down, up) = match point.topology {
+        Topology::Outbound => requester,
+        Topology::Inbound => responder,
+        Topology::AllToAll => (requester.0 + responder.0, requester.1 + responder.1),
+    };
+    f64::max(down, up)
+}
+
+/// Mops, and what limits them.
+pub fn of(profile: &Profile, point: &Point, layout: &Layout, inline: bool) -> (f64, Limit) {
+    let wire_bytes = wire::bytes(point, Framing::Roce, point.mtu.number().unwrap_or(MTU));
+    let bus = profile.get(Name::PcieGeneration).zip(profile.get(Name::PcieLanes));
+    let bus = bus.map(|(generation, lanes)| pcie::bytes_per_second(generation as u32, lanes.ceil() as u32));
+    let others = [
+        (profile.get(Name::LinkGbps).map(|gbps| gbps * 1e3 / 8.0 / wire_bytes), Limit::Link),
+        (bus.map(|bytes| bytes / 1e6 / pcie_bytes(point, inline)), Limit::Pcie),
+        (profile.get(Name::RoundTripNs).map(|ns| in_flight(point, layout) * 1e3 / ns), Limit::Window),
+    ];
+    let nic = (1e3 / nic_ns(profile, point, layout), Limit::Nic);
+    others
+        .into_iter()
+        .filter_map(|(mops, limit)| Some((mops?, limit)))
+        .fold(nic, |least, other| if other.0 < least.0 { other } else { least })
+}

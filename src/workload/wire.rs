@@ -1,0 +1,33 @@
+//! What a message takes on the wire.
+
+use super::{Point, Topology, Transport, Verb};
+
+#[derive(Clone, Copy)]
+pub enum Framing {
+    InfiniBand,
+    Roce,
+    Tcp,
+}
+
+/// The bytes of one message in its busier direction, with each packet's headers and gaps.
+pub fn bytes(point: &Point, framing: Framing, mtu_bytes: u32) -> f64 {
+    let size = f64::from(point.size);
+    let headers = match framing {
+        Framing::InfiniBand => 26.0,
+        // Ethernet with its preamble and gap, IPv4, UDP, the transport header and its checksum.
+        Framing::Roce => 82.0,
+        // The same Ethernet and IPv4, and TCP with timestamps, for each 1,448 B.
+        Framing::Tcp => return size * (1.0 + 90.0 / 1448.0),
+    };
+    let data = size + (size / f64::from(mtu_bytes.max(256))).ceil().max(1.0) * headers;
+    // The extended headers of the verb, on its way out and back. Acknowledgements are coalesced, and left out.
+    let (out, back) = match point.verb {
+        _ if !point.is_raw() => (data, 0.0),
+        Verb::Read => (headers + 16.0, data + 4.0),
+        Verb::FetchAdd | Verb::CompareSwap => (headers + 28.0, headers + 12.0),
+        Verb::Write => (data + 16.0, 0.0),
+        Verb::WriteImm => (data + 20.0, 0.0),
+        Verb::Send => (data + if point.transport == Transport::Ud { 8.0 } else { 0.0 }, 0.0),
+    };
+    if point.topology == Topology::AllToAll { out + back } else { out.max(back) }
+}

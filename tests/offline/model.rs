@@ -1,0 +1,75 @@
+//! The model as a device, its fit, and `explain` on it.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_modelled_run_says_what_it_is_and_what_is_assumed() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    let said = run(
+        here,
+        "run connections --device model:cx6 --set size=64,4K --set verb=read --set batch=1 --explain --out r",
+        0,
+    );
+    assert!(
+        said.contains("not from a real NIC")
+            && said.contains("assumed-cache")
+            && said.contains("Consistent with qp-cache"),
+        "{said}"
+    );
+    assert!(
+        read(here, "r/throughput-connections.svg").contains("assumed-cache")
+            && read(here, "r/report.html").contains("qp_cache")
+    );
+    let summary = read(here, "r/summary.csv");
+    for row in csv::Reader::from_reader(summary.as_bytes()).deserialize::<std::collections::HashMap<String, String>>() {
+        let row = row.unwrap();
+        assert!(row["source"] == "model" && row["mops_min"] == row["mops_max"], "{row:?}");
+    }
+    let causes = json(here, "explain r --json");
+    assert_eq!(
+        json!([causes[0]["cause"], causes[1]["cause"], causes[1]["evidence"]]),
+        json!(["qp-cache", "unknown", []])
+    );
+    assert!(run(here, "run quick --device model:cx7", 2).contains("cx3"));
+    assert!(run(here, "run herd --device model:cx5", 2).contains("only raw verbs"));
+    assert!(
+        run(
+            here,
+            "run connections --device model:cx5 --set size=64,4K --set verb=read --set batch=1 --resume --out r",
+            2
+        )
+        .contains("model")
+    );
+}
+
+#[test]
+fn a_fitted_profile_gives_its_curve_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    let fit =
+        &json(here, "model fit published:storm19-cx3pro --predict 640,5K --hosts 41 --threads 16 --out p.toml --json")
+            [0];
+    let (inside, outside) = (&fit["prediction_ranges"]["640"], &fit["prediction_ranges"]["5120"]);
+    assert_eq!(
+        json!([inside["past_the_data"], outside["past_the_data"], fit["cluster"]["per_nic"]]),
+        json!([false, true, inside])
+    );
+    assert!(inside["low"].as_f64() < Some(2.4) && inside["high"].as_f64() > Some(2.4), "{inside}");
+    run(
+        here,
+        "run quick --device model:p.toml --set connections=640 --set verb=read --set size=64 --no-plots --out r",
+        0,
+    );
+    let again = json(here, "cliff r --json")[0]["peak_mops"].as_f64().unwrap();
+    assert!((again / fit["predictions"]["640"].as_f64().unwrap() - 1.0).abs() < 1e-4);
+    assert!(run(here, "model fit published:guo-cx6-read", 2).contains("load grows"));
+}
+
+#[test]
+fn pcie_gives_the_papers_example() {
+    let said = run(tempfile::tempdir().unwrap().path(), "model pcie", 0);
+    assert!(said.contains("1,800") && said.contains("1,534"), "{said}");
+}
