@@ -52,3 +52,13 @@ find_qemu() {
         -L "$root/share/qemu" -L "$root/share/seabios")
     [[ -x $root/bin/qemu-system-x86_64 ]]
 }
+
+# Makes QPCLIFF the full path of the program that it names, or else of a fresh release build.
+find_qpcliff() {
+    if [[ -z ${QPCLIFF:-} ]]; then
+        prepare_cargo
+        (cd "$checkout" && cargo build --release --locked --target-dir "$(target_folder)")
+        QPCLIFF=$(target_folder)/release/qpcliff
+    fi
+    QPCLIFF=$(realpath "$(command -v "$QPCLIFF")") || fail "QPCLIFF names no program"
+}

@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut ledger = Ledger::open(&args.run, &apps::columns(&experiment.points))?;
     let mut all_well = true;
     if studies.iter().any(|study| study.missing(&ledger, &experiment.method) > 0) {
-        let mut measurer = args.site.start(&experiment)?;
+        let mut measurer = args.site.start(&experiment, 0)?;
         resume::check_hosts(&record, &measurer.hosts(&experiment.points)).map_err(|error| {
             Error::input(error.message.replace("resume", "explain"))
                 .help("controls need hosts like the run's own; see --hosts")

@@ -3,12 +3,14 @@
 mod agent;
 mod cliff;
 mod compare;
+mod doctor;
 mod dry_run;
 mod explain;
 mod figure_args;
 mod import;
 mod init;
 mod list;
+mod lossless;
 mod model_fit;
 mod model_pcie;
 mod plot;
@@ -47,7 +49,16 @@ enum Command {
     /// Fits the NIC model to curves, or works out PCIe costs
     #[command(subcommand, after_help = "Examples:\n  qpcliff model fit published:storm19-cx5\n  qpcliff model pcie")]
     Model(Model),
+    Doctor(doctor::Args),
+    /// Plans a lossless RoCE fabric
+    #[command(subcommand, after_help = "Example:\n  qpcliff lossless plan --profile common")]
+    Lossless(Lossless),
     Agent(agent::Args),
+}
+
+#[derive(Subcommand)]
+enum Lossless {
+    Plan(lossless::Args),
 }
 
 #[derive(Subcommand)]
@@ -68,6 +79,8 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(args),
         Command::Model(Model::Fit(args)) => model_fit::run(args),
         Command::Model(Model::Pcie(args)) => model_pcie::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Lossless(Lossless::Plan(args)) => lossless::run(args),
         Command::Agent(args) => agent::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -32,6 +32,9 @@ pub struct Args {
     /// Measures only what the folder in --out lacks
     #[arg(long, requires = "out")]
     resume: bool,
+    /// Starts lost agents again, up to N times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
     /// Then runs the controls of `qpcliff explain`, while the hosts are still there
     #[arg(long)]
     explain: bool,
@@ -57,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.clone().unwrap_or_else(|| default_folder(&experiment.name));
     let claim = || claim(&out, &experiment, args.resume);
     let claimed = (folder::holds_a_run(&out) || out.is_file()).then(claim).transpose()?;
-    let mut measurer = args.site.start(&experiment)?;
+    let mut measurer = args.site.start(&experiment, args.retries)?;
     let hosts = measurer.hosts(&experiment.points);
     claimed.iter().flat_map(|(_, earlier)| earlier).try_for_each(|earlier| resume::check_hosts(earlier, &hosts))?;
     let plan = measurer.admit(plan, args.skip_infeasible)?;

@@ -1,4 +1,4 @@
-//! The flags that say where to measure, which `run` and `explain` share.
+//! The flags that say where to measure, which `run`, `explain` and `doctor` share.
 
 use std::path::PathBuf;
 
@@ -25,9 +25,6 @@ pub struct SiteArgs {
     /// A running memcached, instead of one for this run
     #[arg(long, value_name = "HOST:PORT")]
     registry: Option<String>,
-    /// Starts lost agents again, up to N times
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    retries: u32,
 }
 
 impl SiteArgs {
@@ -43,11 +40,11 @@ impl SiteArgs {
     }
 
     /// The model that the experiment names, or else its hosts.
-    pub fn start<'a>(&self, experiment: &'a Experiment) -> Result<Box<dyn Measure + 'a>> {
+    pub fn start<'a>(&self, experiment: &'a Experiment, retries: u32) -> Result<Box<dyn Measure + 'a>> {
         interrupt::catch()?;
         Ok(match Profile::of_device(&experiment.cluster.hosts[0].settings.device) {
             Some(profile) => Box::new(model::Device::new(profile?, experiment)?),
-            None => Box::new(Coordinator::start(experiment, self.retries)?),
+            None => Box::new(Coordinator::start(experiment, retries)?),
         })
     }
 }

@@ -10,6 +10,7 @@ use super::registry::{Registry, Ticket, back_off};
 use crate::apps::{self, Build, Seat, Shared};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::host::counters::Reading;
+use crate::host::doctor::Survey;
 use crate::host::process::DeadMansSwitch;
 use crate::host::{Facts, Nic, Root, cpu};
 use crate::note;
@@ -109,6 +110,7 @@ impl Agent<'_> {
         };
         let absent = || registry.junk(ORDER, format!("it has no place for host {rank}"));
         match (order, &mut self.crew) {
+            (Order::Survey, _) => report.survey = Some(Box::new(survey_here())),
             (Order::Describe(wishes), _) => {
                 let wish = wishes.into_iter().nth(rank).ok_or_else(absent)?;
                 self.facts = Facts::gather(choose_nic(&wish)?, wish.cores)?;
@@ -223,6 +225,14 @@ fn newer_order(registry: &Registry, than: u64) -> Result<Option<Numbered<Order>>
     }
     let order: Numbered<Order> = registry.get(ORDER)?.ok_or_else(gone)?;
     Ok(Some(order).filter(|order| order.number > than))
+}
+
+/// This host, with all its ports.
+pub fn survey_here() -> Survey {
+    #[cfg(feature = "verbs")]
+    return Survey::of_this_host(Some(crate::verbs::ports()));
+    #[cfg(not(feature = "verbs"))]
+    Survey::of_this_host(None)
 }
 
 #[cfg(feature = "verbs")]

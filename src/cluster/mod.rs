@@ -8,5 +8,6 @@ mod memcached;
 mod protocol;
 pub mod registry;
 
-pub use coordinator::Coordinator;
+pub use agent::survey_here;
+pub use coordinator::{Coordinator, survey};
 pub use launch::registry_from_environment;

@@ -11,6 +11,7 @@ use crate::apps::Build;
 use crate::base::{Error, Result};
 use crate::host::Facts;
 use crate::host::counters::Evidence;
+use crate::host::doctor::Survey;
 use crate::worker::pool::Timing;
 use crate::worker::{Granted, Tally, Trial};
 
@@ -40,6 +41,8 @@ pub struct Numbered<T> {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
+    /// Read the host for the doctor.
+    Survey,
     /// Choose a port and describe the host.
     Describe(Vec<Wish>),
     /// Make workers, QPs and memory, and publish their endpoints.
@@ -81,6 +84,7 @@ pub struct Placement {
 #[serde(deny_unknown_fields)]
 pub struct Report {
     pub facts: Option<Box<Facts>>,
+    pub survey: Option<Box<Survey>>,
     pub granted: Vec<Granted>,
     /// What an audit found missing or wrong.
     pub complaint: Option<Error>,

@@ -9,6 +9,7 @@ use super::typed_pairs;
 use crate::base::text::one_line;
 use crate::base::{Error, Result};
 use crate::host::cpu::parse_list;
+use crate::host::doctor::Wanted;
 use crate::workload::{Chosen, Key, Keyed, MAX_HOSTS};
 
 keys! {
@@ -56,6 +57,13 @@ pub struct Host {
 }
 
 impl Host {
+    /// What its checks are about.
+    pub fn wanted(&self) -> Wanted<'_> {
+        let HostSettings { device, port, gid_index, .. } = &self.settings;
+        let device = Some(device.as_str()).filter(|&device| device != AUTO);
+        Wanted { device, port: port.number(), gid_index: gid_index.number(), ..Wanted::default() }
+    }
+
     pub fn is_local(&self) -> bool {
         self.name == LOCALHOST
     }

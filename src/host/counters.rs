@@ -45,11 +45,22 @@ pub fn of_port(root: &Root, device: &str, port: u8) -> Counters {
 
 /// The pause counters of the live netdev, and the bytes that it sent on each priority.
 pub fn of_netdev(netdev: &str) -> Counters {
-    let wanted = |name: &str| Event::of(name) == Some(Event::Pause) || sent_on_priority(name).is_some();
-    ethtool::statistics(netdev).into_iter().flatten().filter(|(name, _)| wanted(name)).collect()
+    ethtool::statistics(netdev).into_iter().flatten().filter(|(name, _)| is_of_netdev(name)).collect()
 }
 
-fn sent_on_priority(counter: &str) -> Option<u8> {
+pub fn is_of_netdev(counter: &str) -> bool {
+    Event::of(counter) == Some(Event::Pause)
+        || sent_on_priority(counter).is_some()
+        || counter.ends_with("_global_pause")
+}
+
+/// A VLAN or a bond has neither pause counters nor PFC; the netdevs of the PCI function do.
+pub fn physical_netdev(root: &Root, nic: &Nic) -> Option<String> {
+    let below = root.rdma_device(&nic.device).list("device/net");
+    nic.netdev.iter().find(|name| below.contains(name)).or(below.first()).cloned()
+}
+
+pub fn sent_on_priority(counter: &str) -> Option<u8> {
     counter.strip_prefix("tx_prio")?.strip_suffix("_bytes")?.parse().ok()
 }
 
@@ -82,10 +93,7 @@ impl Reading {
     pub fn take(root: &Root, nic: Option<&Nic>) -> Self {
         let mut counters = nic.map_or_else(|| of_tcp(root), |nic| of_port(root, &nic.device, nic.port));
         if let Some(nic) = nic.filter(|nic| nic.hardware) {
-            // A VLAN or a bond has no pause counters; the netdevs of the PCI function do.
-            let below = root.rdma_device(&nic.device).list("device/net");
-            let netdev = nic.netdev.iter().find(|name| below.contains(name)).or(below.first());
-            counters.extend(netdev.into_iter().flat_map(|name| of_netdev(name)));
+            counters.extend(physical_netdev(root, nic).iter().flat_map(|name| of_netdev(name)));
         }
         Self { counters, ticks: cpu::ticks(root) }
     }

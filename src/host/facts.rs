@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use if_addrs::IfAddr;
 use serde::{Deserialize, Serialize};
 
+use super::doctor::Survey;
 use super::{Nic, Root, cpu, process};
 use crate::base::{Error, Result, VERSION};
 
@@ -39,6 +40,8 @@ pub struct Facts {
     pub mlx5_settings: BTreeMap<String, String>,
     pub interfaces: Vec<Interface>,
     pub nic: Option<Nic>,
+    /// What the checks of a run look at.
+    pub survey: Survey,
 }
 
 impl Facts {
@@ -54,7 +57,7 @@ impl Facts {
             Some(cores) => (cores.clone(), cores.len()),
             None => cpu::physical_cores(&root, &allowed, nic.as_ref().and_then(|nic| nic.numa_node)),
         };
-        let free_huge_pages = root.number("sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages");
+        let free_huge_pages = free_huge_pages(&root);
         let variables = std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
         Ok(Self {
             version: VERSION.into(),
@@ -72,6 +75,7 @@ impl Facts {
             transparent_huge_pages: transparent_huge_pages(&root),
             mlx5_settings: variables.filter(|(name, _)| name.starts_with("MLX5_")).collect(),
             interfaces: interfaces(&root),
+            survey: Survey::of_this_host(nic.clone().map(|nic| vec![nic])),
             nic,
         })
     }
@@ -84,6 +88,10 @@ impl Facts {
             None => self.machine.clone(),
         }
     }
+}
+
+pub fn free_huge_pages(root: &Root) -> Option<u64> {
+    root.number("sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
 }
 
 pub fn transparent_huge_pages(root: &Root) -> Option<String> {

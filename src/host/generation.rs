@@ -29,6 +29,10 @@ const PARTS: [(u32, &str); 23] = [
     (4126, "mlx5 VF"),
 ];
 
+pub fn is_virtual(name: &str) -> bool {
+    name.ends_with(" VF")
+}
+
 pub fn name(vendor: u32, part: u32) -> Option<&'static str> {
     PARTS.into_iter().find(|(known, _)| *known == part && MELLANOX_VENDORS.contains(&vendor)).map(|(_, name)| name)
 }

@@ -2,9 +2,11 @@
 
 pub mod counters;
 pub mod cpu;
+pub mod doctor;
 mod ethtool;
 pub mod facts;
 pub mod generation;
+pub mod lossless;
 pub mod memory;
 pub mod nic;
 pub mod process;

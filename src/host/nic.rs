@@ -23,6 +23,11 @@ pub struct Gid {
 }
 
 impl Gid {
+    /// `None` for an empty entry, which is all zeros, or on InfiniBand a subnet prefix alone.
+    pub fn new(index: u8, value: Ipv6Addr, roce_v2: Option<bool>) -> Option<Self> {
+        (value.octets()[8..] != [0; 8]).then_some(Self { index, value, roce_v2 })
+    }
+
     pub fn ip(&self) -> IpAddr {
         self.value.to_canonical()
     }
@@ -54,6 +59,11 @@ impl PcieLink {
         let gt_per_second = device.number(&format!("device/{which}_link_speed"))?;
         let lanes = device.number(&format!("device/{which}_link_width")).filter(|lanes| (1..=32).contains(lanes))?;
         Some(Self { gt_per_second, lanes })
+    }
+
+    /// What is left after the line code, which is 8b/10b up to 5 GT/s.
+    pub fn gbps(self) -> f64 {
+        self.gt_per_second * f64::from(self.lanes) * if self.gt_per_second <= 5.0 { 0.8 } else { 128.0 / 130.0 }
     }
 }
 
@@ -102,7 +112,9 @@ impl Nic {
         // rxe and siw sit on a netdev, whose PCI function older kernels show as the device's own.
         let emulated = device.exists("parent")
             || ["rxe", "siw"].iter().any(|name| device.text("node_desc").is_some_and(|text| text.contains(name)));
-        self.hardware = !emulated && device.exists("device/vendor") && device.exists("device/class");
+        let on_pci =
+            device.exists("device/vendor") && device.link_name("device/subsystem").is_none_or(|bus| bus == "pci");
+        self.hardware = !emulated && on_pci;
         self.driver = if emulated { Some("software".into()) } else { device.link_name("device/driver") };
         self.netdev = (self.gids.iter().rev())
             .find_map(|gid| device.text(&format!("ports/{port}/gid_attrs/ndevs/{}", gid.index)))
@@ -113,7 +125,7 @@ impl Nic {
             self.pcie = PcieLink::read(&device, "current");
             self.numa_node = device.number("device/numa_node");
             let class = device.text(&format!("tc/{port}/traffic_class")).unwrap_or_default();
-            self.forced_tclass = class.lines().find_map(|line| line.strip_prefix("Global tclass=")?.parse().ok());
+            self.forced_tclass = forced_class(&class);
         }
     }
 
@@ -129,6 +141,20 @@ impl Nic {
     /// The name in results.
     pub fn name(&self) -> &str {
         self.generation.as_deref().unwrap_or(&self.device)
+    }
+}
+
+/// The class in MLNX_OFED's `traffic_class` file.
+pub fn forced_class(text: &str) -> Option<u8> {
+    text.to_lowercase().split_once("global tclass=")?.1.split_whitespace().next()?.parse().ok()
+}
+
+/// Why a port in this state, as verbs number them, cannot be used.
+pub fn state_problem(state: u32) -> Option<&'static str> {
+    match state {
+        4 => None,
+        2 | 3 => Some("waits for a subnet manager"),
+        _ => Some("is down"),
     }
 }
 

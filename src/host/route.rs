@@ -16,7 +16,7 @@ fn in_subnet(interface: &Interface, other: IpAddr) -> bool {
     differing >= u32::from(interface.prefix)
 }
 
-fn is_link_local(address: IpAddr) -> bool {
+pub fn is_link_local(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => address.is_link_local(),
         IpAddr::V6(address) => address.is_unicast_link_local(),

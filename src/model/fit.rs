@@ -96,9 +96,7 @@ impl Fit {
         let exponents = if points.len() > 3 { EXPONENT_STEPS } else { 0..=0 };
         let grid = caches.flat_map(|cache| exponents.clone().map(move |step| (cache, (f64::from(step) / 12.0).exp2())));
         let mut curves: Vec<Curve> = grid.map(|(cache, exponent)| Curve::through(&points, cache, exponent)).collect();
-        // Where the data hardly tell, random eviction is the plainer story.
-        let score = |curve: &Curve| (curve.error + 1e-4) * (1.0 + 0.1 * curve.exponent.ln().abs());
-        let best = *curves.iter().min_by(|a, b| score(a).total_cmp(&score(b)))?;
+        let best = *curves.iter().min_by(|a, b| a.error.total_cmp(&b.error))?;
         curves.retain(|curve| curve.error <= NEAR.0 * best.error + NEAR.1);
         let errors: Vec<f64> = all.iter().map(|&(count, mops)| (best.mops(count) / mops - 1.0).abs()).collect();
         Some(Self { best, near: curves, mean_error: mean(&errors), span: (first, last), left_out: 0, is_flat: false })

@@ -128,6 +128,9 @@ fn set_up(input: &Input) -> Markup {
                 }
             }
         } }
+        ul { @for check in record["checks"].as_array().into_iter().flatten().filter(|check| check["status"] != "pass") {
+            li { b { (plain(&check["host"])) " " (plain(&check["id"])) " (" (plain(&check["status"])) ")" } ": " (plain(&check["detail"])) }
+        } }
         ul { @for part in ["workload", "measure", "cluster"] {
             li { b { (part) } ": " (plain(&record["experiment"][part])) }
         } }

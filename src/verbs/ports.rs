@@ -6,7 +6,7 @@ use rdma_sys::*;
 
 use super::{CompletionQueue, Device, Plain, Queues, Service, Shape, succeeded};
 use crate::base::{Context, Result};
-use crate::host::nic::{Gid, Limits, LinkLayer};
+use crate::host::nic::{Gid, Limits, LinkLayer, state_problem};
 use crate::host::{Nic, Root};
 
 /// Every port, usable or not.
@@ -40,12 +40,8 @@ fn ports_of(device: &Device, root: &Root) -> Result<Vec<Nic>> {
         // SAFETY: the call fills a prefix of the zeroed struct.
         succeeded(unsafe { ibv_query_port(device.context.as_ptr(), port, (&raw mut link).cast()) })
             .cannot(format_args!("query port {port}"))?;
-        let unusable = match link.state {
-            _ if is_iwarp => Some("is iWARP, which connects only through rdma_cm"),
-            ibv_port_state::IBV_PORT_ACTIVE => None,
-            ibv_port_state::IBV_PORT_INIT | ibv_port_state::IBV_PORT_ARMED => Some("waits for a subnet manager"),
-            _ => Some("is down"),
-        };
+        let unusable =
+            if is_iwarp { Some("is iWARP, which connects only through rdma_cm") } else { state_problem(link.state) };
         let count = |limit: i32| limit.max(0) as u32;
         let mut nic = Nic {
             device: device.name.clone(),
@@ -102,14 +98,10 @@ fn gid(device: &Device, root: &Root, port: u8, index: u8) -> Option<Gid> {
         }
         (typed, entry.gid.raw)
     };
-    // An empty entry is all zeros, or on InfiniBand a subnet prefix alone.
-    if raw[8..] == [0; 8] {
-        return None;
-    }
     let from_sysfs = || root.rdma_device(&device.name).text(&format!("ports/{port}/gid_attrs/types/{index}"));
     let roce_v2 =
         if typed { Some(entry.gid_type == GID_TYPE_ROCE_V2) } else { from_sysfs().map(|kind| kind == "RoCE v2") };
-    Some(Gid { index, value: Ipv6Addr::from(raw), roce_v2 })
+    Gid::new(index, Ipv6Addr::from(raw), roce_v2)
 }
 
 /// The largest inline payload. No query tells it, so it is found by creating QPs.

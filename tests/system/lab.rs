@@ -51,6 +51,16 @@ fn within_one_guest() {
     check_pairs(&bench, "loopback");
     bench.ok_rows("inbound", 3);
     bench.ok_rows("all-to-all", 3);
+    let doctor: serde_json::Value = serde_json::from_str(&bench.read("doctor.json")).unwrap();
+    let status = |id| &doctor["checks"].as_array().unwrap().iter().find(|check| check["id"] == id).unwrap()["status"];
+    assert_eq!(
+        ["nic", "port", "gid", "mtu", "memlock", "switch"].map(status),
+        ["warn", "pass", "pass", "pass", "pass", "unknown"]
+    );
+    assert!(bench.read("sweep/run.json").contains(r#""id": "gid""#));
+    let setup = bench.read("setup.log");
+    let steps = ["removed rxe0", "no RDMA device", "exit 1", "added rxe0", "already has rxe0", "index 1 (192.0.2.1"];
+    assert!(steps.iter().all(|step| setup.contains(step)), "{setup}");
     let corrupt = bench.read("corrupt.log");
     assert_eq!(
         [corrupt.matches("verification failed").count(), corrupt.matches("exit 1").count()],
@@ -69,6 +79,8 @@ fn between_two_guests_through_ssh() {
         .run("softroce-lab --guests 2 --seconds 600 $PROJECT/tests/system/scenarios/two-guests $QPCLIFF")
         .expect(0, "Copying qpcliff to 192.0.2.2");
     check_pairs(&bench, "wire");
+    let doctor = bench.read("doctor.txt");
+    assert!(doctor.contains("index 1 (192.0.2.2") && doctor.contains("the hosts agree"), "{doctor}");
     assert_eq!(bench.ok_rows("tcp", 1)[0]["path"], "wire");
     assert!(bench.read("cause.json").contains(r#""cause": "network-loss""#), "{}", bench.read("cause.json"));
     assert!(number(&check_apps(&bench)[0], "retries") > 0.0);

@@ -7,6 +7,7 @@ mod explain;
 mod failures;
 mod lab;
 mod launchers;
+mod lossless;
 mod standin;
 mod support;
 mod tcp;

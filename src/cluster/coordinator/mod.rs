@@ -16,7 +16,8 @@ use super::protocol::{Order, Report, Wish};
 use crate::apps::{self, Build};
 use crate::base::{Error, Kind, Result};
 use crate::experiment::Experiment;
-use crate::experiment::cluster::{AUTO, Host};
+use crate::experiment::cluster::{Cluster, Host};
+use crate::host::doctor::Survey;
 use crate::host::{Facts, cpu};
 use crate::results::row::Row;
 use crate::sweep::{Measure, Plan, Residency, resume};
@@ -39,11 +40,18 @@ pub struct Coordinator<'a> {
     retries: u32,
 }
 
+/// Has an agent on each host read it for the doctor.
+pub fn survey(cluster: &Cluster) -> Result<Vec<Survey>> {
+    let mut session = Session::open(cluster)?;
+    let reports = session.ask(Order::Survey, Duration::ZERO, session.start_patience())?;
+    Ok(reports.into_iter().map(|report| report.survey.map(|survey| *survey).unwrap_or_default()).collect())
+}
+
 /// Starts the agents and has them describe their hosts.
 fn gather(experiment: &Experiment) -> Result<(Session, Testbed)> {
     let wish = |host: &Host| Wish {
         needs_nic: experiment.uses_verbs(),
-        device: Some(host.settings.device.clone()).filter(|device| device != AUTO),
+        device: host.wanted().device.map(String::from),
         port: host.settings.port.number(),
         cores: cpu::parse_list(&host.settings.cores),
     };
@@ -60,7 +68,7 @@ impl<'a> Coordinator<'a> {
     /// Lost agents are started again up to `retries` times.
     pub fn start(experiment: &'a Experiment, retries: u32) -> Result<Self> {
         let (session, testbed) = gather(experiment)?;
-        testbed.introduce();
+        testbed.introduce(&experiment.points);
         Ok(Self { experiment, session: Some(session), testbed, built: None, has_worked: false, samples: 0, retries })
     }
 

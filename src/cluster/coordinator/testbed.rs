@@ -9,6 +9,7 @@ use crate::apps::{self, Build};
 use crate::base::{Error, Result, VERSION};
 use crate::cluster::protocol::Placement;
 use crate::experiment::cluster::Cluster;
+use crate::host::doctor::{self, Check, Status, Wanted};
 use crate::host::nic::{Gid, Limits};
 use crate::host::{Facts, Nic, route};
 use crate::results::row::Row;
@@ -69,8 +70,26 @@ impl Testbed {
         Ok(Self { members, label: cluster.site.label.clone(), auto_workers })
     }
 
-    /// Tells the user which port each host uses.
-    pub fn introduce(&self) {
+    /// The doctor's view of the ports and the class that these points use.
+    fn checks(&self, points: &[Point]) -> Vec<Check> {
+        let wanted = |member: &Member| Wanted {
+            gid_index: member.gid.as_ref().map(|(gid, _)| gid.index.into()),
+            tclass: points.first().map(|point| point.tclass),
+            skips_device: member.facts.nic.is_none(),
+            ..Wanted::default()
+        };
+        let mut hosts: Vec<_> =
+            self.members.iter().map(|member| (member.name.as_str(), &member.facts.survey, wanted(member))).collect();
+        hosts.dedup_by_key(|(name, survey, _)| (*name, survey.ports.first().map(|port| &port.nic.device)));
+        doctor::examine(&hosts)
+    }
+
+    /// Tells the user which port each host uses, and which checks fail.
+    pub fn introduce(&self, points: &[Point]) {
+        for check in self.checks(points).into_iter().filter(|check| check.status == Status::Fail) {
+            let (host, remedy) = (check.host.as_deref().unwrap_or("hosts"), check.remedy.unwrap_or_default());
+            crate::note!("warning: {host}: {}: {}\n  help: {remedy}", check.id, check.detail);
+        }
         for member in &self.members {
             if let Some((nic, (gid, reason))) = member.facts.nic.as_ref().zip(member.gid.as_ref()) {
                 let kind = if nic.hardware { nic.name() } else { "software, not a real NIC" };
@@ -198,7 +217,12 @@ impl Testbed {
             host["gid_index"] = json!(member.gid.as_ref().map(|(gid, _)| gid.index));
             host["gid_reason"] = json!(member.gid.as_ref().map(|(_, reason)| reason));
             host["address"] = json!(member.address);
-            json!(member.facts).as_object().into_iter().flatten().for_each(|(key, value)| host[key] = value.clone());
+            json!(member.facts)
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| *key != "survey")
+                .for_each(|(key, value)| host[key] = value.clone());
             host
         };
         let auto = points.iter().any(|point| point.workers.number().is_none());
@@ -206,6 +230,7 @@ impl Testbed {
         json!({
             "path": if one_card { "loopback" } else { "wire" },
             "auto_workers": auto.then_some(self.auto_workers),
+            "checks": self.checks(points),
             "hosts": self.members.iter().map(host).collect::<Vec<_>>(),
         })
     }

@@ -1,0 +1,115 @@
+//! `qpcliff doctor`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::lossless::ProfileArgs;
+use super::site_args::SiteArgs;
+use crate::base::units::MIB;
+use crate::base::{Context, Error, Result, interrupt, text};
+use crate::cluster;
+use crate::experiment::Experiment;
+use crate::experiment::cluster::Host;
+use crate::host::doctor::{self, Check, Status, Survey, Wanted, prometheus};
+use crate::host::{Root, process};
+
+/// Checks whether hosts and their RoCE settings are fit to measure on, and changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  qpcliff doctor\n  qpcliff doctor --hosts node0,node1 --profile common\n  \
+                        qpcliff doctor --sysroot copy --from mlnx_qos.txt")]
+pub struct Args {
+    /// Prints an object with the array `checks`
+    #[arg(long, conflicts_with = "prometheus")]
+    json: bool,
+    /// Prints checks, settings and counters for node_exporter's textfile collector
+    #[arg(long)]
+    prometheus: bool,
+    /// Reads this copy of a host's /sys, or the folder that holds it, and not this host
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["hosts", "cluster"])]
+    sysroot: Option<PathBuf>,
+    /// Reads saved output of mlnx_qos, dcb, ibv_devinfo, show_gids or ethtool -S, and not this host
+    #[arg(long, visible_aliases = ["mlnx-qos", "dcb"], value_name = "FILE", conflicts_with_all = ["hosts", "cluster"])]
+    from: Vec<PathBuf>,
+    /// The device's port [default: the one that a run would take]
+    #[arg(long)]
+    port: Option<u8>,
+    #[command(flatten)]
+    site: SiteArgs,
+    #[command(flatten, next_help_heading = "A lossless profile to check against")]
+    profile: ProfileArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut overrides = args.site.overrides(&Vec::from_iter(args.port.map(|port| format!("port={port}"))));
+    // A run needs two hosts, and a host that is named twice is checked once.
+    for set in overrides.sets.iter_mut().filter(|set| set.starts_with("hosts=") && !set.contains(',')) {
+        *set = format!("{set},{}", &set["hosts=".len()..]);
+    }
+    let cluster = Experiment::parse("doctor", "[workload]", &overrides)?.cluster;
+    let profile = args.profile.is_given().then(|| args.profile.profile()).transpose()?;
+    let wanted = |host| Wanted { tclass: args.profile.tclass, profile, ..Host::wanted(host) };
+
+    let has_memcached = Some(process::find_program("memcached").is_some());
+    let mut hosts: Vec<(&str, Survey, Wanted)> = Vec::new();
+    let (first, own_name) = (&cluster.hosts[0], process::host_name());
+    if args.sysroot.is_some() || !args.from.is_empty() {
+        hosts.push(("copy", saved(&args, &wanted(first))?, wanted(first)));
+    } else if cluster.hosts.iter().all(Host::is_local) {
+        hosts.push((&own_name, Survey { has_memcached: Some(has_memcached), ..cluster::survey_here() }, wanted(first)));
+    } else {
+        interrupt::catch()?;
+        for (host, survey) in cluster.hosts.iter().zip(cluster::survey(&cluster)?) {
+            if hosts.iter().all(|(name, ..)| *name != host.name) {
+                hosts.push((&host.name, survey, wanted(host)));
+            }
+        }
+    }
+    let checks =
+        doctor::examine(&hosts.iter().map(|(name, survey, wanted)| (*name, survey, *wanted)).collect::<Vec<_>>());
+    if args.prometheus {
+        let surveys: Vec<_> = hosts.iter().map(|(name, survey, _)| (*name, survey)).collect();
+        return super::print(&prometheus::render(&surveys, &checks)).map(|()| ExitCode::SUCCESS);
+    }
+    super::print(&if args.json { format!("{:#}\n", json!({"checks": checks})) } else { describe(&checks) })?;
+    Ok(if checks.iter().any(|check| check.status == Status::Fail) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn saved(args: &Args, wanted: &Wanted) -> Result<Survey> {
+    let mut survey = args.sysroot.as_deref().map(copied).transpose()?.unwrap_or_default();
+    for path in &args.from {
+        survey.add_saved(&text::read(path, 16 * MIB)?, wanted).map_err(|error| error.at(path.display()))?;
+    }
+    Ok(Survey { has_memcached: Some(None), ..survey })
+}
+
+fn copied(folder: &Path) -> Result<Survey> {
+    let whole = folder.canonicalize().ok().filter(|whole| whole.is_dir());
+    let whole = whole
+        .ok_or_else(|| Error::input(format!("{} is not a folder", folder.display())).help("give a copy of /sys"))?;
+    if !whole.join("class").is_dir() {
+        return Ok(Survey { is_complete: true, ..Survey::of(&Root::new(whole), None) });
+    }
+    let above = tempfile::tempdir().cannot("create a temporary folder")?;
+    std::os::unix::fs::symlink(whole, above.path().join("sys")).cannot("create a temporary link")?;
+    Ok(Survey::of(&Root::new(above.path()), None))
+}
+
+fn describe(checks: &[Check]) -> String {
+    let line = |check: &Check| {
+        let remedy =
+            check.remedy.as_ref().map(|remedy| format!("{:26}$ {}\n", "", text::one_line(remedy))).unwrap_or_default();
+        format!("  {:<8}{:<16}{}\n{remedy}", check.status, check.id, check.detail)
+    };
+    let block = |own: &[Check]| {
+        format!(
+            "{}\n{}\n",
+            own[0].host.as_deref().unwrap_or("between the hosts"),
+            own.iter().map(line).collect::<String>()
+        )
+    };
+    let count = |status: &Status| format!("{} {status}", checks.iter().filter(|check| check.status == *status).count());
+    let blocks: String = checks.chunk_by(|a, b| a.host == b.host).map(block).collect();
+    format!("{blocks}{}\n", Status::ALL.iter().map(count).collect::<Vec<_>>().join(", "))
+}

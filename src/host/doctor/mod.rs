@@ -1,0 +1,117 @@
+//! Whether a host and its side of the fabric are fit to measure on. It only reads.
+
+mod fabric;
+mod machine;
+mod port;
+pub mod prometheus;
+mod qos;
+mod saved;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+pub use self::survey::Survey;
+use super::lossless::Profile;
+
+words! {
+    enum Status { Pass = "pass", Warn = "warn", Fail = "fail", Unknown = "unknown" }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub id: &'static str,
+    pub status: Status,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+    /// `None` for what concerns all hosts.
+    pub host: Option<String>,
+}
+
+impl Check {
+    fn pass(id: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(id, Status::Pass, detail, "")
+    }
+
+    fn new(id: &'static str, status: Status, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        let remedy = (status != Status::Pass).then(|| remedy.into());
+        Self { id, status, detail: crate::base::text::one_line(&detail.into()), remedy, host: None }
+    }
+
+    fn unknown(id: &'static str, what: &str, remedy: impl Into<String>) -> Self {
+        Self::new(id, Status::Unknown, format!("{what} cannot be read"), remedy)
+    }
+}
+
+impl Status {
+    /// A pass if all is well, and else itself.
+    fn unless(self, is_well: bool) -> Self {
+        if is_well { Self::Pass } else { self }
+    }
+}
+
+/// What a host is held against.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    pub device: Option<&'a str>,
+    pub port: Option<u32>,
+    pub gid_index: Option<u32>,
+    /// The class that QPs ask for.
+    pub tclass: Option<u8>,
+    pub profile: Option<Profile>,
+    /// TCP needs no device.
+    pub skips_device: bool,
+}
+
+/// Each host's checks, then where the hosts disagree, and what lies between them.
+pub fn examine(hosts: &[(&str, &Survey, Wanted)]) -> Vec<Check> {
+    let (mut checks, mut settings, mut has_roce) = (Vec::new(), Vec::new(), false);
+    for (name, survey, wanted) in hosts {
+        let port = survey.port(wanted);
+        let mut own = if wanted.skips_device { Vec::new() } else { port::checks(survey, port, wanted) };
+        own.extend(machine::checks(survey));
+        own.extend(port.into_iter().flat_map(|port| fabric::checks(survey, port, wanted)));
+        checks.extend(own.into_iter().map(|check| Check { host: Some(name.to_string()), ..check }));
+        settings.push((*name, survey.settings(port)));
+        has_roce |= port.is_some_and(|port| port.may_be_roce());
+    }
+    checks.extend((hosts.len() > 1).then(|| agreement(&settings)));
+    checks.extend(has_roce.then(|| {
+        let detail = "qpcliff cannot see the switch, whose priorities, PFC, ECN and MTU must match the hosts'";
+        Check::new(
+            "switch",
+            Status::Unknown,
+            detail,
+            "show qos roce   # on AsterNOS; `qpcliff lossless plan` writes a matching set-up",
+        )
+    }));
+    checks
+}
+
+fn agreement(hosts: &[(&str, survey::Settings)]) -> Check {
+    let differences = hosts[0].1.iter().enumerate().filter_map(|(index, (setting, _))| {
+        let mut values: Vec<(&str, Vec<&str>)> = Vec::new();
+        for (host, value) in hosts.iter().filter_map(|(host, own)| Some((*host, own[index].1.as_deref()?))) {
+            match values.iter_mut().find(|(known, _)| *known == value) {
+                Some((_, names)) => names.push(host),
+                None => values.push((value, vec![host])),
+            }
+        }
+        let listed: Vec<String> =
+            values.iter().map(|(value, names)| format!("{value} on {}", names.join(", "))).collect();
+        (values.len() > 1).then(|| (*setting, format!("{setting} is {}", listed.join(" but "))))
+    });
+    let (settings, sentences): (Vec<&str>, Vec<String>) = differences.unzip();
+    let status =
+        if settings.contains(&survey::LINK_LAYER) { Status::Fail } else { Status::Warn }.unless(settings.is_empty());
+    let detail =
+        if settings.is_empty() { "the hosts agree in all that could be read".into() } else { sentences.join("; ") };
+    Check::new(
+        "hosts-agree",
+        status,
+        detail,
+        "qpcliff lossless plan --out plan   # one plan for all; or choose like ports with --device",
+    )
+}

@@ -1,0 +1,209 @@
+//! All that the checks look at, read from this host or from a copy of another's /sys. What is not known is `None`.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Wanted;
+use super::qos::Qos;
+use crate::host::counters::{self, Counters};
+use crate::host::nic::{self, Gid, LinkLayer, PcieLink};
+use crate::host::{Nic, Root, cpu, facts, generation, process};
+
+pub const LINK_LAYER: &str = "the link layer";
+pub type Settings = [(&'static str, Option<String>); 13];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    /// Whether `ports` lists all that the host has.
+    pub is_complete: bool,
+    pub ports: Vec<Port>,
+    /// Whether the driver is MLNX_OFED's, and not the kernel's own.
+    pub is_ofed: Option<bool>,
+    /// `Some(u64::MAX)` is unlimited.
+    pub memlock_bytes: Option<u64>,
+    pub free_huge_pages: Option<u64>,
+    pub transparent_huge_pages: Option<String>,
+    pub governors: BTreeSet<String>,
+    pub numa_nodes: usize,
+    /// Those that this process may use.
+    pub allowed_cpus: Option<Vec<usize>>,
+    /// `None` on an agent's host, which needs none.
+    pub has_memcached: Option<Option<bool>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Port {
+    pub nic: Nic,
+    /// Whether `nic` has these from a reading, and not by default.
+    pub knows_state: bool,
+    pub knows_link_layer: bool,
+    pub knows_gids: bool,
+    pub knows_kind: bool,
+    pub is_virtual: bool,
+    pub most_pcie: Option<PcieLink>,
+    pub near_cpus: Option<String>,
+    /// The netdev that holds the QoS settings.
+    pub interface: Option<String>,
+    pub qos: Qos,
+    pub counters: Counters,
+}
+
+impl Port {
+    fn read(root: &Root, mut nic: Nic) -> Self {
+        let (device, number) = (root.rdma_device(&nic.device), nic.port);
+        let (state, layer) =
+            (device.text(&format!("ports/{number}/state")), device.text(&format!("ports/{number}/link_layer")));
+        // What verbs has described has an MTU, which sysfs does not hold.
+        let is_described = nic.active_mtu > 0;
+        if !is_described {
+            let state = state.as_ref().and_then(|state| state.split(':').next()?.parse().ok());
+            nic.unusable = nic.unusable.or(state.and_then(nic::state_problem).map(String::from));
+            nic.link_layer =
+                if layer.as_deref() == Some("Ethernet") { LinkLayer::Ethernet } else { LinkLayer::InfiniBand };
+            describe_from_sysfs(root, &mut nic);
+        }
+        let interface = counters::physical_netdev(root, &nic).or(nic.netdev.clone());
+        Self {
+            knows_state: is_described || state.is_some() || nic.unusable.is_some(),
+            knows_link_layer: is_described || layer.is_some(),
+            knows_gids: is_described || device.exists(&format!("ports/{number}/gids")),
+            knows_kind: is_described || nic.hardware || nic.is_emulated(),
+            is_virtual: device.exists("device/physfn") || nic.generation.as_deref().is_some_and(generation::is_virtual),
+            most_pcie: PcieLink::read(&device, "max"),
+            near_cpus: device.text("device/local_cpulist"),
+            qos: Qos::of_sysfs(root, &nic, interface.as_deref()),
+            counters: counters::of_port(root, &nic.device, number),
+            interface,
+            nic,
+        }
+    }
+
+    pub fn is_software(&self) -> bool {
+        self.knows_kind && !self.nic.hardware
+    }
+
+    pub fn may_be_roce(&self) -> bool {
+        !self.knows_link_layer || self.nic.link_layer == LinkLayer::Ethernet
+    }
+
+    /// For commands to paste.
+    pub fn interface(&self) -> String {
+        crate::base::text::shell_word(self.interface.as_deref().unwrap_or("INTERFACE")).into()
+    }
+
+    pub fn device(&self) -> String {
+        crate::base::text::shell_word(
+            Some(self.nic.device.as_str()).filter(|name| !name.is_empty()).unwrap_or("DEVICE"),
+        )
+        .into()
+    }
+}
+
+fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
+    /// The headers that the kernel takes from an interface's MTU before it picks a RoCE one.
+    const HEADERS: u32 = 96;
+    let device = root.rdma_device(&nic.device);
+    let port = device.join(format!("ports/{}", nic.port));
+    let hex = |folder: &Root, path| u32::from_str_radix(folder.text(path)?.trim_start_matches("0x"), 16).ok();
+    (nic.vendor, nic.part) = (hex(&device, "device/vendor").unwrap_or(0), hex(&device, "device/device").unwrap_or(0));
+    (nic.firmware, nic.lid) =
+        (device.text("fw_ver").filter(|text| !text.is_empty()), hex(&port, "lid").unwrap_or(0) as u16);
+    let gid = |index: &String| {
+        let kind = port.text(&format!("gid_attrs/types/{index}")).map(|kind| kind == "RoCE v2");
+        Gid::new(index.parse().ok()?, port.text(&format!("gids/{index}"))?.parse().ok()?, kind)
+    };
+    nic.gids = port.list("gids").iter().filter_map(gid).collect();
+    nic.gids.sort_by_key(|gid| gid.index);
+    nic.read_sysfs(root);
+    let frame = nic.netdev.as_ref().and_then(|name| root.number::<u32>(&format!("sys/class/net/{name}/mtu")));
+    let frame = frame.filter(|_| nic.link_layer == LinkLayer::Ethernet);
+    nic.active_mtu = frame.map_or(0, |bytes| 1 << bytes.saturating_sub(HEADERS).clamp(256, 4096).ilog2());
+}
+
+impl Survey {
+    /// `described` are the ports that verbs found, where it could be asked.
+    pub fn of(root: &Root, described: Option<Vec<Nic>>) -> Self {
+        let listed = || {
+            let ports = |device: String| {
+                let numbers = root.rdma_device(&device).list("ports").into_iter().filter_map(|port| port.parse().ok());
+                numbers.map(move |port| Nic { device: device.clone(), port, ..Nic::default() })
+            };
+            root.list("sys/class/infiniband").into_iter().flat_map(ports).collect()
+        };
+        let ports: Vec<Port> = described.unwrap_or_else(listed).into_iter().map(|nic| Port::read(root, nic)).collect();
+        let is_mellanox = |port: &Port| port.nic.hardware && generation::MELLANOX_VENDORS.contains(&port.nic.vendor);
+        let shows_ofed = |port: &Port| port.qos.knows_override || port.qos.cnp_dscp.is_some();
+        let governor = |cpu: String| root.text(&format!("sys/devices/system/cpu/{cpu}/cpufreq/scaling_governor"));
+        Self {
+            is_complete: root.exists("sys"),
+            is_ofed: ports
+                .iter()
+                .any(is_mellanox)
+                .then(|| root.exists("sys/module/mlx_compat") || ports.iter().any(shows_ofed)),
+            ports,
+            free_huge_pages: facts::free_huge_pages(root),
+            transparent_huge_pages: facts::transparent_huge_pages(root),
+            governors: root.list("sys/devices/system/cpu").into_iter().filter_map(governor).collect(),
+            numa_nodes: root.list("sys/devices/system/node").iter().filter(|name| name.starts_with("node")).count(),
+            ..Self::default()
+        }
+    }
+
+    /// Adds what only the running host can tell.
+    pub fn of_this_host(described: Option<Vec<Nic>>) -> Self {
+        let mut survey = Self::of(&Root::live(), described);
+        for port in survey.ports.iter_mut().filter(|port| port.nic.hardware && port.may_be_roce()) {
+            if let Some(interface) = &port.interface {
+                port.qos.ask_dcb(interface);
+                port.counters.extend(counters::of_netdev(interface));
+            }
+        }
+        Self {
+            memlock_bytes: Some(process::raise_locked_memory().unwrap_or(u64::MAX)),
+            allowed_cpus: Some(cpu::allowed()),
+            ..survey
+        }
+    }
+
+    /// The port that a run would take, or else the first of those wanted.
+    pub fn port(&self, wanted: &Wanted) -> Option<&Port> {
+        let best =
+            nic::choose(self.ports.iter().map(|port| port.nic.clone()).collect(), wanted.device, wanted.port).ok();
+        let (device, number) =
+            best.as_ref().map_or((wanted.device, wanted.port), |nic| (Some(&nic.device), Some(nic.port.into())));
+        let is_it = |port: &&Port| {
+            device.is_none_or(|name| name == port.nic.device) && number.is_none_or(|n| n == u32::from(port.nic.port))
+        };
+        self.ports.iter().find(is_it).filter(|_| !wanted.skips_device)
+    }
+
+    /// What hosts should have in common.
+    pub fn settings(&self, port: Option<&Port>) -> Settings {
+        let of = |read: &dyn Fn(&Port) -> Option<String>| port.and_then(read);
+        [
+            ("the NIC", of(&|port| port.nic.generation.clone())),
+            ("the firmware", of(&|port| port.nic.firmware.clone())),
+            ("the driver", self.is_ofed.map(|is_ofed| driver_name(is_ofed).into())),
+            (LINK_LAYER, of(&|port| port.knows_link_layer.then(|| format!("{:?}", port.nic.link_layer)))),
+            ("the rate", of(&|port| port.nic.link_gbps.map(|gbps| format!("{gbps} Gb/s")))),
+            ("the MTU", of(&|port| (port.nic.active_mtu > 0).then(|| port.nic.active_mtu.to_string()))),
+            ("PCIe", of(&|port| port.nic.pcie.map(|link| link.to_string()))),
+            ("trust", of(&|port| port.qos.trusts_dscp.map(|dscp| if dscp { "dscp" } else { "pcp" }.into()))),
+            ("PFC", of(&|port| port.qos.pfc.map(super::qos::listed))),
+            ("the DSCP map", of(&|port| port.qos.pfc.map(|pfc| port.qos.lossless_dscps(pfc)))),
+            ("the CNP's DSCP", of(&|port| port.qos.cnp_dscp.map(|dscp| dscp.to_string()))),
+            (
+                "the forced class",
+                of(&|port| {
+                    port.qos.knows_override.then(|| port.nic.forced_tclass.map_or("none".into(), |c| c.to_string()))
+                }),
+            ),
+            ("the governor", self.governors.first().cloned()),
+        ]
+    }
+}
+
+pub fn driver_name(is_ofed: bool) -> &'static str {
+    if is_ofed { "MLNX_OFED" } else { "the inbox driver" }
+}

@@ -1,0 +1,62 @@
+//! What `lossless plan` and `doctor --prometheus` write, held against the tools that will read it.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn the_plan_passes_its_linters_and_sets_up_either_driver() {
+    let bench = Bench::new();
+    bench.run("qpcliff lossless plan --priority 4 --dscp 33 --switch-port 0/4 --out p").expect(0, "tclass=134");
+    bench.run("shellcheck p/qpcliff-lossless").expect(0, "");
+    assert_eq!(
+        bench.run("systemd-analyze verify p/qpcliff-lossless.service").expect(0, "").err.matches("qpcliff").count(),
+        0
+    );
+    let switch = bench.read("p/asternos.conf");
+    assert!(
+        switch.contains("ip-dscp 33 cos 4") && switch.ends_with("interface ethernet 0/4\n service-policy roce\nexit\n"),
+        "{switch}"
+    );
+
+    // The tools only note how they are called, and the tree stands for /sys.
+    let folders = ["bin", "sys/class/net/eth2/device/infiniband/mlx5_0", "sys/class/infiniband/mlx5_0/tc/1"];
+    folders.iter().for_each(|folder| fs::create_dir_all(bench.path(folder)).unwrap());
+    for tool in ["dcb", "mlnx_qos", "cma_roce_mode", "cma_roce_tos"] {
+        bench.write(&format!("bin/{tool}"), &format!("#!/bin/sh\necho {tool} \"$@\" >>calls\n"));
+    }
+    bench.run("chmod -R +x bin").expect(0, "");
+    let apply = "SYSFS=sys PATH=bin:/usr/bin:/bin p/qpcliff-lossless eth2";
+    bench.run(apply).expect(0, "--set tclass=134");
+    assert_eq!(
+        bench.read("calls"),
+        "dcb pfc set dev eth2 prio-pfc all:off 4:on\ndcb app replace dev eth2 dscp-prio 33:4 48:6\n"
+    );
+    bench.run("mkdir -p sys/class/net/eth2/ecn/roce_{np,rp}/enable").expect(0, "");
+    bench.run(apply).expect(0, "priority 4");
+    assert!(bench.read("calls").contains("mlnx_qos -i eth2 --trust dscp --pfc 0,0,0,0,1,0,0,0\n"));
+    assert_eq!(bench.read("sys/class/infiniband/mlx5_0/tc/1/traffic_class"), "134\n");
+}
+
+#[test]
+fn a_bad_plan_writes_nothing() {
+    let bench = Bench::new();
+    for flags in ["--priority 6 --dscp 26", "--priority 3 --dscp 48", "--tclass 160", "--interface 'a;b'"] {
+        bench.run(&format!("qpcliff lossless plan {flags} --out p")).expect(2, "help:");
+    }
+    assert!(!bench.path("p").exists());
+}
+
+#[test]
+fn promtool_accepts_the_metrics() {
+    let bench = Bench::new();
+    let device =
+        "hca_id: a\"b\\\nport: 1\nstate: PORT_ACTIVE (4)\nactive_mtu: 1024\nactive_width: 4X\nactive_speed: 25.0 Gbps";
+    let qos =
+        "prio:3 dscp:26,\nenabled 0 0 0 1 0 0 0 0\nroce_np/enable/3 = 1\nroce_np/cnp_dscp = 48\nGlobal tclass=106";
+    bench.write("saved", &format!("{device}\n{qos}\ntx_prio3_pause: 5\ntx_prio3_bytes: 9\n"));
+    for (flags, sample) in [("--from saved", r#"event="tx_prio3_pause"} 5"#), ("", "qpcliff_memlock_limit_bytes ")] {
+        bench.write("metrics", &bench.run(&format!("qpcliff doctor --prometheus {flags}")).expect(0, sample).out);
+        bench.run("promtool check metrics <metrics").expect(0, "");
+    }
+}
