@@ -12,4 +12,4 @@ if [[ $LAB_GUEST == 2 ]]; then
 fi
 trap 'touch finished' EXIT
 until [[ -e ready ]]; do sleep 1; done
-export QPCLIFF_SSH="ssh -F none -i $PWD/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/tmp/known -o LogLevel=ERROR"
+export QPCLIFF_SSH="ssh -F none -i $PWD/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/tmp/known"

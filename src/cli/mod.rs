@@ -7,6 +7,7 @@ mod doctor;
 mod dry_run;
 mod explain;
 mod figure_args;
+mod generate;
 mod import;
 mod init;
 mod list;
@@ -20,7 +21,7 @@ mod site_args;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::{Context, Result};
 
@@ -54,6 +55,8 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  qpcliff lossless plan --profile common")]
     Lossless(Lossless),
     Agent(agent::Args),
+    #[command(hide = true)]
+    Generate(generate::Args),
 }
 
 #[derive(Subcommand)]
@@ -81,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Model(Model::Pcie(args)) => model_pcie::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Lossless(Lossless::Plan(args)) => lossless::run(args),
+        Command::Generate(args) => generate::run(args, Cli::command()),
         Command::Agent(args) => agent::run(args),
     };
     outcome.unwrap_or_else(|error| {
@@ -95,5 +99,18 @@ fn print(text: &str) -> Result<()> {
     match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
         Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.cannot("write to standard output"),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn every_command_has_examples_that_parse() {
+    let mut commands = vec![Cli::command()];
+    while let Some(command) = commands.pop() {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples: Vec<&str> = help.lines().filter(|line| line.starts_with("  qpcliff ")).collect();
+        assert!(!examples.is_empty(), "{}", command.get_name());
+        examples.iter().for_each(|line| assert!(Cli::try_parse_from(line.split_whitespace()).is_ok(), "{line}"));
+        commands.extend(command.get_subcommands().cloned());
     }
 }

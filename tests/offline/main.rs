@@ -3,4 +3,5 @@
 mod compare;
 mod model;
 mod plot;
+mod project;
 mod support;

@@ -154,5 +154,5 @@ pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<
         }
     };
     Err(Error::input(format!("{}: cannot tunnel the registry: ssh {cause}", host.name))
-        .help("its sshd must allow remote forwarding (AllowTcpForwarding); otherwise use --launcher manual"))
+        .help("its sshd must allow remote forwarding (AllowTcpForwarding), and QPCLIFF_SSH must not lower LogLevel; otherwise use --launcher manual"))
 }

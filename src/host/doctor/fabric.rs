@@ -185,9 +185,17 @@ impl<'a> Lane<'a> {
     fn cnp(&self) -> Check {
         let file = format!("/sys/class/net/{}/ecn/roce_np/cnp_dscp", self.port.interface());
         let Some(dscp) = self.port.qos.cnp_dscp else {
-            return Check::unknown(
+            let usual = self
+                .port
+                .qos
+                .priorities
+                .get(&48)
+                .map(|priority| format!("; the usual 48 lands on priority {priority}"));
+            let detail = format!("the DSCP of congestion notices cannot be read{}", usual.unwrap_or_default());
+            return Check::new(
                 "cnp",
-                "the DSCP of congestion notices",
+                Status::Unknown,
+                detail,
                 format!("sudo cat {file} /sys/kernel/debug/mlx5/*/cc_params/np_cnp_dscp"),
             );
         };
