@@ -38,6 +38,8 @@ pub struct Cliff {
     pub ends_early: bool,
     /// The last level is over 10% below the peak, but the repeats do not support a fall.
     pub noisy: bool,
+    /// Where a curve that ends near its peak is as low as after a cliff.
+    pub dip: Option<u32>,
 }
 
 impl Cliff {
@@ -82,6 +84,12 @@ impl Cliff {
             span: (first.count, last.count),
             starts_late: falls && first.count > 1 && top == 0 && (knee == 0 || steps(&first, &levels[1])),
             ends_early,
+            dip: levels[top..]
+                .iter()
+                .find(|level| {
+                    !falls && level.mops <= CLIFF_KEEPS * peak.0 && level.mops < peak.0 && differ(peak, alone(level))
+                })
+                .map(|level| level.count),
             noisy: !falls && !tail.is_empty(),
         })
     }
@@ -138,7 +146,8 @@ mod tests {
         assert_eq!((cliff.drop, cliff.knee_interval, cliff.starts_late), (0.4, None, false));
         let slope = once(&[(100, 10.0), (400, 5.0), (1600, 4.0)]);
         assert_eq!((slope.shape, slope.knee, slope.starts_late), (Shape::Slope, Some(100), true));
-        assert_eq!(once(&[(1, 10.0), (2, 3.0), (4, 9.5)]).shape, Shape::Flat);
+        let dipping = once(&[(1, 10.0), (2, 3.0), (4, 9.5)]);
+        assert_eq!((dipping.shape, dipping.dip), (Shape::Flat, Some(2)));
         let rising = once(&[(1, 1.0), (2, 2.0), (4, 4.0)]);
         assert_eq!((rising.shape, rising.knee, rising.ends_early), (Shape::Flat, None, true));
     }

@@ -14,10 +14,18 @@ pub struct Difference {
     pub values: Vec<(String, Vec<String>)>,
 }
 
-/// A name, and JSON pointers into a host's record with the unit of each.
+/// A name, and JSON pointers into the record of a host or a model, with the unit of each.
 const HOST_ASPECTS: [(&str, &[(&str, &str)]); 4] = [
-    ("link", &[("/nic/link_gbps", " Gb/s"), ("/nic/link_layer", "")]),
-    ("PCIe", &[("/nic/pcie/gt_per_second", " GT/s"), ("/nic/pcie/lanes", " lanes")]),
+    ("link", &[("/nic/link_gbps", " Gb/s"), ("/nic/link_layer", ""), ("/parameters/link_gbps/value", " Gb/s")]),
+    (
+        "PCIe",
+        &[
+            ("/nic/pcie/gt_per_second", " GT/s"),
+            ("/nic/pcie/lanes", " lanes"),
+            ("/parameters/pcie_generation/value", ".0"),
+            ("/parameters/pcie_lanes/value", " lanes"),
+        ],
+    ),
     ("CPU", &[("/cpu", "")]),
     ("firmware", &[("/nic/firmware", "")]),
 ];
@@ -54,7 +62,8 @@ impl Subject<'_> {
             Value::String(text) => Some(format!("{text}{unit}")),
             other => Some(format!("{}{unit}", other.as_f64()?)),
         };
-        let hosts = self.input.and_then(|input| input.record.as_ref()?["hosts"].as_array()).into_iter().flatten();
+        let record = self.input.and_then(|input| input.record.as_ref()).unwrap_or(&Value::Null);
+        let hosts = record["hosts"].as_array().into_iter().flatten().chain([&record["model"]]);
         hosts.map(|host| parts.iter().filter_map(|own| part(host, own)).collect::<Vec<_>>().join(" ")).collect()
     }
 }

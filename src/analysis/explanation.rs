@@ -57,7 +57,7 @@ impl Cause {
 /// The repeats of one control.
 pub struct Evidence {
     pub control: Control,
-    /// The keys in which it differs from the point after the knee.
+    /// The keys in which it differs from the point after the knee, or that point from the one before.
     pub change: String,
     pub mops: Summary,
     /// The least share of time that any host's workers waited.
@@ -78,10 +78,11 @@ pub struct Explanation {
     pub evidence: Vec<Evidence>,
 }
 
-fn evidence(control: Control, rows: &[&Row], after: &Row) -> Option<Evidence> {
+fn evidence(control: Control, rows_of_curve: &[&Row], after: &Row) -> Option<Evidence> {
     // A resumed sweep may have moved the knee, and then the latest point counts.
-    let latest = rows.iter().rfind(|row| row.get(CONTROL) == control.word())?;
-    let rows: Vec<&&Row> = rows.iter().filter(|row| row.get(CONTROL) == control.word() && row.agrees(latest)).collect();
+    let latest = rows_of_curve.iter().rfind(|row| row.get(CONTROL) == control.word())?;
+    let rows: Vec<&&Row> =
+        rows_of_curve.iter().filter(|row| row.get(CONTROL) == control.word() && row.agrees(latest)).collect();
     let both_ends = |column: &str, join: fn(f64, f64) -> f64| {
         let joined =
             |row: &&&Row| row.figure(column).into_iter().chain(row.figure(&format!("peer_{column}"))).reduce(join);
@@ -90,10 +91,9 @@ fn evidence(control: Control, rows: &[&Row], after: &Row) -> Option<Evidence> {
     let is_common = |word: &Warning| {
         2 * rows.iter().filter(|row| warning::split(row.get("warnings")).contains(word)).count() > rows.len()
     };
-    let differs = |key: &&str| match control {
-        Control::After => *key == "connections",
-        _ => *key != "resident" && latest.get(key) != after.get(key),
-    };
+    let before = rows_of_curve.iter().rfind(|row| row.get(CONTROL) == Control::Before.word());
+    let other = before.filter(|_| control == Control::After).copied().unwrap_or(after);
+    let differs = |key: &&str| *key != "resident" && latest.get(key) != other.get(key);
     let change = Point::KEYS
         .iter()
         .map(|key| key.name)

@@ -45,8 +45,10 @@ impl Finding<'_> {
 
     /// Flat, but not in a way that rules a cliff out.
     pub fn inconclusive(&self) -> bool {
-        let doubtful =
-            self.cliff.noisy || self.series.points.len() < 3 || self.warnings().contains(&Warning::Unsaturated);
+        let doubtful = self.cliff.noisy
+            || self.cliff.dip.is_some()
+            || self.series.points.len() < 3
+            || self.warnings().contains(&Warning::Unsaturated);
         self.cliff.shape == Shape::Flat && doubtful
     }
 
@@ -95,6 +97,9 @@ impl Finding<'_> {
         }
         if self.cliff.noisy {
             add(&format!("The last count is {} lower, which is within the noise; add repeats.", percent(drop)));
+        }
+        if let Some(dip) = self.cliff.dip {
+            add(&format!("It loses 30% or more at {} connections, but recovers later; measure again.", count(dip)));
         }
         if self.cliff.starts_late {
             add(&format!("Throughput falls from the first point on, so the knee may lie before {first}."));

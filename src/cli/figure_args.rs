@@ -10,6 +10,7 @@ use crate::report::chart::{self, Quantity};
 use crate::report::figure::Style;
 use crate::report::{self, Purpose};
 use crate::results::dataset::{Dataset, Metric};
+use crate::results::folder::RECORD;
 use crate::workload::{Keyed, Point};
 
 #[derive(clap::Args)]
@@ -71,6 +72,11 @@ impl FigureArgs {
             narrowed.map_err(|error| error.at(format_args!("--where {filter}")))?;
         }
         let out = self.out.unwrap_or(folder);
+        let is_own = matches!(&self.inputs[..], [run] if run.canonicalize().ok() == out.canonicalize().ok());
+        if out.join(RECORD).exists() && axes.is_none() && !(is_own && self.filters.is_empty()) {
+            return Err(Error::input(format!("{} holds a run, whose own report this would replace", out.display()))
+                .help("choose another --out"));
+        }
         super::print(&match axes {
             Some((x, y)) => report::write_figure(&dataset, &out, &style, x, y)?,
             None => report::write(&dataset, &out, Some(&style), purpose)?,

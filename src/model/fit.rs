@@ -81,8 +81,12 @@ impl Fit {
         }
         let levels =
             finding.series.points.iter().map(|point| (point.connections.into(), mean(&point.values(Metric::Mops))));
-        let points: Vec<(f64, f64)> = levels.filter(|&(_, mops)| mops > 0.0).collect();
+        let points: Vec<(f64, f64)> = levels.collect();
         let ramp = points.iter().position(|&(_, mops)| mops >= 0.9 * finding.cliff.peak_mops).unwrap_or(0);
+        if let Some((count, _)) = points[ramp..].iter().find(|(_, mops)| *mops == 0.0) {
+            return Err(Error::input(format!("its rate is 0 at {count} connections, which no cache explains"))
+                .help("remove the failed points"));
+        }
         let too_few = || Error::input("it has under three counts from its peak on").help("sweep more `connections`");
         let fit = Self::through(&points[ramp..]).ok_or_else(too_few)?;
         Ok(Self { left_out: ramp, is_flat: finding.cliff.knee.is_none(), ..fit })

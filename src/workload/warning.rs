@@ -44,8 +44,12 @@ impl Warning {
             Self::AssumedCache => {
                 "the size of this model's QP cache is assumed, so its knee is no finding; measure and fit yours"
             }
-            Self::BothDirections => "the tool summed both directions, and qpcliff counts one",
-            Self::HalfRoundTrip => "the tool halved the round trip, and qpcliff gives the whole",
+            Self::BothDirections => {
+                "this is the sum of both directions, as the tool printed it; qpcliff's own runs count one"
+            }
+            Self::HalfRoundTrip => {
+                "this is half a round trip, as the tool printed it; double it to compare with qpcliff's own runs"
+            }
             Self::LinkBound => "the link was full, which hides the NIC's own limit; try a smaller `size`",
             Self::ReducedLoad => "too few connections to keep every worker's window in flight",
             Self::Unsaturated => "doubling the window raised throughput, so a cliff may be hidden; raise `window`",

@@ -195,8 +195,13 @@ impl<S: Service> Client<S> {
         let (size, is_bare) = (self.point.window as usize, S::is_bare(&self.point));
         let (mut until_sample, mut is_issuing, mut turns) = (self.window.sampler.first_gap(), true, 0u64);
         let (mut period_start, mut period_ns, mut in_period) = (pace.ticks(), PERIOD_NS.1 / 4, 0);
+        // A second bare answer would pass for another call's and widen the window, so after a retry it is left to empty.
+        let (mut is_settling, mut seen) = (false, (self.window.retries, 0));
         while is_issuing || self.window.free.len() < size {
-            while is_issuing && let Some(&position) = self.window.free.last() {
+            while is_issuing
+                && !is_settling
+                && let Some(&position) = self.window.free.last()
+            {
                 let Some(link) = next_link(&mut self.picker, pace) else {
                     is_issuing = false;
                     break;
@@ -217,7 +222,16 @@ impl<S: Service> Client<S> {
                 let elapsed_ns = pace.nanoseconds(pace.ticks().saturating_sub(period_start));
                 if elapsed_ns > period_ns {
                     self.repeat_old_calls(pace)?;
-                    period_ns = (8 * size as u64 * elapsed_ns / in_period.max(1)).clamp(PERIOD_NS.0, PERIOD_NS.1);
+                    let now = (self.window.retries, self.window.tally.arrived);
+                    is_settling =
+                        is_bare && (now.0 != seen.0 || is_settling && (now != seen || self.window.free.len() < size));
+                    seen = now;
+                    if !is_settling {
+                        period_ns = (8 * size as u64 * elapsed_ns)
+                            .checked_div(in_period)
+                            .unwrap_or(2 * period_ns)
+                            .clamp(PERIOD_NS.0, PERIOD_NS.1);
+                    }
                     (period_start, in_period) = (pace.ticks(), 0);
                 }
             }
@@ -263,6 +277,10 @@ impl<S: Service> Worker for Client<S> {
         self.picker = Picker::new(trial.point.order, active, trial.rng(endpoint.id));
         (window.free, window.answered) = ((0..trial.point.window).collect(), vec![0; active]);
         (window.sampler, window.tally, window.retries) = (Sampler::new(trial, endpoint.id), Tally::default(), 0);
+        // The bare replies of several servers overtake each other, so none can be timed.
+        if S::is_bare(&trial.point) && self.wires.peers.len() > 1 {
+            window.sampler = Sampler::default();
+        }
         window.caller.begin(trial);
         (self.point, self.wires.outbox.inline) = (trial.point.clone(), trial.inline);
         Ok(())

@@ -48,7 +48,8 @@ impl Trailer {
     #[inline(always)]
     pub fn new(payload: &[u64], ticket: Ticket, number: u32) -> Self {
         let head = u64::from(ticket.0) << 32 | u64::from(number << CHECK_BITS);
-        let sum = payload.iter().fold(head, |sum, word| sum.rotate_left(7) ^ word);
+        // Inverted, so that no trailer is 0, which marks an empty slot.
+        let sum = payload.iter().fold(!head, |sum, word| sum.rotate_left(7) ^ word);
         Self(head | sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CHECK_BITS))
     }
 

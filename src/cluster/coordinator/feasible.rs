@@ -6,6 +6,7 @@ use super::testbed::Testbed;
 use crate::apps::{self, Needs};
 use crate::base::units::{bytes, grouped};
 use crate::base::{Error, Result};
+use crate::host::nic::LinkLayer;
 use crate::sweep::{Plan, Residency};
 use crate::workload::{Chosen, Point};
 
@@ -82,6 +83,13 @@ impl Testbed {
             };
             if !limits.atomics && (needs.atomics || residency.serves.iter().any(|point| point.verb.is_atomic())) {
                 return lacks("atomics", "choose another `verb`");
+            }
+            // mlx5 would quietly take other values for these two.
+            if nic.is_mlx5() && !build.rd_atomic.is_power_of_two() {
+                return lacks(&format!("`rd_atomic` of {}", build.rd_atomic), "choose a power of two");
+            }
+            if nic.link_layer == LinkLayer::Ethernet && point.service_level > 7 {
+                return lacks("service level above 7, as on all RoCE", "lower `service_level`");
             }
             if needs.shared_receives && limits.srq_depth == 0 {
                 return lacks("shared receive queues", "set `srq = false`");

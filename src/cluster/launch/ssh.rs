@@ -30,7 +30,10 @@ fn ssh(host: &Host, options: &[&str], script: &str) -> Result<Command> {
     let (program, own) =
         words.split_first().ok_or_else(|| Error::input(format!("{SSH_VARIABLE} is not a command")).help("unset it"))?;
     let mut command = Command::new(program);
-    command.args(own).args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]).args(options);
+    command
+        .args(own)
+        .args(["-T", "-o", "BatchMode=yes", "-o", "RemoteCommand=none", "-o", "ConnectTimeout=10"])
+        .args(options);
     command.args(["--", &host.name, &format!("exec sh -c {}", shell_word(script))]);
     Ok(command)
 }
@@ -135,7 +138,18 @@ pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<
     let tunnel = format!("127.0.0.1:0:{}", ticket.address);
     // A shared connection would keep the tunnel after the run, and a quieter log level would hide its port.
     // Forwards of the user's own may well fail, with a second login to the host.
-    let options = ["-o", "ControlPath=none", "-o", "LogLevel=INFO", "-o", "ExitOnForwardFailure=no", "-R", &tunnel];
+    let options = [
+        "-o",
+        "ControlPath=none",
+        "-o",
+        "LogLevel=INFO",
+        "-o",
+        "ExitOnForwardFailure=no",
+        "-o",
+        "ClearAllForwardings=no",
+        "-R",
+        &tunnel,
+    ];
     let (mut process, start) = (AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)?, Instant::now());
     let cause = loop {
         interrupt::check()?;
@@ -154,5 +168,5 @@ pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<
         }
     };
     Err(Error::input(format!("{}: cannot tunnel the registry: ssh {cause}", host.name))
-        .help("its sshd must allow remote forwarding (AllowTcpForwarding), and QPCLIFF_SSH must not lower LogLevel; otherwise use --launcher manual"))
+        .help("a new login must need no prompt, its sshd must allow remote forwarding (AllowTcpForwarding), and QPCLIFF_SSH must not lower LogLevel; otherwise use --launcher manual"))
 }

@@ -41,7 +41,7 @@ fn reading(test: &Value) -> Option<Reading> {
     let (settings, end) = (&test["start"]["test_start"], &test["end"]);
     let rate = |part: &str| end[part]["bits_per_second"].as_f64().filter(|rate| (1.0..1e18).contains(rate));
     let part = ["sum_received", "sum", "sum_sent"].into_iter().find(|part| rate(part).is_some())?;
-    let back = rate("sum_received_bidir_reverse");
+    let back = rate("sum_received_bidir_reverse").or(rate("sum_sent_bidir_reverse"));
     let (bits, size) = (rate(part)? + back.unwrap_or(0.0), settings["blksize"].as_u64());
     let mut row = Row::default();
     row.set("label", "iperf3");

@@ -23,6 +23,9 @@ pub const COLUMNS: [&str; 8] =
 /// What `--set` may say besides the workload keys.
 const ORIGIN: [&str; 4] = ["nic", "peer_nic", "path", "label"];
 
+const KNOWN_FORMS: &str = "give the output of perftest (with its `#bytes` line), the OSU benchmarks, `iperf3 -J` or \
+                           rdma_bench; `plot` and `compare` read CSV files directly";
+
 /// One line of figures.
 #[derive(Default)]
 struct Reading {
@@ -72,13 +75,24 @@ impl Import {
     /// Adds one file's text, and returns what the user should be told about it.
     pub fn add(&mut self, name: &str, text: &str) -> Result<Vec<String>> {
         let text = scan::without_colours(text);
-        let (tool, parsed) = PARSERS.iter().find_map(|(tool, parse)| Some((tool, parse(&text)?))).ok_or_else(|| {
-            Error::input(if text.trim().is_empty() { "it is empty" } else { "it holds no results that qpcliff knows" })
-                .help("give the output of perftest (with its `#bytes` line), the OSU benchmarks, `iperf3 -J` or rdma_bench; `plot` and `compare` read CSV files directly")
-        })?;
-        let Parsed { readings, mut remarks } = parsed?;
+        let (mut readings, mut remarks, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        // A job's log may hold the output of several tools.
+        for (tool, parsed) in PARSERS.iter().filter_map(|(tool, parse)| Some((tool, parse(&text)?))) {
+            match parsed {
+                Ok(parsed) => {
+                    readings.extend(parsed.readings.into_iter().map(|reading| (tool, reading)));
+                    remarks.extend(parsed.remarks);
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        if readings.is_empty() {
+            let cause = if text.trim().is_empty() { "it is empty" } else { "it holds no results that qpcliff knows" };
+            return Err(errors.into_iter().next().unwrap_or_else(|| Error::input(cause).help(KNOWN_FORMS)));
+        }
+        remarks.extend(errors.into_iter().map(|error| error.message));
         let mut overruled = BTreeSet::new();
-        for mut reading in readings {
+        for (tool, mut reading) in readings {
             reading.row.set("tool", tool);
             reading.row.set("file", name);
             for (key, value) in &self.given {
@@ -109,11 +123,19 @@ impl Import {
     }
 
     pub fn finish(mut self) -> Vec<Row> {
-        let several = |rows: &[Row], column: &str| {
-            let own = rows.iter().filter(|row| row.get("label") == perftest::BANDWIDTH).map(|row| row.get(column));
-            own.filter(|value| !value.is_empty()).collect::<BTreeSet<_>>().len() > 1
+        // Whether perftest's runs differ in a column, among those that agree in another.
+        let differs = |column: &str, among: &str| {
+            let own =
+                self.rows.iter().filter(|row| row.get("label") == perftest::BANDWIDTH && !row.get(column).is_empty());
+            let mut firsts = HashMap::new();
+            own.into_iter().any(|row| *firsts.entry(row.get(among)).or_insert(row.get(column)) != row.get(column))
         };
-        let (depths, counts) = (several(&self.rows, "sq_depth"), several(&self.rows, "connections"));
+        let counts = differs("connections", "label");
+        // These are for each QP and so are no keys of ours, yet runs that differ in them are no repeats.
+        let flags: Vec<_> = [("sq_depth", "-t"), ("cq_moderation", "-Q")]
+            .into_iter()
+            .filter(|(column, _)| differs(column, "size"))
+            .collect();
         let mut repeats = HashMap::<Vec<String>, u32>::new();
         for row in &mut self.rows {
             let fills_each_qp = row.get("label") == perftest::BANDWIDTH;
@@ -123,9 +145,10 @@ impl Import {
                     row.set(key, value);
                 }
             }
-            // perftest's depth is for each QP and so is no `window`, yet runs that differ in it are no repeats.
-            if fills_each_qp && depths && !row.get("sq_depth").is_empty() {
-                row.set("label", format!("{} -t {}", row.get("label"), row.get("sq_depth")));
+            for (column, flag) in &flags {
+                if fills_each_qp && !row.get(column).is_empty() {
+                    row.set("label", format!("{} {flag} {}", row.get("label"), row.get(column)));
+                }
             }
             let columns = ORIGIN.into_iter().chain(Point::KEYS.iter().map(|key| key.name));
             let repeat = repeats.entry(columns.map(|column| row.get(column).into()).collect()).or_default();

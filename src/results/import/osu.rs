@@ -1,5 +1,7 @@
 //! The OSU micro-benchmarks. Their MB are 10^6 bytes, and their ping-pong latency is half a round trip.
 
+use std::collections::BTreeMap;
+
 use super::scan::{self, bare, figure, number_after};
 use super::{Parsed, Reading, no_results};
 use crate::base::Result;
@@ -50,15 +52,22 @@ fn headings(line: &str) -> Vec<(&'static str, f64)> {
 
 fn read(text: &str) -> Result<Parsed> {
     let (mut test, mut columns, mut parsed) = (Row::default(), Vec::new(), Parsed::default());
+    // Lines that set tables of one test apart, the latest of each kind.
+    let mut settings = BTreeMap::<bool, String>::new();
     for (line, at) in text.lines().zip(1..) {
         let (lower, found) = (line.to_lowercase(), headings(line));
         if let Some(title) = title(line) {
-            test = Row::default();
+            (test, settings) = Default::default();
             test.set_known("topology", lower.contains("bi-directional").then_some("bidirectional"));
             test.set("label", title);
             columns.clear();
         } else if !found.is_empty() {
             columns = found;
+        } else if lower.contains("iterations") {
+            // Another tool's table begins.
+            columns.clear();
+        } else if lower.contains("buffer on") || lower.contains("datatype:") {
+            settings.insert(lower.contains("datatype:"), scan::excerpt(line.trim_matches(['#', ' ', '.'])));
         } else if lower.contains("pairs") || lower.contains("window size") {
             for (name, column) in [("pairs", "connections"), ("window size", "window")] {
                 test.set_known(
@@ -68,7 +77,11 @@ fn read(text: &str) -> Result<Parsed> {
             }
         } else if let Some(words) = scan::numbers(line).filter(|_| !columns.is_empty()) {
             if words.len() > columns.len() {
-                parsed.readings.push(reading(&test, &columns, &words).map_err(|e| e.at(format_args!("line {at}")))?);
+                let mut reading = reading(&test, &columns, &words).map_err(|e| e.at(format_args!("line {at}")))?;
+                settings
+                    .values()
+                    .for_each(|setting| reading.row.set("label", format!("{}, {setting}", reading.row.get("label"))));
+                parsed.readings.push(reading);
             } else if !line.contains(':') {
                 parsed.remarks.push(format!("line {at} is cut short, and is passed over"));
             }

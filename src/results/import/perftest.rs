@@ -10,13 +10,14 @@ use crate::base::units::{MIB, parse_amount};
 use crate::base::{Error, Result};
 use crate::results::row::Row;
 use crate::workload::Warning;
+use crate::workload::key::flag;
 
 /// The label of bandwidth tests.
 pub const BANDWIDTH: &str = "perftest";
 pub const GBPS_PER_MIB: f64 = MIB as f64 * 8.0 / 1e9;
 
 /// Banner entries and their columns.
-const SETTINGS: [(&str, &str); 10] = [
+const SETTINGS: [(&str, &str); 12] = [
     ("Number of qps", "connections"),
     ("Connection type", "transport"),
     ("Device", "nic"),
@@ -27,6 +28,8 @@ const SETTINGS: [(&str, &str); 10] = [
     ("Max inline data", "inline_bytes"),
     ("Outstand reads", "max_rd_atomic"),
     ("TOS", "tclass"),
+    ("Using SRQ", "srq"),
+    ("PCIe relax order", "relaxed_ordering"),
 ];
 
 /// What the banner of a test has said.
@@ -58,6 +61,7 @@ impl Banner {
         let value = value.split('[').next().unwrap_or_default();
         match *column {
             "nic" => self.0.set(column, value),
+            "srq" | "relaxed_ordering" => self.0.set_known(column, flag(value).ok()),
             "transport" => self.0.set(column, value.to_lowercase()),
             "connections" => self.0.set_known(column, parse_amount(value).ok().filter(|n| (1..1 << 32).contains(n))),
             _ => self.0.set_known(column, parse_amount(value).ok()),
@@ -90,6 +94,11 @@ impl Banner {
         row.warn((row.get("topology") == "bidirectional").then_some(Warning::BothDirections));
         row
     }
+}
+
+/// What two reports of one result have in common, in whichever form.
+pub fn figures_of(row: &Row) -> String {
+    ["size", "ops", "mops", "gbps", "mean_us", "max_us"].map(|column| row.get(column)).join(" ")
 }
 
 /// A table's columns after the size: each one's bare name, and what turns its unit into ours.
@@ -165,6 +174,9 @@ impl Reader {
             self.columns = columns?;
             self.headers = if self.has_results { 1 } else { self.headers + 1 };
             self.seen.clear();
+        } else if bare(line).starts_with("size") {
+            // Another tool's table begins.
+            self.columns.clear();
         } else if line.contains("-----") {
             self.seen.clear();
         } else if !self.settings(line)
@@ -219,13 +231,17 @@ impl Reader {
             figures.entry(name.as_str()).or_insert(value * scale);
         }
         let row = self.banner.row(size, |name| figures.get(name).copied());
+        if row.get("ops") == "0" {
+            self.parsed.remarks.push(format!("nothing completed in line {at}, which is passed over"));
+            return Ok(());
+        }
         let mut numbered = |key: String| {
             let count = self.seen.entry(key.clone()).or_default();
             *count += usize::from(self.headers < 2 || *count == 0);
             format!("{key} {count}")
         };
         let run = self.address.as_ref().map(|address| numbered(format!("{address} {size}")));
-        self.parsed.readings.push(Reading { row, run, figures: numbered(words.join(" ")) });
+        self.parsed.readings.push(Reading { figures: numbered(figures_of(&row)), row, run });
         self.has_results = true;
         Ok(())
     }

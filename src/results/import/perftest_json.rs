@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::perftest::{Banner, GBPS_PER_MIB};
+use serde_json::Value;
+
+use super::perftest::{Banner, GBPS_PER_MIB, figures_of};
 use super::scan::{bare, figure};
 use super::{Parsed, Reading, no_results};
 use crate::base::Result;
@@ -13,7 +15,23 @@ pub fn parse(text: &str) -> Option<Result<Parsed>> {
     (lower.contains("test_info") || lower.contains("msgsize") && lower.contains("n_iterations")).then(|| read(text))
 }
 
+/// Valid JSON may have been sorted, so the names that the others depend on are put first again.
+fn in_order(value: &Value) -> String {
+    match value {
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(name, _)| !["testinfo", "test", "msgsize"].contains(&bare(name).as_str()));
+            fields.iter().map(|(name, value)| format!("\n{name}:{}\n", in_order(value))).collect()
+        }
+        Value::Array(items) => items.iter().map(in_order).collect(),
+        other => other.to_string(),
+    }
+}
+
 fn read(text: &str) -> Result<Parsed> {
+    // JSON keeps only the last of a repeated name, and perftest may repeat `results`.
+    let sorted = serde_json::from_str(text).ok().filter(|_| text.matches("\"results\"").count() < 2);
+    let text = sorted.as_ref().map_or(text.into(), in_order);
     let pairs = text.split([',', '{', '}', '\n']).filter_map(|pair| pair.split_once(':'));
     let (mut banner, mut results) = (Banner::default(), Vec::<(Banner, u64, HashMap<String, f64>)>::new());
     let mut in_result = false;
@@ -47,5 +65,5 @@ fn reading((banner, size, figures): &(Banner, u64, HashMap<String, f64>)) -> Rea
         "tps" => figures.get("tpsaverage").copied(),
         _ => figures.get(name).copied(),
     });
-    Reading { row, ..Reading::default() }
+    Reading { figures: format!("{} 1", figures_of(&row)), row, run: None }
 }

@@ -45,14 +45,16 @@ impl Block {
             self.totals.iter_mut().rev().take_while(|(_, own)| own.is_none()).for_each(|(_, own)| *own = Some(qps));
             self.active_qps = Some(qps);
         }
-        if let Some(rate) = number_after(line, "total tput") {
-            let unit = line
-                .split_once("total tput")
-                .and_then(|(_, rest)| rest.split_once(rate))
-                .unwrap_or_default()
-                .1
-                .trim_start();
-            if unit.starts_with(['m', 'o']) {
+        if let Some(window) = number_after(line, "outstanding ops per thread (for reads)") {
+            self.settings.extend(window.parse().ok().map(|window| ("window_size".into(), window)));
+        }
+        let total = ["total tput", "total throughput", "main: machine:"].into_iter().find_map(|name| {
+            let rate = number_after(line, name)?;
+            Some((rate, line.split_once(name)?.1.split_once(rate)?.1.trim_start()))
+        });
+        if let Some((rate, unit)) = total {
+            // Its programs print millions, or else operations a second with or without a word for them.
+            if unit.is_empty() || unit.starts_with(['m', 'o', 'i', '.']) {
                 self.totals.push((figure(rate)? / if unit.starts_with('m') { 1.0 } else { 1e6 }, self.active_qps));
             }
         } else if let Some(rate) =
@@ -60,9 +62,12 @@ impl Block {
         {
             // It says reqs/s, and means millions.
             self.processes.push(figure(rate)?);
-        } else if let Some((machine, rate)) = number_after(line, "machine").zip(number_after(line, "average"))
-            && line.contains("m/s")
+        } else if let Some(rate) =
+            number_after(line, "average").filter(|_| line.contains("machine") && line.contains("m/s"))
         {
+            // Some logs lack the machine's number.
+            let position = format!("at {}", self.rounds.last().map_or(0, HashMap::len));
+            let machine = number_after(line, "machine").unwrap_or(&position);
             if self.rounds.last().is_none_or(|round| round.contains_key(machine)) {
                 self.rounds.push(HashMap::new());
             }

@@ -106,3 +106,22 @@ fn no_damage_makes_a_parser_panic() {
     }
     assert!(accepted > 1000, "{accepted}");
 }
+
+#[test]
+fn tools_may_share_a_log_and_json_may_be_sorted() {
+    let perftest = format!("{}{HEADER}64 9 0.00 61.04 1.000000\n", banner(1, "0xa"));
+    assert_eq!(import(&[], &[&format!("{OSU}{perftest}{OSU}")], "tool mops"), ["osu 2.5", "osu 2.5", "perftest 1"]);
+    let json = r#"{"results": {"BW_average": 61.04, "MsgRate": 1.0, "MsgSize": 64, "n_iterations": 9},
+        "test_info": {"Number_of_qps": 1, "test": "RDMA_Write_BW_Test"}}"#;
+    assert_eq!(import(&[], &[json, &perftest], "verb connections transport mops"), ["write 1 uc 1"]);
+}
+
+#[test]
+fn runs_with_other_settings_are_no_repeats() {
+    let run = |(setting, psn)| format!("{} {setting}\n{HEADER}64 9 0.00 1.00 1.000000\n", banner(1, psn));
+    let runs = [("CQ Moderation : 1", "a"), ("CQ Moderation : 100", "b"), ("Using SRQ : ON", "c")].map(run);
+    assert_eq!(
+        import(&[], &runs.each_ref().map(String::as_str), "label srq repeat"),
+        ["perftest -Q 1  0", "perftest -Q 100  0", "perftest true 0"]
+    );
+}
