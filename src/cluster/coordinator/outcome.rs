@@ -18,6 +18,9 @@ use crate::workload::{Pages, Warning};
 const LEAST_WAITING: f64 = 0.10;
 /// RoCE resends all that follows a lost packet, so even this little loss costs throughput.
 const NOTABLE_EVENTS_PER_OP: f64 = 1e-5;
+/// A timer that fires early makes a few events with no loss at all. So few count only in a sample that is tiny.
+const STRAY_EVENTS: f64 = 8.0;
+const STRAY_EVENTS_PER_OP: f64 = 5e-3;
 const NOTABLE_LOST_SHARE: f64 = 1e-3;
 /// The standard deviation of a sample's slices, as a share of their mean.
 const NOTABLE_UNSTEADINESS: f64 = 0.15;
@@ -137,7 +140,8 @@ impl Outcome<'_> {
         row.warn(busy.then_some(Warning::CpuBound));
         row.set_known("priority", self.halted[0].evidence.priority);
 
-        let notable = rate * self.trial.method.sample_time().as_secs_f64() * NOTABLE_EVENTS_PER_OP;
+        let ops = rate * self.trial.method.sample_time().as_secs_f64();
+        let notable = (ops * NOTABLE_EVENTS_PER_OP).max(STRAY_EVENTS.min(ops * STRAY_EVENTS_PER_OP));
         for &event in Event::ALL {
             // Agents that share a port or a network stack read the same counters.
             let mut read = HashSet::new();
