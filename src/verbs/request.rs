@@ -21,6 +21,8 @@ pub enum Operation {
     CompareSwap { compare: u64, swap: u64 },
 }
 
+/// Aligned, so that all that a post reads of `work` lies in one cache line.
+#[repr(C, align(64))]
 struct Request {
     work: ibv_send_wr,
     buffer: ibv_sge,
