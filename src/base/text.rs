@@ -49,10 +49,16 @@ pub fn decode(raw: Vec<u8>) -> String {
         None => String::from_utf8(raw).unwrap_or_else(|e| WINDOWS_1252.decode(e.as_bytes()).0.into_owned()),
     };
     if text.contains('\r') {
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+        // In place where it can be, since the file may be large.
+        let ends_lines_alone =
+            text.split('\n').any(|line| line.trim_end_matches('\r').contains('\r')) || text.ends_with('\r');
+        if ends_lines_alone {
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+        }
+        text.retain(|c| c != '\r');
     }
     if text.contains(['\u{feff}', '\x1a']) {
-        text = text.replace(['\u{feff}', '\x1a'], "");
+        text.retain(|c| !matches!(c, '\u{feff}' | '\x1a'));
     }
     text
 }

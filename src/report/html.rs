@@ -33,8 +33,8 @@ const HOST_FACTS: [(&str, &str); 16] = [
 
 pub struct Page<'a> {
     pub dataset: &'a Dataset,
-    /// What comes before the cliffs in the answer.
-    pub lead: &'a [&'a str],
+    /// What the answer says besides the cliffs: gains, causes and differences.
+    pub more: &'a [&'a str],
     pub prose: &'a Prose,
     /// Each plot's file stem and SVG.
     pub plots: &'a [(&'a str, String)],
@@ -75,10 +75,13 @@ impl Page<'_> {
     }
 
     fn answer(&self) -> Markup {
+        let has_curves = self.dataset.curves().any(|curve| curve.len() > 1);
+        let more = html! { @for sentence in self.more { p { (sentence) } } };
         html! {
             section.answer {
-                @for sentence in self.lead { p { (sentence) } }
+                @if !has_curves { (more) }
                 (pairs(&self.prose.answers))
+                @if has_curves { (more) }
                 @for remark in &self.prose.remarks { p { (remark) } }
             }
         }

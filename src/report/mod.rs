@@ -48,7 +48,7 @@ pub fn describe(dataset: &Dataset, findings: &[Finding]) -> String {
 
 /// Writes summary.csv into `out`, and with a style the plots, the tables and report.html.
 pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purpose) -> Result<String> {
-    /// The most series that the terminal and the report spell out. cliffs.csv holds them all.
+    /// The most series that the terminal and the report spell out.
     const MOST_SHOWN: usize = 200;
     let folder = Folder::create(out, dataset)?;
     folder.write("summary.csv", summary::csv(dataset))?;
@@ -75,7 +75,9 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
     let exporter = Exporter::new();
     let draw = |figure| folder.write_figure(figure, style, &exporter);
     let drawn = figures.iter().map(draw).collect::<Result<Vec<_>>>()?;
-    let mut tables = vec![summary::cliffs(&findings), summary::knees_by_size(&families)];
+    // One count shows no cliff, so where series are many, those with one are left to summary.csv.
+    let is_listed = |finding: &&Finding| findings.len() <= MOST_SHOWN || finding.series.points.len() > 1;
+    let mut tables = vec![summary::cliffs(findings.iter().filter(is_listed)), summary::knees_by_size(&families)];
     tables.extend(sections.iter().map(|section| section.table.clone()));
     tables.extend(dataset.inputs.iter().any(|input| input.is_imported()).then(|| summary::points(dataset)));
     tables.retain(|table| !table.rows.is_empty());
@@ -84,8 +86,9 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
         folder.write(&format!("{}.csv", table.stem), table.csv())?;
         table.shorten(MOST_SHOWN);
     }
-    let lead: Vec<&str> = sections.iter().flat_map(|section| &section.sentences).map(String::as_str).collect();
-    let page = html::Page { dataset, lead: &lead, prose: &prose, plots: &drawn, left_out, tables: &tables };
+    let added_sentences: Vec<&str> =
+        sections.iter().flat_map(|section| &section.sentences).map(String::as_str).collect();
+    let page = html::Page { dataset, more: &added_sentences, prose: &prose, plots: &drawn, left_out, tables: &tables };
     let report = folder.write("report.html", page.render())?;
     let more = if left_out > 0 {
         format!("plots left out: {left_out}; summary.csv holds every point\n")

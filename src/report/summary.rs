@@ -82,8 +82,8 @@ fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
     origin.into_iter().chain([significant(cliff.peak_mops, 4)]).chain(counts).chain(verdict)
 }
 
-pub fn cliffs(findings: &[Finding]) -> Table {
-    let rows = findings.iter().map(|finding| [finding.name.clone()].into_iter().chain(cliff_cells(finding)).collect());
+pub fn cliffs<'a>(findings: impl Iterator<Item = &'a Finding<'a>>) -> Table {
+    let rows = findings.map(|finding| [finding.name.clone()].into_iter().chain(cliff_cells(finding)).collect());
     Table { stem: "cliffs", title: "Cliffs", header: [&["series"][..], &CLIFF_COLUMNS].concat(), rows: rows.collect() }
 }
 

@@ -8,7 +8,7 @@ use super::canvas::{At, Canvas, Font, INK};
 use super::pen::Pen;
 use crate::base::Result;
 use crate::base::units::significant;
-use crate::report::figure::{Figure, Line, Mark};
+use crate::report::figure::{Figure, Form, Line, Mark};
 use crate::results::dataset::Metric;
 
 const GRID: RGBColor = RGBColor(228, 228, 228);
@@ -62,20 +62,29 @@ impl Panel<'_, '_> {
                 self.canvas.text(label, (left - 0.5 * em, y), self.font, HPos::Right)?;
             }
         }
-        for (value, label) in self.legible_ticks() {
+        let font = self.tick_font();
+        for (value, label) in self.legible_ticks(font) {
             let x = self.across(*value);
             self.canvas.line(&[(x, self.bottom()), (x, self.bottom() + 0.3 * em)], INK, 0.6, None)?;
-            let label = self.font.fit(label, self.size.0 / 2.0);
-            self.canvas.text(&label, (x, self.bottom() + 1.1 * em), self.font, HPos::Center)?;
+            let label = font.fit(label, self.size.0 / 2.0);
+            self.canvas.text(&label, (x, self.bottom() + 1.1 * em), font, HPos::Center)?;
         }
         self.canvas.line(&[(left, top), (left, self.bottom()), (right, self.bottom())], INK, 0.6, None)
     }
 
+    /// Words cannot be guessed from their neighbours, so they shrink before any is left out.
+    fn tick_font(&self) -> Font {
+        let widest =
+            self.x.ticks.iter().map(|(_, label)| self.font.width(label)).fold(0.0, f64::max) + 0.5 * self.font.size;
+        let fitting = (self.size.0 / self.x.ticks.len() as f64 / widest).clamp(0.6, 1.0);
+        Font { size: self.font.size * if self.figure.form == Form::Bars { fitting } else { 1.0 }, ..self.font }
+    }
+
     /// Every n-th tick, with n as small as keeps the labels apart.
-    fn legible_ticks(&self) -> Vec<&(f64, String)> {
+    fn legible_ticks(&self, font: Font) -> Vec<&(f64, String)> {
         let ticks = &self.x.ticks;
         let apart = |pair: &[&(f64, String)]| {
-            let needed = (self.font.width(&pair[0].1) + self.font.width(&pair[1].1)) / 2.0 + 0.4 * self.font.size;
+            let needed = (font.width(&pair[0].1) + font.width(&pair[1].1)) / 2.0 + 0.4 * font.size;
             self.across(pair[1].0) - self.across(pair[0].0) >= needed
         };
         let mut choices = (1..=ticks.len()).map(|stride| ticks.iter().step_by(stride).collect::<Vec<_>>());
