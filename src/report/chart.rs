@@ -7,6 +7,9 @@ use crate::analysis::stats::Summary;
 use crate::results::dataset::{Measured, Metric};
 use crate::workload::Warning;
 
+/// Longer lines are thinned to this many points; summary.csv keeps them all.
+const MOST_POINTS: usize = 2000;
+
 /// What a kind of plot has on its y axis.
 #[derive(Clone, Copy)]
 pub struct Quantity {
@@ -79,12 +82,17 @@ impl Quantity {
                 warnings: point.warnings.clone(),
             })
         };
-        let marks = self.metrics.iter().flat_map(|&metric| series.points.iter().filter_map(move |p| mark(p, metric)));
+        let (stride, knee) = (series.points.len().div_ceil(MOST_POINTS), cliff.as_ref().and_then(|cliff| cliff.knee));
+        let is_kept = |&(at, point): &(usize, &&Measured)| {
+            at % stride == 0 || at + 1 == series.points.len() || Some(point.connections) == knee
+        };
+        let kept = || series.points.iter().enumerate().filter(is_kept);
+        let marks = self.metrics.iter().flat_map(|&metric| kept().filter_map(move |(_, point)| mark(point, metric)));
         let mut marks: Vec<Mark> = marks.collect();
         marks.sort_by_cached_key(|mark| mark.position().map_or(u64::MAX, f64::to_bits));
         // Where the load grows with connections, a knee is not one to rank.
         let load_varies = series.points.iter().any(|point| point.warnings.contains(&Warning::LoadVaries));
-        let knee = cliff.and_then(|cliff| cliff.knee).filter(|_| !load_varies).map(f64::from);
+        let knee = knee.filter(|_| !load_varies).map(f64::from);
         let credit = series.published().map(|source| source.cited_as);
         Line { name, origin: series.origin(), source: series.get("source").into(), credit, marks, knee }
     }

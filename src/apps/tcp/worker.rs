@@ -194,11 +194,6 @@ impl Worker for TcpWorker {
         self.finish(&mut pass, pace, Duration::from_millis(1))
     }
 
-    fn audit(&mut self) -> Result<()> {
-        // Each byte was checked as it came, and `verify` ends only when all have.
-        Ok(())
-    }
-
     fn load(&mut self, pace: &mut Pace) -> Result<Tally> {
         let mut pass = self.begin(false)?;
         let crowded = self.trial.as_ref().is_some_and(|trial| trial.crowded);

@@ -12,7 +12,7 @@ use crate::report::figure::{Figure, Form, Line, Mark};
 use crate::results::dataset::Metric;
 
 const GRID: RGBColor = RGBColor(228, 228, 228);
-/// Longer lines are thinned to about this many marks; the CSV keeps them all.
+/// Longer lines are drawn with about this many marks.
 const MOST_MARKS: usize = 200;
 const MOST_MARKERS: usize = 50;
 /// Viridis, from nothing to a row's highest. It darkens evenly, so it survives greyscale.
