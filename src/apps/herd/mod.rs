@@ -150,3 +150,19 @@ impl Handler for Store {
         }
     }
 }
+
+#[cfg(test)]
+#[test]
+fn a_client_takes_only_its_own_keys_value() {
+    let picker = Picker::new(crate::workload::Order::RoundRobin, 9, Rng::default());
+    let mut asker = Asker { picker, rng: Rng::default(), workers: 1, value_words: 2, put_share: 0.0, counts: [0; 3] };
+    let (mut request, mut reply) = (Message::with_room(4), Message::with_room(4));
+    asker.compose(&mut request);
+    let words = |index| value(key(index), 5).take(2).collect::<Vec<_>>();
+    let answers = [words(0), vec![], words(1), vec![words(0)[0], 0], words(0)[..1].to_vec()];
+    let taken = answers.map(|answer| {
+        reply.set(&answer, false);
+        asker.check(Some(&request), &reply).is_ok()
+    });
+    assert_eq!(taken, [true, true, false, false, false]);
+}

@@ -43,7 +43,7 @@ pub struct Message {
 }
 
 impl Message {
-    fn with_room(words: usize) -> Self {
+    pub fn with_room(words: usize) -> Self {
         Self { words: vec![0; words + 1].into(), len: 0, flag: false, immediate: 0 }
     }
 
