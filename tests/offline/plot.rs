@@ -81,6 +81,8 @@ fn bad_input_is_refused_and_no_input_is_overwritten() {
     refused(&["cliff", "absent"], "cannot read absent");
     fs::write(folder.path().join("run.json"), r#"{"format": 2}"#).unwrap();
     refused(&["cliff", "."], "format 2");
+    refused(&["compare", "published", "--out", "."], "holds a run");
+    fs::remove_file(folder.path().join("run.json")).unwrap();
     fs::rename(folder.path().join("samples.csv"), folder.path().join("summary.csv")).unwrap();
     refused(&["plot", "summary.csv", "--out", "."], "would be overwritten");
 }

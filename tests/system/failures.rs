@@ -144,7 +144,7 @@ fn a_low_memlock_limit_is_refused_or_skipped() {
     let bench = Bench::new();
     // A user namespace has no real CAP_IPC_LOCK, so the limit binds even for root.
     let run = format!(
-        "unshare -U --map-user=1000 prlimit --memlock=8388608 {}",
+        "STANDIN_MEMLOCK=1 unshare -U --map-user=1000 prlimit --memlock=8388608 {}",
         long_run("--set repeats=1 --set connections=64,16384")
     );
     let ended = bench.start(&run).finish(DEADLINE).expect(2, "of locked memory (memlock), and the limit is 8 MiB");
