@@ -22,3 +22,20 @@ pub fn catch() -> Result<()> {
 pub fn check() -> Result<()> {
     if RAISED.load(Ordering::Relaxed) { Err(Error::new(Kind::Interrupted, "interrupted")) } else { Ok(()) }
 }
+
+/// Holds both signals back from this thread meanwhile. They would cut short a read that has a timeout.
+pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeros is a valid set, and the calls touch only these two sets and this thread's mask.
+    let before = unsafe {
+        let (mut held, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigemptyset(&mut held);
+        libc::sigaddset(&mut held, SIGINT);
+        libc::sigaddset(&mut held, SIGTERM);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &held, &mut before);
+        before
+    };
+    let outcome = work();
+    // SAFETY: it puts back the mask that was read above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    outcome
+}

@@ -91,7 +91,7 @@ impl Registry {
         let outcome = if self.broken.get() {
             Err("it failed before".into())
         } else {
-            request(&self.client).map_err(|e| e.to_string())
+            crate::base::interrupt::deferred(|| request(&self.client)).map_err(|e| e.to_string())
         };
         outcome.map_err(|cause| {
             self.broken.set(true);
