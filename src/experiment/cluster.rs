@@ -10,6 +10,7 @@ use crate::base::text::one_line;
 use crate::base::{Error, Result};
 use crate::host::cpu::parse_list;
 use crate::host::doctor::Wanted;
+use crate::workload::key::line;
 use crate::workload::{Chosen, Key, Keyed, MAX_HOSTS};
 
 keys! {
@@ -145,10 +146,6 @@ fn checked_names(names: Vec<String>) -> Result<Vec<String>> {
         return Err(Error::input("a run needs two hosts").help("name one host twice to loop back through its NIC"));
     }
     Ok(names)
-}
-
-fn line(text: &str) -> Result<String> {
-    Ok(one_line(text))
 }
 
 /// Accepts `auto`, or text that passes `valid`.

@@ -1,9 +1,9 @@
 //! A comparison that an experiment asks for: the best of some points against the best of others.
 
-use super::key::fraction;
+use super::key::{fraction, line};
 use super::{Keyed, Point};
 use crate::base::error::suggest;
-use crate::base::text::{normal_name, one_line};
+use crate::base::text::normal_name;
 use crate::base::{Error, Result};
 
 keys! {
@@ -20,10 +20,6 @@ keys! {
         /// Whose ratio that is, and on what.
         paper_note: String, line, "none" => String::new();
     }
-}
-
-fn line(text: &str) -> Result<String> {
-    Ok(one_line(text))
 }
 
 /// Spells each value as the samples do.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::base::error::suggest;
+use crate::base::text::one_line;
 use crate::base::units::{grouped, parse_amount, parse_duration};
 use crate::base::{Error, Result};
 
@@ -206,6 +207,11 @@ pub fn time(least: Duration) -> impl Fn(&str) -> Result<Duration> {
             || Error::input(format!("{text} is out of range")).help(format!("choose from {} to 24h", least.written())),
         )
     }
+}
+
+/// Any text, as one line.
+pub fn line(text: &str) -> Result<String> {
+    Ok(one_line(text))
 }
 
 pub fn flag(text: &str) -> Result<bool> {
