@@ -49,7 +49,7 @@ impl Study {
     }
 
     pub fn taken(&self, ledger: &Ledger, control: Control, point: &Point) -> usize {
-        ledger.control(&format!("{control}{}", self.series), point).len()
+        ledger.control(control.word(), &self.series, point).len()
     }
 
     /// The samples that are yet to be taken.

@@ -15,8 +15,8 @@ pub struct Ledger {
     samples: Journal,
     controls: Journal,
     curves: HashMap<String, Curve>,
-    /// Mops of each control's samples, by its name with what it explains, and its point.
-    controlled: HashMap<(String, String), Vec<f64>>,
+    /// Mops of each control's samples, by its name, the curve that it explains if any, and its point.
+    controlled: HashMap<[String; 3], Vec<f64>>,
 }
 
 fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
@@ -28,10 +28,10 @@ fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
     Ok(())
 }
 
-fn enter_control(controlled: &mut HashMap<(String, String), Vec<f64>>, row: &Row) -> Result<()> {
+fn enter_control(controlled: &mut HashMap<[String; 3], Vec<f64>>, row: &Row) -> Result<()> {
     if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
         controlled
-            .entry(([row.get(CONTROL), row.get(EXPLAINS)].concat(), row.point()?.identity()))
+            .entry([row.get(CONTROL).into(), row.get(EXPLAINS).into(), row.point()?.identity()])
             .or_default()
             .push(mops);
     }
@@ -76,7 +76,7 @@ impl Ledger {
         curve.map(|(count, repeats)| (*count, repeats.values().copied().collect())).collect()
     }
 
-    pub fn control(&self, name: &str, point: &Point) -> &[f64] {
-        self.controlled.get(&(name.into(), point.identity())).map_or(&[], Vec::as_slice)
+    pub fn control(&self, name: &str, explains: &str, point: &Point) -> &[f64] {
+        self.controlled.get(&[name.into(), explains.into(), point.identity()]).map_or(&[], Vec::as_slice)
     }
 }

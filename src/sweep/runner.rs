@@ -96,12 +96,12 @@ impl<'a> Sweep<'a> {
         let count = counts.iter().copied().find(is_full_load).unwrap_or(counts[counts.len() - 1]);
         let pair = [Point { window: series.window, ..doubled(count) }, doubled(count)];
         let rises = |ledger: &Ledger| {
-            let best = |point| ledger.control(PROBE, point).iter().copied().reduce(f64::max);
+            let best = |point| ledger.control(PROBE, "", point).iter().copied().reduce(f64::max);
             best(&pair[0]).zip(best(&pair[1])).is_some_and(|(plain, doubled)| doubled > plain * (1.0 + NOTABLE))
         };
         for (round, order) in [[0, 1], [1, 0]].into_iter().enumerate() {
             for point in order.map(|index| &pair[index]) {
-                if self.ledger.control(PROBE, point).len() <= round {
+                if self.ledger.control(PROBE, "", point).len() <= round {
                     self.progress.expect(1);
                     let mut row =
                         self.take(point, |_| Residency { serves: &pair, connections: count, fresh: false })?;
