@@ -1,5 +1,5 @@
 /* A shim that damages the data of every request, to prove that verification notices. It is a library of its
- * own, and goes before the real libibverbs or the stand-in in LD_PRELOAD. */
+ * own, and goes before the stand-in, if there is one, in LD_PRELOAD. */
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <stdbool.h>

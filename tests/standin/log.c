@@ -2,7 +2,6 @@
 #include "standin.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -29,9 +28,9 @@ __attribute__((format(printf, 1, 2))) static void append(const char *format, ...
     close(file);
 }
 
-int violation(const char *rule, int code) {
+int violation(const char *rule, int outcome) {
     if (totals.violations++ < MOST_VIOLATION_LINES) append("violation %s\n", rule);
-    return errno = code;
+    return outcome;
 }
 
 /* A child that inherits open objects neither made nor leaked them. */
@@ -47,6 +46,7 @@ __attribute__((destructor)) static void log_totals(void) {
     if (is_forked_copy) return;
     if (totals.live_regions) violation("MR leaked", 0);
     if (totals.live_cqs) violation("CQ leaked", 0);
+    if (totals.live_srqs) violation("SRQ leaked", 0);
     if (totals.live_pds) violation("PD leaked", 0);
     if (totals.live_contexts) violation("context leaked", 0);
     if (!totals.qps) return;

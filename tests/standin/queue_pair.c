@@ -4,52 +4,96 @@
 enum {
     RC_TO_RECEIVE = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
     RC_TO_SEND = IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
+    CONNECTED_ONLY = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
 };
 
-static void count_in_parents(struct ibv_qp *qp, long change) {
-    ((struct pd *)qp->pd)->children += change;
-    ((struct cq *)qp->send_cq)->children += change;
-    if (qp->recv_cq) ((struct cq *)qp->recv_cq)->children += change;
+struct send_queue send_queues[MAX_QPS];
+static struct handles handles = {.most = MAX_QPS};
+
+static void count_in_parents(uint32_t handle, long change) {
+    const struct qp_context *qp = &own_nic->qps[handle];
+    count_in_pd(qp->pd, change);
+    cqs[send_queues[handle].cq]->qps += change;
+    cqs[qp->receive_cq]->qps += change;
+    if (qp->srq) count_in_srq(qp->srq - 1, change);
+    if (qp->srq || qp->own_receives.entries) cqs[qp->receive_cq]->receiving_qps += change;
 }
 
-struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wanted) {
-    const struct ibv_qp_cap *capacity = &wanted->cap;
-    /* No violation: trying is the only way to learn this limit. */
-    if (capacity->max_inline_data > MAX_INLINE_BYTES) return no_object(EINVAL);
-    if (capacity->max_send_wr > MAX_QUEUE_DEPTH || capacity->max_recv_wr > MAX_QUEUE_DEPTH || capacity->max_send_sge > MAX_SGES)
-        return no_object(violation("QP capacity is above the device's limits", EINVAL));
-    if (totals.live_qps++ >= settings.max_qps) {
-        totals.live_qps--;
-        return no_object(ENOMEM);
-    }
-    struct qp *qp = allocate(1, sizeof *qp);
-    qp->verbs = (struct ibv_qp){
-        .context = pd->context,
-        .qp_context = wanted->qp_context,
-        .pd = pd,
-        .send_cq = wanted->send_cq,
-        .recv_cq = wanted->recv_cq,
-        .qp_num = (256 + totals.qps++) % (1 << 24),
-        .qp_type = wanted->qp_type,
-        .state = IBV_QPS_RESET,
+/* A program that allocates its own rings must keep to what the hardware can address. */
+static int check_rings(const struct mlx5_ib_create_qp *rings) {
+    if (rings->buf_addr % MLX5_SEND_WQE_BB != 0) return violation("a QP's ring is not aligned to 64 B", EINVAL);
+    if (rings->db_addr % 8 != 0) return violation("a doorbell record is not aligned to 8 B", EINVAL);
+    if (*(const uint64_t *)(uintptr_t)rings->db_addr) return violation("a new doorbell record is not zero", EINVAL);
+    return 0;
+}
+
+int create_qp(const struct ib_uverbs_ex_create_qp *in, const struct mlx5_ib_create_qp *rings, struct ib_uverbs_create_qp_resp *out) {
+    if (in->qp_type != IBV_QPT_RC && in->qp_type != IBV_QPT_UD && !(in->qp_type == IBV_QPT_UC && settings.has_uc)) return EOPNOTSUPP;
+    if (in->qp_type == IBV_QPT_UC && in->is_srq) return violation("UC QP has an SRQ", EINVAL);
+    if (check_rings(rings)) return EINVAL;
+    uint32_t handle;
+    if (totals.live_qps >= settings.max_qps || !take_handle(&handles, &handle)) return ENOMEM;
+
+    /* The receive ring comes first in the QP's buffer. */
+    send_queues[handle] = (struct send_queue){
+        .ring = (const uint8_t *)(uintptr_t)rings->buf_addr + (rings->rq_wqe_count << rings->rq_wqe_shift),
+        .doorbell_record = (const __be32 *)(uintptr_t)rings->db_addr + MLX5_SND_DBR,
+        .last_block = rings->sq_wqe_count - 1,
+        .user_index = htobe32(rings->uidx),
+        .pd = in->pd_handle,
+        .cq = in->send_cq_handle,
+        .type = in->qp_type,
     };
-    qp->capacity = *capacity;
-    qp->signals_all = wanted->sq_sig_all;
-    count_in_parents(&qp->verbs, 1);
-    return &qp->verbs;
+    own_nic->qps[handle] = (struct qp_context){
+        .own_receives = {.ring = rings->buf_addr,
+                         .doorbell_record = rings->db_addr,
+                         .entries = rings->rq_wqe_count,
+                         .entry_shift = rings->rq_wqe_shift},
+        .user_index = htobe32(rings->uidx),
+        .pd = in->pd_handle,
+        .receive_cq = in->recv_cq_handle,
+        .srq = in->is_srq ? 1 + in->srq_handle : 0,
+        .type = in->qp_type,
+    };
+    count_in_parents(handle, +1);
+    totals.qps++;
+    totals.live_qps++;
+    *out = (struct ib_uverbs_create_qp_resp){
+        .qp_handle = handle,
+        .qpn = FIRST_QP_NUMBER + handle,
+        .max_send_wr = in->max_send_wr,
+        .max_recv_wr = in->max_recv_wr,
+        .max_send_sge = in->max_send_sge,
+        .max_recv_sge = in->max_recv_sge,
+        .max_inline_data = in->max_inline_data,
+    };
+    return 0;
 }
 
-int ibv_destroy_qp(struct ibv_qp *verbs) {
-    struct qp *qp = (struct qp *)verbs;
-    forget_completions(qp);
-    uncache_qp(qp);
-    count_in_parents(verbs, -1);
+/* Under the NIC's lock, so that no peer is halfway through a delivery when the QP's rings are freed. */
+void set_qp_state(uint32_t handle, enum ibv_qp_state state) {
+    lock_nic(own_nic);
+    send_queues[handle].state = own_nic->qps[handle].state = state;
+    unlock_nic(own_nic);
+}
+
+static void reset(uint32_t handle) {
+    struct send_queue *queue = &send_queues[handle];
+    set_qp_state(handle, IBV_QPS_RESET);
+    forget_completions(cqs[queue->cq], handle);
+    queue->next_block = queue->retry_at_ns = 0;
+    own_nic->qps[handle].own_receives.consumed = own_nic->qps[handle].own_receives.next_entry = 0;
+}
+
+int destroy_qp(uint32_t handle) {
+    reset(handle);
+    uncache_qp(handle);
+    count_in_parents(handle, -1);
     /* Added only now, so that posting touches nothing that threads share. */
-    totals.ops += qp->posted;
-    totals.doorbells += qp->doorbells;
-    totals.qps_used += qp->posted != 0;
+    totals.ops += send_queues[handle].requests;
+    totals.qps_used += send_queues[handle].requests != 0;
     totals.live_qps--;
-    free(qp);
+    return_handle(&handles, handle);
     return 0;
 }
 
@@ -59,7 +103,7 @@ static int required_attributes(enum ibv_qp_type type, enum ibv_qp_state state) {
         return IBV_QP_PORT | IBV_QP_PKEY_INDEX | (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
     case IBV_QPS_RTR:
         if (type == IBV_QPT_UD) return 0;
-        return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | (type == IBV_QPT_RC ? RC_TO_RECEIVE : 0);
+        return CONNECTED_ONLY | (type == IBV_QPT_RC ? RC_TO_RECEIVE : 0);
     case IBV_QPS_RTS:
         return IBV_QP_SQ_PSN | (type == IBV_QPT_RC ? RC_TO_SEND : 0);
     default:
@@ -67,54 +111,67 @@ static int required_attributes(enum ibv_qp_type type, enum ibv_qp_state state) {
     }
 }
 
-static int check_transition(const struct ibv_qp *qp, enum ibv_qp_state to, int mask) {
+static int check_transition(const struct qp_context *qp, enum ibv_qp_state to, int mask) {
     bool stays = to == qp->state && to != IBV_QPS_RTR;
     if (stays || to == IBV_QPS_RESET || to == IBV_QPS_ERR) return 0;
-    if (to != qp->state + 1) return violation("QP state is out of order", EINVAL);
-    if (required_attributes(qp->qp_type, to) & ~mask) return violation("transition lacks a required attribute", EINVAL);
+    if (to != qp->state + 1u) return violation("QP state is out of order", EINVAL);
+    if (required_attributes(qp->type, to) & ~mask) return violation("transition lacks a required attribute", EINVAL);
     return 0;
 }
 
-static int check_attributes(const struct ibv_qp *qp, const struct ibv_qp_attr *given, int mask) {
-    if (qp->qp_type != IBV_QPT_RC && mask & (RC_TO_RECEIVE | RC_TO_SEND)) return violation("RC attribute on a UC or UD QP", EINVAL);
+static int check_attributes(const struct qp_context *qp, const struct ib_uverbs_modify_qp *given) {
+    uint32_t mask = given->attr_mask;
+    if (qp->type != IBV_QPT_RC && mask & (RC_TO_RECEIVE | RC_TO_SEND)) return violation("RC attribute on a UC or UD QP", EINVAL);
+    if (qp->type == IBV_QPT_UD && mask & CONNECTED_ONLY) return violation("a connection's attribute on a UD QP", EINVAL);
+    if (mask & IBV_QP_PORT && given->port_num != 1) return violation("the device has no such port", EINVAL);
+    if (mask & IBV_QP_PKEY_INDEX && given->pkey_index >= PKEY_TABLE_LENGTH) return violation("the port has no such partition key", EINVAL);
     if (mask & IBV_QP_PATH_MTU && given->path_mtu > settings.mtu) return violation("path MTU is above the port's", EINVAL);
     if (mask & IBV_QP_MAX_QP_RD_ATOMIC && given->max_rd_atomic > MAX_RD_ATOMIC)
         return violation("max_rd_atomic is above the device's limit", EINVAL);
     if (mask & IBV_QP_MAX_DEST_RD_ATOMIC && given->max_dest_rd_atomic > MAX_RD_ATOMIC)
         return violation("max_dest_rd_atomic is above the device's limit", EINVAL);
-    return mask & IBV_QP_AV ? check_address(&given->ah_attr) : 0;
+    if (!(mask & IBV_QP_AV)) return 0;
+    const struct ib_uverbs_qp_dest *peer = &given->dest;
+    return check_address((struct address){peer->dgid, peer->dlid, peer->sgid_index, peer->hop_limit, peer->is_global});
 }
 
-int ibv_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *given, int mask) {
-    struct qp *qp = (struct qp *)verbs;
-    enum ibv_qp_state state = mask & IBV_QP_STATE ? given->qp_state : verbs->state;
-    if (check_transition(verbs, state, mask) || check_attributes(verbs, given, mask)) return EINVAL;
-    if (mask & IBV_QP_PATH_MTU) qp->path_mtu = given->path_mtu;
-    if (mask & IBV_QP_MAX_QP_RD_ATOMIC) qp->rd_atomic = given->max_rd_atomic;
-    if (state == IBV_QPS_RESET) forget_completions(qp);
-    verbs->state = state;
+int modify_qp(const struct ib_uverbs_modify_qp *given) {
+    struct qp_context *qp = &own_nic->qps[given->qp_handle];
+    struct send_queue *queue = &send_queues[given->qp_handle];
+    uint32_t mask = given->attr_mask;
+    enum ibv_qp_state state = mask & IBV_QP_STATE ? given->qp_state : qp->state;
+    int error = check_transition(qp, state, mask);
+    if (!error) error = check_attributes(qp, given);
+    if (error) return error;
+
+    if (state == IBV_QPS_RTR) forget_dead_nics();
+    if (mask & IBV_QP_AV) {
+        qp->peer_host = host_at(given->dest.dgid, given->dest.dlid);
+        queue->peer = nic_of(qp->peer_host);
+    }
+    if (mask & IBV_QP_DEST_QPN) qp->peer_qp = given->dest_qp_num - FIRST_QP_NUMBER;
+    if (mask & IBV_QP_ACCESS_FLAGS) qp->access = given->qp_access_flags;
+    if (mask & IBV_QP_QKEY) qp->qkey = given->qkey;
+    if (mask & IBV_QP_MIN_RNR_TIMER) qp->rnr_timer = given->min_rnr_timer;
+    if (mask & IBV_QP_MAX_DEST_RD_ATOMIC) qp->rd_atomic = given->max_dest_rd_atomic;
+    if (mask & IBV_QP_PKEY_INDEX) queue->is_limited_member = is_limited_member(given->pkey_index);
+    if (mask & IBV_QP_MAX_QP_RD_ATOMIC) queue->rd_atomic = given->max_rd_atomic;
+    if (mask & IBV_QP_TIMEOUT) queue->ack_timeout = given->timeout;
+    if (mask & IBV_QP_RNR_RETRY) queue->rnr_retries = given->rnr_retry;
+    if (state == IBV_QPS_RESET) reset(given->qp_handle);
+    set_qp_state(given->qp_handle, state);
     return 0;
 }
 
-int ibv_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *now, UNUSED int mask, struct ibv_qp_init_attr *created) {
-    const struct qp *qp = (struct qp *)verbs;
-    *now = (struct ibv_qp_attr){
-        .qp_state = verbs->state,
-        .cur_qp_state = verbs->state,
-        .cap = qp->capacity,
-        .path_mtu = qp->path_mtu,
-        .max_rd_atomic = qp->rd_atomic,
+/* The provider adds the sizes of the queues. */
+int query_qp(uint32_t handle, struct ib_uverbs_query_qp_resp *out) {
+    const struct send_queue *queue = &send_queues[handle];
+    *out = (struct ib_uverbs_query_qp_resp){
+        .qp_state = queue->state,
+        .cur_qp_state = queue->state,
+        .port_num = 1,
+        .max_rd_atomic = queue->rd_atomic,
+        .timeout = queue->ack_timeout,
     };
-    *created = (struct ibv_qp_init_attr){
-        .qp_type = verbs->qp_type,
-        .send_cq = verbs->send_cq,
-        .recv_cq = verbs->recv_cq,
-        .cap = qp->capacity,
-        .sq_sig_all = qp->signals_all,
-    };
-    return 0;
-}
-
-int ibv_query_qp_data_in_order(UNUSED struct ibv_qp *qp, UNUSED enum ibv_wr_opcode opcode, UNUSED uint32_t flags) {
     return 0;
 }

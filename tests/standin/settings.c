@@ -23,8 +23,12 @@ __attribute__((constructor)) static void read_settings(void) {
     settings = (struct settings){
         .moves_data = number("STANDIN_DATA", 1, 0, 1),
         .infiniband = number("STANDIN_INFINIBAND", 0, 0, 1),
+        .partitioned = number("STANDIN_PARTITIONED", 0, 0, 1),
+        .has_uc = number("STANDIN_UC", 1, 0, 1),
         .max_qps = number("STANDIN_MAX_QP", MAX_QPS, 0, most_entries),
         .fail_after = number("STANDIN_FAIL_AFTER", 0, 0, INT64_MAX),
+        .lose_every = number("STANDIN_LOSE_EVERY", 0, 0, INT64_MAX),
+        .slow_neighbours = number("STANDIN_SLOW_NEIGHBOURS", 0, 0, INT64_MAX),
         .qp_cache = number("STANDIN_CACHE", 0, 0, most_entries),
         .page_cache = number("STANDIN_PAGE_CACHE", 0, 0, most_entries),
         .queue_cache = number("STANDIN_QUEUE_CACHE", 0, 0, most_entries),
@@ -37,14 +41,16 @@ __attribute__((constructor)) static void read_settings(void) {
     };
     settings.mtu = settings.infiniband ? IBV_MTU_4096 : IBV_MTU_1024;
     settings.timed = settings.qp_cache || settings.page_cache || settings.queue_cache || settings.latency_ns || settings.cpu_ns;
-    settings.checked = settings.moves_data || settings.timed || settings.fail_after;
+    settings.checked = settings.moves_data || settings.timed || settings.fail_after || settings.lose_every;
 }
 
 void *allocate(size_t count, size_t size) {
     void *memory = calloc(count, size);
-    if (!memory) {
-        perror("standin");
-        abort();
-    }
+    if (!memory) give_up("allocate memory");
     return memory;
+}
+
+void give_up(const char *action) {
+    fprintf(stderr, "standin: cannot %s: %s\n", action, strerror(errno));
+    abort();
 }

@@ -1,145 +1,260 @@
-/* The stand-in NIC: a pretend libibverbs for LD_PRELOAD. docs/testing.md is its manual.
+/* The stand-in NIC: an emulated ConnectX and its kernel driver, underneath the real libibverbs and libmlx5.
+ * It is a library for LD_PRELOAD, and docs/testing.md is its manual.
  *
- * Each object starts with the struct that verbs callers see, so a cast leads from one to the other.
- * As with MLX5_SINGLE_THREADED, a CQ and the QPs that report to it belong to one thread at a time. */
+ * The provider's commands come in through files.c and driver.c, and its doorbells through doorbell.c. requester.c reads
+ * the work queue entries that the provider built, and responder.c carries them out in the peer's memory.
+ *
+ * Each process is a host with a NIC of its own. A CQ and the QPs that send through it belong to one thread at a time. */
 #pragma once
 
+#include <endian.h>
 #include <errno.h>
+#include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
+#include <pthread.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/mlx5-abi.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
 
-/* verbs.h hides these behind macros, but they are the symbols that programs link to. */
-#undef ibv_get_device_list
-#undef ibv_query_port
-#undef ibv_reg_mr
-
-#define UNUSED __attribute__((unused))
-
-/* The limits of a ConnectX-6. */
+/* The limits of a ConnectX-6, except that fewer CQs, SRQs and PDs keep the tables small. */
 enum {
     MAX_QPS = 131072,
     MAX_QUEUE_DEPTH = 32768,
     MAX_SGES = 30,
-    MAX_INLINE_BYTES = 828,
     MAX_RD_ATOMIC = 16,
     MAX_CQ_ENTRIES = 4194303,
     MAX_REGIONS = 1 << 20,
+    MAX_CQS = 16384,
+    MAX_SRQS = 16384,
+    MAX_PDS = 16384,
     GID_TABLE_LENGTH = 8,
+    PKEY_TABLE_LENGTH = 2,
+    FIRST_QP_NUMBER = 256,
 };
 
-struct context {
-    struct ibv_context verbs;
-    atomic_long children; /* PDs and CQs */
+/* ---- What a NIC knows. It lies in shared memory, since its peers do its work as a responder. ---- */
+
+enum counter { OUT_OF_BUFFER, RNR_NAK_RETRY_ERR, LOCAL_ACK_TIMEOUT_ERR, COUNTERS };
+
+struct region {
+    uint64_t start, length;
+    uint32_t key; /* 0 once deregistered */
+    uint32_t pd, access;
 };
 
-struct pd {
-    struct ibv_pd verbs;
-    atomic_long children; /* QPs, MRs and address handles */
+/* A QP's own receive queue, or a shared one. The addresses are those of the owning process. */
+struct receive_queue {
+    uint64_t ring, doorbell_record;
+    uint32_t entries;
+    uint16_t consumed, next_entry;
+    uint8_t entry_shift;
+    bool is_shared;
 };
 
-struct qp {
-    struct ibv_qp verbs;
-    struct ibv_qp_cap capacity;
-    bool signals_all;
-    uint8_t rd_atomic, path_mtu;
-    uint64_t posted; /* requests so far */
-    uint64_t freed;  /* those of them whose send-queue slots are free again */
-    uint64_t doorbells;
-    uint64_t last_post; /* for timing.c */
+struct cq_context {
+    uint64_t ring, doorbell_record;
+    uint32_t entries, written;
 };
+
+/* What a requester needs to know of the QP that it sends to. */
+struct qp_context {
+    struct receive_queue own_receives;
+    uint32_t pd, access, qkey, receive_cq;
+    uint32_t srq; /* 1 more than its handle, or 0 */
+    uint32_t peer_qp;
+    __be32 user_index;
+    uint8_t type, state, peer_host, rnr_timer, rd_atomic;
+};
+
+struct nic {
+    pid_t process;
+    uint8_t host;
+    /* Guards the receive queues and the CQs that receives complete on. It also makes atomics atomic. */
+    pthread_mutex_t lock;
+    atomic_ulong counters[COUNTERS];
+    atomic_ulong inbound_free_at_ns;
+    struct cq_context cqs[MAX_CQS];
+    struct receive_queue srqs[MAX_SRQS];
+    struct qp_context qps[MAX_QPS];
+    struct region regions[MAX_REGIONS];
+};
+
+/* ---- What only the owning process knows. ---- */
+
+/* A send queue. It fills one cache line, because the caller's core pays for the device's misses too. */
+struct send_queue {
+    const uint8_t *ring;
+    const volatile __be32 *doorbell_record;
+    struct nic *peer; /* null on UD, or if no NIC has the peer's address */
+    uint64_t requests;
+    uint64_t retry_at_ns; /* set while the peer is not ready to receive */
+    __be32 user_index;
+    uint32_t pd, cq;
+    uint16_t last_block, next_block;
+    uint8_t type, state, rd_atomic, ack_timeout, rnr_retries, rnr_tries;
+    bool is_limited_member;
+} __attribute__((aligned(64)));
 
 struct completion {
-    struct qp *qp; /* null once the QP is reset or destroyed */
-    uint64_t id;
-    uint64_t frees; /* the QP's `freed` once this is polled */
     uint64_t due_ns;
-    uint32_t bytes;
-    uint8_t status, opcode;
+    uint32_t qp, bytes;
+    uint16_t block;
+    uint8_t opcode, syndrome;
 };
 
 struct cq {
-    struct ibv_cq verbs;
-    struct completion *ring;
-    uint64_t mask, taken, added;
-    atomic_long children; /* QPs */
+    struct cq_context *context;
+    int owner; /* the device file */
+    atomic_long qps, receiving_qps;
+    /* QPs whose doorbell has not been served yet, or that wait for their peer to post a receive. */
+    uint32_t *waiting, waiting_count, waiting_room;
+    /* Completions that are not due yet, as a ring. */
+    struct completion *held;
+    uint32_t held_first, held_count, held_room;
+    uint64_t doorbells;
+    int (*provider_start_poll)(struct ibv_cq_ex *, struct ibv_poll_cq_attr *);
 };
 
-/* The memory that a one-sided request names at its peer. */
-struct target {
-    uint64_t address;
-    uint32_t key;
+/* A work queue entry, decoded. */
+struct request {
+    uint8_t opcode;
+    bool is_inline;
+    __be32 immediate;
+    uint64_t remote_address, operand, compare;
+    uint32_t remote_key, bytes;
+    /* Its destination, which on UD is part of the entry. */
+    struct nic *peer;
+    uint32_t peer_qp, qkey;
+    /* An inline payload has two pieces where it wraps around the ring. */
+    struct iovec pieces[MAX_SGES];
+    uint32_t local_keys[MAX_SGES];
+    int piece_count;
 };
 
-static inline bool is_atomic(const struct ibv_send_wr *request) {
-    return request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+/* What became of a request: one of these, or the syndrome of an error completion. */
+enum { DELIVERED = 0, RECEIVER_NOT_READY = 0x100 };
+
+static inline bool is_atomic(uint8_t opcode) {
+    return opcode == MLX5_OPCODE_ATOMIC_FA || opcode == MLX5_OPCODE_ATOMIC_CS;
 }
 
-static inline bool is_send(const struct ibv_send_wr *request) {
-    return request->opcode == IBV_WR_SEND || request->opcode == IBV_WR_SEND_WITH_IMM;
+static inline bool is_send(uint8_t opcode) {
+    return opcode == MLX5_OPCODE_SEND || opcode == MLX5_OPCODE_SEND_IMM;
 }
 
-static inline struct target target_of(const struct ibv_send_wr *request) {
-    if (is_atomic(request)) return (struct target){request->wr.atomic.remote_addr, request->wr.atomic.rkey};
-    return (struct target){request->wr.rdma.remote_addr, request->wr.rdma.rkey};
+static inline bool fetches(uint8_t opcode) {
+    return opcode == MLX5_OPCODE_RDMA_READ || is_atomic(opcode);
 }
 
-/* A remote key is the id of the process that owns the memory, then the low bits of the local key. */
-enum { KEY_TAG_BITS = 10, KEY_TAGS = 1 << KEY_TAG_BITS };
-
-static inline pid_t owner_of(uint32_t remote_key) {
-    return remote_key >> KEY_TAG_BITS;
-}
-
-/* How a call that returns an object fails. */
-static inline void *no_object(int code) {
-    errno = code;
-    return NULL;
+static inline bool takes_a_receive(uint8_t opcode) {
+    return is_send(opcode) || opcode == MLX5_OPCODE_RDMA_WRITE_IMM;
 }
 
 #pragma GCC visibility push(hidden)
 
 /* settings.c */
 extern struct settings {
-    bool moves_data, infiniband;
+    bool moves_data, infiniband, partitioned, has_uc;
     bool timed;   /* completions take time */
     bool checked; /* requests are looked at; false is the bare path that times a harness */
     enum ibv_mtu mtu;
-    uint64_t max_qps, fail_after;
+    uint64_t max_qps, fail_after, lose_every, slow_neighbours;
     uint64_t qp_cache, page_cache, queue_cache;
     uint64_t hit_ns, miss_ns, latency_ns, gbps, cpu_ns, cpu_from;
 } settings;
-/* Zeroed memory. A test cannot go on without it, so failure ends the process. */
+/* A test cannot go on without these, so their failure ends the process. */
 void *allocate(size_t count, size_t size);
+__attribute__((noreturn)) void give_up(const char *action);
 
 /* log.c */
 extern struct totals {
     atomic_ulong ops, doorbells, qps, qps_used, unpinned_threads, violations;
-    atomic_ulong live_contexts, live_pds, live_cqs, live_regions, live_qps;
+    atomic_ulong live_contexts, live_pds, live_cqs, live_srqs, live_regions, live_qps;
 } totals;
-/* Logs a broken rule, and sets errno to `code` and returns it. */
-__attribute__((cold)) int violation(const char *rule, int code);
+/* Logs a broken rule, and returns `outcome`. */
+__attribute__((cold)) int violation(const char *rule, int outcome);
 
-/* address.c */
-int check_address(const struct ibv_ah_attr *address);
+/* handles.c: numbers from 0 that are given out and taken back. */
+struct handles {
+    uint32_t most, issued, returned_count, *returned;
+};
+bool take_handle(struct handles *handles, uint32_t *handle);
+void return_handle(struct handles *handles, uint32_t handle);
+
+/* fabric.c */
+extern struct nic *own_nic;
+/* Gives this process its NIC and its host number, unless it has them. */
+void join_fabric(void);
+/* The NIC with that host number, or null. */
+struct nic *nic_of(uint8_t host);
+void forget_dead_nics(void);
+void lock_nic(struct nic *nic);
+void unlock_nic(struct nic *nic);
+
+/* port.c */
+struct address {
+    const uint8_t *gid;
+    uint16_t lid;
+    uint8_t source_gid_index, hop_limit;
+    bool has_grh;
+};
+int check_address(struct address address);
+/* The host that has an address, or 0. */
+uint8_t host_at(const uint8_t *gid, uint16_t lid);
+bool is_limited_member(uint16_t pkey_index);
+void describe_port(struct ib_uverbs_query_port_resp *out);
+/* Writes the present content of a file under the port's sysfs folder. False if the file on disk is to be read. */
+bool read_port_file(const char *name, char *text, size_t room);
+
+/* driver.c. Commands return 0 or an errno, and run one at a time. */
+int run_command(int file, const struct ib_uverbs_cmd_hdr *header);
+void close_context(int file);
+/* Counts an object that must be destroyed before its PD. */
+void count_in_pd(uint32_t pd, long change);
 
 /* region.c */
-int check_local_buffer(const struct ibv_pd *pd, const struct ibv_sge *buffer);
-enum ibv_wc_status check_target(struct target target, uint32_t bytes, unsigned access);
+int register_region(const struct ib_uverbs_reg_mr *in, struct ib_uverbs_reg_mr_resp *out);
+int deregister_region(uint32_t handle);
+/* The region of a NIC that has a key, or null. */
+const struct region *region_with(const struct nic *nic, uint32_t key);
+bool region_grants(const struct region *region, uint32_t pd, struct iovec range, unsigned access);
+
+/* queue_pair.c */
+extern struct send_queue send_queues[MAX_QPS];
+int create_qp(const struct ib_uverbs_ex_create_qp *in, const struct mlx5_ib_create_qp *rings, struct ib_uverbs_create_qp_resp *out);
+int modify_qp(const struct ib_uverbs_modify_qp *in);
+int query_qp(uint32_t handle, struct ib_uverbs_query_qp_resp *out);
+int destroy_qp(uint32_t handle);
+void set_qp_state(uint32_t handle, enum ibv_qp_state state);
+
+/* shared_queue.c */
+int create_srq(const struct ib_uverbs_create_srq *in, struct ib_uverbs_create_srq_resp *out);
+int destroy_srq(uint32_t handle);
+void count_in_srq(uint32_t handle, long change);
 
 /* completion.c */
-int poll_cq(struct ibv_cq *verbs, int room, struct ibv_wc *out);
-void forget_completions(struct qp *qp);
+extern struct cq *cqs[MAX_CQS];
+int create_cq(int file, uint32_t entries, const struct mlx5_ib_create_cq *rings, struct ib_uverbs_create_cq_resp *out,
+              struct mlx5_ib_create_cq_resp *number_out);
+int destroy_cq(uint32_t handle);
+bool context_has_cqs(int file);
+/* Takes a CQ's next slot, and sets the entry's ownership bit. Returns the slot's address, or 0 after an overrun. */
+uint64_t claim_cq_slot(struct cq_context *cq, __be32 consumed, uint8_t *op_own);
+void complete(struct cq *cq, struct completion completion);
+void release_due_completions(struct cq *cq);
+void forget_completions(struct cq *cq, uint32_t qp);
 
-/* post.c */
-int post_bare(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused);
-int post_checked(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused);
-int post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_recv_wr **refused);
+/* requester.c */
+/* Carries out what a QP's doorbell record announces. False if it must be tried again later. */
+bool serve_send_queue(uint32_t qp);
 
-/* data.c */
-enum ibv_wc_status move_data(const struct ibv_send_wr *request, uint32_t bytes);
+/* responder.c */
+int respond(uint32_t qp, const struct request *request);
 
 /* cache.c: a set of keys with random eviction. The caller locks. */
 struct cache;
@@ -150,8 +265,16 @@ void cache_remove(struct cache *cache, uint64_t key);
 
 /* timing.c */
 uint64_t now_ns(void);
-uint64_t completion_time(const struct qp *qp, const struct ibv_send_wr *request, uint32_t bytes);
-void charge_cpu(struct qp *qp);
-void uncache_qp(const struct qp *qp);
+uint64_t completion_time(uint32_t qp, const struct request *request);
+void charge_cpu(uint32_t qp);
+void uncache_qp(uint32_t qp);
 
 #pragma GCC visibility pop
+
+/* The function of this name that the library replaces. */
+#define REAL(name)                                                  \
+    ({                                                              \
+        static __typeof__(name) *_Atomic real;                      \
+        if (!real) real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
+        real;                                                       \
+    })
