@@ -10,7 +10,7 @@ from .process import REQUESTER_CPU, RESPONDER_CPU, Failure, pinned, run, started
 
 LOOPBACK = "127.0.0.1"
 # perftest leaves out the first and the last second of these.
-PERFTEST_FLAGS = "-d standin0 -x 3 -F --use_old_post_send -s 32 -D 4 -f 1".split()
+PERFTEST_FLAGS = "-x 3 -F --use_old_post_send -s 32 -D 4 -f 1".split()
 PERFTEST_PORT = 18515
 # Bytes, iterations, peak and mean bandwidth, and then Mops.
 PERFTEST_RESULT = re.compile(r"^\s*32\s+\d+\s+[\d.]+\s+[\d.]+\s+([\d.]+)\s*$", re.MULTILINE)

@@ -47,7 +47,7 @@ def compare(setup: Setup, title: str, caption: str, runs: Mapping[str, Run], com
 
 
 def our_mops(setup: Setup, standin: Sequence[str], **keys: str | int) -> Run:
-    return partial(qpcliff.measure, [*standin, setup.binary], {"device": "standin0", "verify": "false", **keys}, "mops")
+    return partial(qpcliff.measure, [*standin, setup.binary], {"verify": "false", **keys}, "mops")
 
 
 def perftest(standin: Sequence[str], arguments: str) -> tuple[str, Run]:
@@ -56,19 +56,21 @@ def perftest(standin: Sequence[str], arguments: str) -> tuple[str, Run]:
 
 def harness(setup: Setup) -> Table:
     standin = setup.on_standin({"STANDIN_DATA": 0})
-    one, many = "1 connection, all signalled", "16,384 connections, all signalled"
+    one, many, plain = "1 connection", "16,384 connections", "16,384 connections, plain queues"
     runs: dict[str, Run] = {}
     comparisons = []
     for name, connections, batch, arguments, least in [
-        (one, 1, 1, "-t 32 -Q 1", 1.3),
-        (many, 16384, 1, "-q 16384", 1.5),
-        ("1 connection, batches of 16", 1, 16, "-t 32 -l 16 -Q 16", 0.8),
+        (one, 1, 1, "-t 32 -Q 1", 1.5),
+        ("1,024 connections", 1024, 1, "-q 1024 -t 32 -Q 1", 2.5),
+        ("1 connection, batches of 16", 1, 16, "-t 32 -l 16 -Q 16", 1.0),
     ]:
         runs[name] = our_mops(setup, standin, connections=connections, batch=batch)
         peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments}")
         comparisons.append(Comparison(name, peer, least))
-    comparisons.append(Comparison(many, one, 0.7))
-    caption = "Mops of 32 B WRITEs from one core, on a stand-in that does no work."
+    runs[many] = our_mops(setup, standin, connections=16384)
+    runs[plain] = our_mops(setup, standin, connections=16384, queues="plain")
+    comparisons += [Comparison(many, one, 0.3), Comparison(many, plain, 1.0)]
+    caption = "Mops of 32 B WRITEs from one core, all signalled unless batched, on libmlx5 over a device with no limit."
     return compare(setup, "Harness cost", caption, runs, comparisons)
 
 

@@ -131,9 +131,12 @@ impl Change<'_> {
 pub fn changes(dataset: &Dataset) -> Vec<Change<'_>> {
     let get = |point: &Measured, field| dataset.get(point.setting, field);
     let measured = |point: &&Measured| get(point, "source") != "published";
+    // `queues` changes how the host drives the NIC and not the workload, and older runs lack tuned ones.
+    let queues = dataset.position("queues");
     let workload = |point: &Measured| {
-        let setting = &dataset.settings[point.setting];
-        (setting[0], &setting[ORIGIN.len()..], point.connections)
+        let words = dataset.settings[point.setting].iter().copied().enumerate();
+        let of_workload = words.filter(|&(at, _)| (at == 0 || at >= ORIGIN.len()) && Some(at) != queues);
+        (of_workload.map(|(_, word)| word).collect::<Vec<_>>(), point.connections)
     };
     let Some(first) = dataset.points.iter().find(measured).map(|point| get(point, "input")) else { return Vec::new() };
     let (earlier, later): (Vec<&Measured>, Vec<&Measured>) =
@@ -144,7 +147,10 @@ pub fn changes(dataset: &Dataset) -> Vec<Change<'_>> {
     let change = |point| {
         let before = match baseline.get(&workload(point))?.as_slice() {
             [only] => only,
-            several => several.iter().find(|other| get(other, "label") == get(point, "label"))?,
+            several => {
+                let namesakes = several.iter().filter(|other| get(other, "label") == get(point, "label"));
+                namesakes.min_by_key(|other| get(other, "queues") != get(point, "queues"))?
+            }
         };
         let before = mops(before).filter(|before| before.mean > 0.0)?;
         Some(Change { before, after: mops(point)?, point: Series { dataset, points: vec![point] } })

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::attribution::{Attribution, Culprit};
+use super::finding::{Finding, host_limit_sentence};
 use super::series::shown;
 use super::stats::{Summary, mean};
 use crate::base::units::{percent, significant};
 use crate::results::folder::{CONTROL, EXPLAINS};
 use crate::results::row::Row;
-use crate::workload::{Keyed, Point, Warning, warning};
+use crate::workload::{Keyed, Limit, Point, Warning, warning};
 
 /// A control matters when it moves this share of the way between the two ends of the fall.
 const MUCH: f64 = 0.5;
@@ -63,6 +65,8 @@ pub struct Evidence {
     /// The least share of time that any host's workers waited.
     pub waiting: Option<f64>,
     pub loss_events: Option<f64>,
+    /// What limits most of its repeats.
+    pub limit: Option<Limit>,
     /// Those on most of its repeats.
     pub warnings: Vec<Warning>,
     /// The share of the fall that it undoes, where there is a fall.
@@ -76,6 +80,8 @@ pub struct Explanation {
     pub cause: Cause,
     reason: String,
     pub evidence: Vec<Evidence>,
+    /// What the curve's own samples say.
+    attribution: Option<Attribution>,
 }
 
 fn evidence(control: Control, rows_of_curve: &[&Row], after: &Row) -> Option<Evidence> {
@@ -105,6 +111,10 @@ fn evidence(control: Control, rows_of_curve: &[&Row], after: &Row) -> Option<Evi
         mops: Summary::of(&rows.iter().filter_map(|row| row.figure("mops")).collect::<Vec<_>>())?,
         waiting: both_ends("waiting", f64::min),
         loss_events: both_ends("loss_events", |a, b| a + b),
+        limit: Limit::ALL
+            .iter()
+            .copied()
+            .find(|&limit| 2 * rows.iter().filter(|row| row.limit() == Some(limit)).count() > rows.len()),
         warnings: Warning::ALL.iter().copied().filter(is_common).collect(),
         recovery: None,
     })
@@ -136,7 +146,22 @@ impl Explanation {
             cause: Cause::Unknown,
             reason: reason.into(),
             evidence: Vec::new(),
+            attribution: None,
         }
+    }
+
+    /// Adds what the samples of its curve say, if that is among the `findings`. The controls lie far past the knee,
+    /// where the NIC may be the limit of a fall that the host's CPU began.
+    pub fn beside(mut self, findings: &[Finding]) -> Self {
+        self.attribution =
+            findings.iter().find(|finding| finding.name == self.series).map(|finding| finding.attribution);
+        if self.attribution.is_some_and(|attribution| attribution.culprit == Some(Culprit::Cpu))
+            && self.cause != Cause::Cpu
+        {
+            self.cause = Cause::Cpu;
+            self.reason = "the workers have no time to spare where the fall begins".into();
+        }
+        self
     }
 
     fn get(&self, control: Control) -> Option<&Evidence> {
@@ -184,10 +209,20 @@ impl Explanation {
         if after.recovery.is_none() {
             return unknown("the fall did not show again beyond the noise");
         }
+        if after.limit == Some(Limit::Cpu) {
+            return (Cause::Cpu, format!("the workers have no time to spare at {}", after.change));
+        }
+        // Older runs have this warning from their share of waiting alone.
         if after.warnings.contains(&Warning::CpuBound) {
             return (
                 Cause::Cpu,
                 format!("past the knee the workers waited only {} of the time", percent(after.waiting.unwrap_or(0.0))),
+            );
+        }
+        // Longer bursts spare the CPU's caches too, so they point at the NIC's only where the NIC is the limit.
+        if after.limit.is_none() && self.evidence.iter().any(|one| one.limit == Some(Limit::Cpu)) {
+            return unknown(
+                "the evidence does not tell whether the NIC or the host's CPU limits the rate past the knee",
             );
         }
         if self.get(Control::Idle).is_some_and(|idle| idle.recovery < Some(MUCH)) {
@@ -235,6 +270,9 @@ impl Explanation {
             Some(remedy) => format!("Consistent with {}: {}. Remedy: {remedy}.", self.cause, self.reason),
             None => format!("The cause is unknown: {}.", self.reason),
         };
+        if let Some(attribution) = self.attribution.filter(Attribution::is_hosts) {
+            text.extend(attribution.cpu_from.map(|from| format!(" {}", host_limit_sentence(from))));
+        }
         if self.best_of(&[Control::Peers]).is_some_and(|peers| peers.recovery >= Some(MUCH)) {
             text += " More peers undo the fall, so it is the peer's NIC's.";
         }
@@ -248,12 +286,13 @@ impl Explanation {
         let evidence = self.evidence.iter().map(|one| {
             json!({
                 "control": one.control, "change": one.change, "mops": one.mops.mean, "repeats": one.mops.repeats,
-                "recovery": one.recovery, "waiting": one.waiting, "loss_events": one.loss_events, "warnings": one.warnings,
+                "recovery": one.recovery, "limit": one.limit, "waiting": one.waiting, "loss_events": one.loss_events, "warnings": one.warnings,
             })
         });
         let [nic, source, path] = self.origin.each_ref().map(|part| Some(part).filter(|part| !part.is_empty()));
         json!({
             "series": self.series, "source": source, "nic": nic, "path": path, "cause": self.cause, "verdict": self.sentence(),
+            "attributed_to": self.attribution.and_then(|attribution| attribution.culprit),
             "remedy": self.remedy(), "gain": self.gain().map(|(_, gain)| gain), "evidence": evidence.collect::<Value>(),
         })
     }

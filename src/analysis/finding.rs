@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::attribution::{Attribution, Culprit};
 use super::cliff::{Cliff, Shape};
 use super::series::{self, CONNECTIONS, Series};
 use crate::base::units::{grouped, percent, significant};
@@ -13,13 +14,17 @@ pub struct Finding<'a> {
     pub name: String,
     pub series: Series<'a>,
     pub cliff: Cliff,
+    pub attribution: Attribution,
 }
 
 /// One finding for each series that has a sample.
-pub fn findings(dataset: &Dataset) -> Vec<Finding<'_>> {
+pub fn findings<'a>(dataset: &'a Dataset) -> Vec<Finding<'a>> {
     let all = series::along(dataset, CONNECTIONS, |point| point.connections > 0 && point.has(Metric::Mops));
     let names = series::names(&all, CONNECTIONS);
-    let find = |(series, name)| Some(Finding { cliff: cliff_of(&series)?, name, series });
+    let find = |(series, name): (Series<'a>, String)| {
+        let cliff = cliff_of(&series)?;
+        Some(Finding { attribution: Attribution::of(&series.points, &cliff), cliff, name, series })
+    };
     all.into_iter().zip(names).filter_map(find).collect()
 }
 
@@ -40,13 +45,19 @@ impl Finding<'_> {
     /// The warnings, at or past the knee, that could explain the fall.
     pub fn suspects(&self) -> Warnings {
         let falling = self.warnings_where(|point| self.cliff.knee.is_some_and(|knee| point.connections >= knee));
-        falling.into_iter().filter(|warning| warning.can_cause_a_fall()).collect()
+        // Where the samples just past the knee show that the NIC limits them, neither a stray row nor a CPU that
+        // limits much larger counts is a reason for doubt.
+        let is_cleared = |warning: &Warning| {
+            self.attribution.culprit == Some(Culprit::Nic) && matches!(warning, Warning::CpuBound | Warning::Unsteady)
+        };
+        falling.into_iter().filter(|warning| warning.can_cause_a_fall() && !is_cleared(warning)).collect()
     }
 
     /// Flat, but not in a way that rules a cliff out.
     pub fn inconclusive(&self) -> bool {
         let doubtful = self.cliff.noisy
             || self.cliff.dip.is_some()
+            || self.attribution.is_hosts()
             || self.series.points.len() < 3
             || self.warnings().contains(&Warning::Unsaturated);
         self.cliff.shape == Shape::Flat && doubtful
@@ -69,12 +80,19 @@ impl Finding<'_> {
         let mut text = match knee.zip(next) {
             Some((knee, next)) => format!(
                 "{} between {} and {} connections: from a peak of {peak} Mops, {} is lost by {last}.",
-                if shape == Shape::Cliff { "A cliff" } else { "No cliff, but a slope that starts" },
+                match shape {
+                    _ if self.attribution.is_hosts() => "A fall that is the host's starts",
+                    Shape::Cliff => "A cliff",
+                    Shape::Slope | Shape::Flat => "No cliff, but a slope that starts",
+                },
                 count(knee),
                 count(next),
                 percent(drop)
             ),
-            None if span.0 == span.1 => return format!("{peak} Mops at connections={last}; one count shows no cliff."),
+            None if span.0 == span.1 => {
+                let limit = if self.attribution.is_hosts() { ", which the host's CPU limits" } else { "" };
+                return format!("{peak} Mops at connections={last}{limit}; one count shows no cliff.");
+            }
             None if self.inconclusive() => {
                 format!("Inconclusive up to {last} connections, with a peak of {peak} Mops.")
             }
@@ -82,13 +100,12 @@ impl Finding<'_> {
             None => format!("No cliff up to {last} connections: throughput levels off at {peak} Mops."),
         };
         let mut add = |sentence: &str| text.extend([" ", sentence]);
-        if let Some((low, high)) = self.cliff.knee_interval.filter(|&interval| Some(interval) != knee.zip(next)) {
+        if let Some((low, high)) = self.cliff.knee_interval.filter(|&interval| Some(interval) != knee.zip(next))
+            && !self.attribution.is_hosts()
+        {
             add(&format!("At 95% confidence the knee lies between {} and {}.", count(low), count(high)));
         }
-        let suspects = self.suspects();
-        if !suspects.is_empty() {
-            add(&format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects)));
-        }
+        self.whose_limit().into_iter().for_each(|sentence| add(&sentence));
         if shape == Shape::Flat && self.warnings().contains(&Warning::LoadVaries) {
             add("Its load grows with connections.");
         }
@@ -110,8 +127,35 @@ impl Finding<'_> {
         text
     }
 
+    /// What the evidence says of whose the fall is, or of a flat curve whose level is the CPU's.
+    pub fn whose_limit(&self) -> Option<String> {
+        let count = |count: u32| grouped(count.into());
+        let suspects = self.suspects();
+        let Attribution { culprit, cpu_from, nic_from } = self.attribution;
+        Some(match (culprit, cpu_from, nic_from) {
+            (Some(Culprit::Nic), Some(_), Some(nic_from)) => format!(
+                "The NIC limits it from {} connections on. The host's CPU sets the peak, so the NIC's own knee may lie earlier.",
+                count(nic_from)
+            ),
+            (_, Some(cpu_from), _) if !self.series.get("source").eq("tcp") => {
+                let later = nic_from.map(|from| format!(" The NIC is the limit again from {} on.", count(from)));
+                host_limit_sentence(cpu_from) + &later.unwrap_or_default()
+            }
+            (_, Some(cpu_from), _) => format!("The host's CPU limits this from {} connections on.", count(cpu_from)),
+            _ if !suspects.is_empty() => {
+                format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects))
+            }
+            (Some(Culprit::Nic), ..) => "The NIC limits the rate past the knee, so the fall is the NIC's.".into(),
+            (Some(Culprit::Unknown | Culprit::Cpu | Culprit::Network), ..) => {
+                "The evidence does not tell whether the fall is the NIC's; the column `limit` shows what it does tell."
+                    .into()
+            }
+            (None, ..) => return None,
+        })
+    }
+
     /// Whose figures these are, where a reader could take them for one real NIC's.
-    pub fn attribution(&self) -> Option<&'static str> {
+    pub fn provenance(&self) -> Option<&'static str> {
         let one_peer = self.series.get("peers") == "1" || self.series.points.iter().all(|point| point.hosts == 2);
         Some(match (self.series.get("source"), self.series.get("path")) {
             ("software", "loopback") => {
@@ -122,7 +166,7 @@ impl Finding<'_> {
             ("model", _) => "These figures come from a model, not from a real NIC.",
             ("published", _) => "These figures were published by others, not measured here.",
             (_, "loopback") => "On loopback one NIC holds both ends of every connection.",
-            _ if one_peer && self.cliff.knee.is_some() => {
+            _ if one_peer && self.cliff.knee.is_some() && !self.attribution.is_hosts() => {
                 "With one peer both NICs hold every connection, so a fall is the pair's."
             }
             _ => return None,
@@ -133,7 +177,7 @@ impl Finding<'_> {
         let known = |field: &str| Some(self.series.get(field)).filter(|value| !value.is_empty());
         let keys = fields().skip(ORIGIN.len());
         let workload: Map<_, _> = keys.filter_map(|key| Some((key.to_string(), typed(known(key)?)))).collect();
-        let verdict: Vec<String> = [self.reading()].into_iter().chain(self.attribution().map(String::from)).collect();
+        let verdict: Vec<String> = [self.reading()].into_iter().chain(self.provenance().map(String::from)).collect();
         json!({
             "series": self.name,
             "workload": workload,
@@ -146,6 +190,8 @@ impl Finding<'_> {
             "knee_interval": self.cliff.knee_interval,
             "drop": self.cliff.drop,
             "shape": self.cliff.shape,
+            "attributed_to": self.attribution.culprit,
+            "cpu_bound_from": self.attribution.cpu_from,
             "inconclusive": self.inconclusive(),
             "starts_late": self.cliff.starts_late,
             "ends_early": self.cliff.ends_early,
@@ -154,6 +200,13 @@ impl Finding<'_> {
             "verdict": verdict.join(" "),
         })
     }
+}
+
+pub fn host_limit_sentence(from: u32) -> String {
+    format!(
+        "The host's CPU limits this from {} connections on; the NIC's knee is not known past there.",
+        grouped(from.into())
+    )
 }
 
 pub fn listed(warnings: &Warnings) -> String {

@@ -1,5 +1,6 @@
 //! What the samples say: series, their statistics, their cliffs, and how far to trust those.
 
+pub mod attribution;
 pub mod cliff;
 pub mod comparison;
 pub mod explanation;

@@ -21,13 +21,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-pub use needs::Needs;
+pub use needs::{Needs, QpKind};
 
 use crate::base::{Error, Result};
 use crate::host::Nic;
 use crate::host::memory::Memory;
 use crate::host::nic::{Gid, Limits};
 use crate::worker::{Tally, Trial, Worker};
+use crate::workload::queue::{Service, Shape};
 use crate::workload::{AppName, Chosen, Inline, Layout, Link, Pages, Point, Topology, Warning, Warnings, WorkerId};
 
 /// `inline = "auto"` copies payloads up to this size into the work request.
@@ -76,6 +77,16 @@ pub trait App: Sync {
         load_warning(layout.fewest_links_of_a_requester() == 0)
     }
 
+    /// What a requesting worker has in flight while its window is narrowed, if its loop can do that.
+    fn narrowest_window(&self, _point: &Point) -> Option<u32> {
+        None
+    }
+
+    /// Whether its requests are READs or atomics, of which a QP has only `rd_atomic` in flight.
+    fn fetches(&self, _point: &Point) -> bool {
+        false
+    }
+
     /// Checks what only all workers' tallies together can show.
     fn judge(&self, _trial: &Trial, _tally: &mut Tally) -> Result<()> {
         Ok(())
@@ -116,7 +127,7 @@ pub fn layout(point: &Point, connections: u32, hosts: usize, auto_workers: u32) 
 /// One set of connections, for every point that shares its creation parameters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Build {
-    /// Has the largest size, window, batch and memory of those points.
+    /// Has the largest size, window, batch, burst and memory of those points.
     pub envelope: Point,
     /// Has the resident count.
     pub layout: Layout,
@@ -135,10 +146,15 @@ impl Build {
             envelope.size = envelope.size.max(point.size);
             envelope.window = envelope.window.max(point.window);
             envelope.batch = envelope.batch.max(point.batch);
+            envelope.burst = envelope.burst.max(point.burst);
             envelope.memory = envelope.memory.max(point.memory);
         }
         let inline_bytes = points.iter().map(|point| inline_bytes(point, inline_limit)).max().unwrap_or(0);
         Self { envelope, layout, inline_bytes, mtu_bytes: 0, rd_atomic: 0 }
+    }
+
+    fn qp_kind(&self, service: Service, send_depth: u32, receive_depth: u32, inline_bytes: u32) -> QpKind {
+        QpKind { tuning: self.envelope.queues, service, shape: Shape { send_depth, receive_depth, inline_bytes } }
     }
 }
 
@@ -147,6 +163,7 @@ pub struct Seat {
     pub id: WorkerId,
     pub links: Vec<Link>,
     pub port: Option<(Nic, Gid)>,
+    pub pkey_index: u16,
     pub address: Option<IpAddr>,
     pub shared: Shared,
 }

@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::{Build, Seat};
 use crate::base::{Error, Kind, Result};
 use crate::host::nic::{Limits, LinkLayer};
-use crate::verbs::{
-    Access, Address, Completion, Destination, Device, Footprint, Path, QueuePair, Queues, Region, Shape,
-};
+use crate::verbs::{Access, Address, Completion, Destination, Device, Path, QueuePair, Queues, Region, Shape};
 use crate::worker::{Granted, Offer};
 use crate::workload::{Link, WorkerId};
+
+/// 67 ms, as in perftest. A QP that waits for it soon holds its worker's whole window, so it should be short.
+const ACK_TIMEOUT: u8 = 14;
+/// 268 ms, since Soft-RoCE answers only when the kernel gets to it.
+const SOFTWARE_ACK_TIMEOUT: u8 = 16;
 
 /// What one worker tells another: its port, what the app adds, and each link between the two.
 #[derive(Serialize, Deserialize)]
@@ -49,7 +52,6 @@ pub struct Endpoint {
     pub device: Rc<Device>,
     pub path: Path,
     pub limits: Limits,
-    pub footprint: Footprint,
     pub granted: Granted,
 }
 
@@ -64,22 +66,15 @@ impl Endpoint {
                 gid: gid.value,
                 needs_grh: nic.needs_grh,
             },
+            pkey_index: seat.pkey_index,
+            ack_timeout: if nic.is_emulated() { SOFTWARE_ACK_TIMEOUT } else { ACK_TIMEOUT },
             mtu_bytes: build.mtu_bytes,
             rd_atomic: build.rd_atomic,
             tclass: build.envelope.tclass,
             service_level: build.envelope.service_level,
         };
-        let footprint = if nic.is_mlx5() { Footprint::Mlx5 } else { Footprint::Plain };
-        let device = Device::open(&nic.device)?;
-        Ok(Self {
-            id: seat.id,
-            links: seat.links,
-            device,
-            path,
-            limits: nic.limits,
-            footprint,
-            granted: Granted::default(),
-        })
+        let device = Device::open(&nic, build.envelope.queues)?;
+        Ok(Self { id: seat.id, links: seat.links, device, path, limits: nic.limits, granted: Granted::default() })
     }
 
     /// Makes `count` initialised QPs. If the device runs out, the error says how far it got.

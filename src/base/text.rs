@@ -68,7 +68,7 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let mut partial = path.as_os_str().to_owned();
     partial.push(".partial");
     let written = File::create(&partial)
-        .and_then(|mut file| file.write_all(content.as_ref()))
+        .and_then(|mut file| file.write_all(content.as_ref()).and_then(|()| file.sync_data()))
         .and_then(|()| std::fs::rename(&partial, path));
     if written.is_err() {
         let _ = std::fs::remove_file(&partial);

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::site_args::SiteArgs;
 use crate::analysis::explanation::Explanation;
+use crate::analysis::finding::findings;
 use crate::base::{Error, Result};
 use crate::experiment::Experiment;
 use crate::results::dataset::Dataset;
@@ -66,7 +67,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => Explanation::without_controls(&study.series, "no control could be measured"),
     };
-    let explanations: Vec<Explanation> = studies.iter().map(explain).collect();
+    let dataset = Dataset::load_all(&[args.run.join(folder::SAMPLES)])?;
+    let findings = findings(&dataset);
+    let explanations: Vec<Explanation> = studies.iter().map(explain).map(|one| one.beside(&findings)).collect();
     report::publish(&args.run, true)?;
     super::print(&match args.json {
         true => format!("{:#}\n", explanations.iter().map(Explanation::to_json).collect::<Value>()),

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::site_args::SiteArgs;
 use crate::base::text::slug;
 use crate::base::{Error, Result};
-use crate::experiment::Experiment;
+use crate::experiment::{Choices, Experiment};
 use crate::results::folder::{self, Lock};
 use crate::sweep::{Ledger, Plan, Sweep, resume};
+use crate::workload::{Point, QueueTuning};
 use crate::{apps, note, report};
 
 /// Measures an experiment, prints its cliffs and draws them
@@ -51,8 +52,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
-    let plan = Plan::of(&experiment.points);
     if args.dry_run {
+        let plan = Plan::of(&experiment.points);
         return super::print(&super::dry_run::describe(&experiment, &plan)).map(|()| ExitCode::SUCCESS);
     }
 
@@ -63,13 +64,35 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut measurer = args.site.start(&experiment, args.retries)?;
     let hosts = measurer.hosts(&experiment.points);
     claimed.iter().flat_map(|(_, earlier)| earlier).try_for_each(|earlier| resume::check_hosts(earlier, &hosts))?;
-    let plan = measurer.admit(plan, args.skip_infeasible)?;
+    let earlier = claimed.as_ref().and_then(|(_, earlier)| earlier.as_ref());
+    let mut choices = earlier.map(Choices::of_record).unwrap_or_default();
+    let without_tuning = measurer.without_tuning().filter(|_| experiment.points.iter().any(is_tuned));
+    if let Some(device) = &without_tuning {
+        note!("warning: the provider of {device} has no thread or parent domains, so `queues` falls back to plain");
+        choices.queues = Some(QueueTuning::Plain);
+    }
+    let plan_with = |choices: &Choices| Plan::of(&experiment.points_with(choices, without_tuning.is_none()));
+    let plan = measurer.admit(plan_with(&choices), args.skip_infeasible)?;
     let (_lock, earlier) = claimed.map_or_else(claim, Ok)?;
-    folder::write_record(&out, &record(&experiment, hosts, earlier))?;
+    let mut record = record(&experiment, hosts, earlier);
+    record["chosen"] = json!(choices);
+    folder::write_record(&out, &record)?;
 
     let mut ledger = Ledger::open(&out, &apps::columns(&experiment.points))?;
+    // A model's load is the file's, and a resumed run keeps the load of its samples.
+    let may_raise_load = !measurer.is_instant() && !ledger.has_samples();
     let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
-    let mut outcome = sweep.run(&plan);
+    let raised = if may_raise_load { sweep.choose_load(choices, plan_with) } else { Ok(choices) };
+    let mut outcome = raised.and_then(|raised| {
+        if raised == choices {
+            return sweep.run(&plan);
+        }
+        sweep.say(format_args!("The default load does not saturate the NIC, so this run uses {raised}."));
+        record["chosen"] = json!(raised);
+        folder::write_record(&out, &record)?;
+        let plan = sweep.admit(plan_with(&raised), args.skip_infeasible)?;
+        sweep.run(&plan)
+    });
     if args.explain {
         outcome = outcome
             .and_then(|()| super::explain::studies(&out, &experiment)?.iter().try_for_each(|study| sweep.study(study)));
@@ -90,6 +113,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     drop(measurer);
     super::print(&report::publish(&out, !args.no_plots).map_err(|error| error.kind(crate::base::Kind::Failed))?)?;
     Ok(if outcome.is_ok() && failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn is_tuned(point: &Point) -> bool {
+    point.uses_verbs() && point.queues == QueueTuning::Tuned
 }
 
 fn default_folder(name: &str) -> PathBuf {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::heartbeat::{Heartbeat, Listener, SILENCE};
 use super::protocol::*;
 use super::registry::{Registry, Ticket, back_off};
-use crate::apps::{self, Build, Seat, Shared};
+use crate::apps::{self, Build, QpKind, Seat, Shared};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::host::counters::Reading;
 use crate::host::doctor::Survey;
@@ -17,6 +17,9 @@ use crate::note;
 use crate::worker::pool::{Maker, Pool};
 use crate::worker::{Offer, Trial};
 use crate::workload::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, WorkerId};
+
+/// No sample takes longer, so a longer time in an order is junk.
+const LONGEST_ORDER: Duration = Duration::from_secs(86_400);
 
 struct Agent<'a> {
     registry: &'a Registry,
@@ -116,6 +119,10 @@ impl Agent<'_> {
                 self.facts = Facts::gather(choose_nic(&wish)?, wish.cores)?;
                 report.facts = Some(Box::new(self.facts.clone()));
             }
+            (Order::TryQps(kinds), _) => {
+                let nic = self.facts.nic.as_ref().ok_or_else(absent)?;
+                report.complaint = kinds.get(rank).into_iter().flatten().find_map(|kind| try_qp(nic, kind).err());
+            }
             (Order::Create(build, placements), _) => {
                 self.crew = None;
                 if rank < build.layout.hosts() {
@@ -157,6 +164,11 @@ impl Agent<'_> {
                         report.timing = crew.pool.time(trial, watch)?;
                         report.cpu_mhz = cpu::megahertz(&Root::live(), crew.first_core);
                     }
+                    Order::Handicap(duration) => crew.pool.handicap_and_narrow(duration.min(LONGEST_ORDER), watch)?,
+                    Order::TimeNarrowed { emptying, duration } => {
+                        report.timing =
+                            crew.pool.time_narrowed(emptying.min(LONGEST_ORDER), duration.min(LONGEST_ORDER), watch)?;
+                    }
                     Order::Drain => crew.pool.drain(watch)?,
                     _ => {
                         report.tally = crew.pool.halt(watch)?;
@@ -188,7 +200,14 @@ impl Agent<'_> {
         let makers = links.into_iter().zip(0..).map(|(links, index)| {
             let id = WorkerId { rank: self.rank as u16, index };
             let (seat, build) = (
-                Seat { id, links, port: port.clone(), address: placement.address, shared: shared.clone() },
+                Seat {
+                    id,
+                    links,
+                    port: port.clone(),
+                    pkey_index: placement.pkey_index,
+                    address: placement.address,
+                    shared: shared.clone(),
+                },
                 build.clone(),
             );
             Box::new(move || apps::of(&build.envelope).worker(&build, seat)) as Maker
@@ -241,11 +260,21 @@ fn choose_nic(wish: &Wish) -> Result<Option<Nic>> {
         return Ok(None);
     }
     let mut nic = crate::host::nic::choose(crate::verbs::ports(), wish.device.as_deref(), wish.port)?;
-    nic.limits.inline_bytes = crate::verbs::inline_limit(&nic.device)?;
+    nic.limits = crate::verbs::learn_limits(&nic)?;
     Ok(Some(nic))
 }
 
 #[cfg(not(feature = "verbs"))]
 fn choose_nic(wish: &Wish) -> Result<Option<Nic>> {
     if wish.needs_nic { Err(apps::no_verbs()) } else { Ok(None) }
+}
+
+#[cfg(feature = "verbs")]
+fn try_qp(nic: &Nic, kind: &QpKind) -> Result<()> {
+    crate::verbs::try_qp(nic, kind.tuning, kind.service, kind.shape)
+}
+
+#[cfg(not(feature = "verbs"))]
+fn try_qp(_nic: &Nic, _kind: &QpKind) -> Result<()> {
+    Err(apps::no_verbs())
 }

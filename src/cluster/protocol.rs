@@ -4,10 +4,11 @@
 //! all answers is the barrier. Orders hold numbers and validated keys, never a command line or a path.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::apps::Build;
+use crate::apps::{Build, QpKind};
 use crate::base::{Error, Result};
 use crate::host::Facts;
 use crate::host::counters::Evidence;
@@ -45,6 +46,8 @@ pub enum Order {
     Survey,
     /// Choose a port and describe the host.
     Describe(Vec<Wish>),
+    /// Make one QP of each kind that is listed for the host, and complain of the first that fails.
+    TryQps(Vec<Vec<QpKind>>),
     /// Make workers, QPs and memory, and publish their endpoints.
     Create(Box<Build>, Vec<Placement>),
     Connect,
@@ -53,6 +56,12 @@ pub enum Order {
     Audit,
     Load,
     Time,
+    /// Try the handicap for so long, and then narrow the windows.
+    Handicap(Duration),
+    TimeNarrowed {
+        emptying: Duration,
+        duration: Duration,
+    },
     Drain,
     Halt,
     /// Stop all traffic, but keep the memory that peers may still touch.
@@ -76,6 +85,7 @@ pub struct Placement {
     /// One for each worker.
     pub cores: Vec<usize>,
     pub gid_index: Option<u8>,
+    pub pkey_index: u16,
     pub address: Option<IpAddr>,
 }
 
@@ -86,7 +96,7 @@ pub struct Report {
     pub facts: Option<Box<Facts>>,
     pub survey: Option<Box<Survey>>,
     pub granted: Vec<Granted>,
-    /// What an audit found missing or wrong.
+    /// What an audit found missing or wrong, or why a QP could not be made.
     pub complaint: Option<Error>,
     pub timing: Timing,
     pub cpu_mhz: Option<f64>,

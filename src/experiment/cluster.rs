@@ -10,6 +10,7 @@ use crate::base::text::one_line;
 use crate::base::{Error, Result};
 use crate::host::cpu::parse_list;
 use crate::host::doctor::Wanted;
+use crate::host::partition::PartitionKey;
 use crate::workload::key::line;
 use crate::workload::{Chosen, Key, Keyed, MAX_HOSTS};
 
@@ -37,8 +38,16 @@ keys! {
         launcher: Launcher, str::parse, "auto" => Launcher::Auto;
         /// HOST:PORT of a running memcached; auto starts one for the run.
         registry: String, registry, "auto" => AUTO.into();
+        /// The InfiniBand partition's key, such as "0x8001"; auto is the first that all hosts are full members of.
+        pkey: String, pkey, "auto" => AUTO.into();
         /// A name for this set-up in legends.
         label: String, line, "none" => String::new();
+    }
+}
+
+impl Site {
+    pub fn partition(&self) -> Option<u16> {
+        parse_pkey(&self.pkey)
     }
 }
 
@@ -163,6 +172,17 @@ fn device(text: &str) -> Result<String> {
 
 fn cores(text: &str) -> Result<String> {
     auto_or(text, parse_list(text).is_some_and(|cpus| !cpus.is_empty()), "CPUs below 1024 such as \"2-9,12\"")
+}
+
+/// TOML hands a hexadecimal number over as a decimal one.
+fn parse_pkey(text: &str) -> Option<u16> {
+    let key = text.to_lowercase().strip_prefix("0x").map_or(text.parse(), |digits| u16::from_str_radix(digits, 16));
+    key.ok().filter(|&key| PartitionKey::new(0, key).is_some())
+}
+
+fn pkey(text: &str) -> Result<String> {
+    let key = parse_pkey(text).map(|key| format!("{key:#06x}"));
+    auto_or(key.as_deref().unwrap_or(text), key.is_some(), "a partition key such as 0x8001")
 }
 
 fn address(text: &str) -> Result<String> {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
+use super::choices::OpenKeys;
 use super::file::Entry;
 use super::list;
 use crate::apps;
@@ -26,8 +27,16 @@ struct Axis<'a> {
 
 type Record = Map<String, Value>;
 
-/// The distinct points of all tables, with connections varying fastest, and a record of each table.
-pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<(Vec<Point>, Vec<Record>)> {
+pub struct Grid {
+    /// The distinct points of all tables, with connections varying fastest.
+    pub points: Vec<Point>,
+    /// For each point.
+    pub open_keys: Vec<OpenKeys>,
+    /// For each table.
+    pub records: Vec<Record>,
+}
+
+pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<Grid> {
     let mut grids = Vec::new();
     let mut total = 0usize;
     for table in tables {
@@ -39,17 +48,20 @@ pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<(Vec<Point>, Vec<Re
         }
         grids.push(axes);
     }
-    let (mut points, mut records) = (Vec::new(), Vec::new());
+    let (mut points, mut open_keys, mut records) = (Vec::new(), Vec::new(), Vec::new());
     for axes in &grids {
         let grid = multiply(axes, hosts)?;
         require_meaning(axes.iter().map(|axis| axis.entry).filter(|entry| !entry.is_override), &grid)?;
         records.push(record(axes, &grid));
+        let is_open = |key| axes.iter().all(|axis| axis.entry.key != key);
         points.extend(grid);
+        open_keys.resize(points.len(), OpenKeys { window: is_open("window"), queues: is_open("queues") });
     }
     require_meaning(tables.iter().flatten().filter(|entry| entry.is_override), &points)?;
     let mut seen = HashSet::new();
-    points.retain(|point| seen.insert(point.identity()));
-    Ok((points, records))
+    let (points, open_keys) =
+        points.into_iter().zip(open_keys).filter(|(point, _)| seen.insert(point.identity())).unzip();
+    Ok(Grid { points, open_keys, records })
 }
 
 fn axes(table: &[Entry]) -> Result<Vec<Axis<'_>>> {

@@ -1,15 +1,19 @@
 //! An experiment file and its overrides, turned into validated points.
 
 pub mod builtin;
+mod choices;
 pub mod cluster;
 mod file;
 mod grid;
 mod list;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+pub use self::choices::Choices;
+use self::choices::OpenKeys;
 use self::cluster::Cluster;
 use self::file::{Document, Entry};
 use crate::base::units::MIB;
@@ -21,7 +25,9 @@ const MAX_FILE_BYTES: u64 = MIB;
 pub struct Experiment {
     pub name: String,
     pub description: String,
+    /// As they were asked for.
     pub points: Vec<Point>,
+    open_keys: Vec<OpenKeys>,
     pub method: Method,
     pub cluster: Cluster,
     gains: Vec<Gain>,
@@ -82,18 +88,29 @@ impl Experiment {
         }
         let method = file::settings(&document.measure)?;
         let cluster = Cluster::from_document(&document)?;
-        let (points, workloads) = grid::expand(&document.workloads, cluster.hosts.len())?;
+        let grid::Grid { points, open_keys, records: workloads } =
+            grid::expand(&document.workloads, cluster.hosts.len())?;
         let stem = Path::new(origin).file_stem().unwrap_or_default().to_string_lossy();
         let name = text::one_line(document.name.as_deref().unwrap_or(&stem));
         Ok(Self {
             name,
             description: document.description.unwrap_or_default(),
             points,
+            open_keys,
             method,
             cluster,
             gains: document.gains,
             workloads,
         })
+    }
+
+    /// The distinct points that are measured, given what the run chose. `can_tune` is whether all providers can.
+    pub fn points_with(&self, choices: &Choices, can_tune: bool) -> Vec<Point> {
+        let chosen = |(point, open): (&Point, &OpenKeys)| {
+            choices.apply(point, OpenKeys { queues: open.queues || !can_tune, ..*open })
+        };
+        let mut seen = HashSet::new();
+        self.points.iter().zip(&self.open_keys).map(chosen).filter(|point| seen.insert(point.identity())).collect()
     }
 
     pub fn uses_verbs(&self) -> bool {

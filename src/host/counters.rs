@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Nic, Root, cpu, ethtool};
 
+/// mlx5 counts each time that a QP waited in vain for an acknowledgement.
+const ACK_TIMEOUTS: &str = "local_ack_timeout_err";
+
 words! {
     enum Event { Loss = "loss", NotReady = "rnr", Congestion = "congestion", Pause = "pause" }
 }
@@ -18,7 +21,7 @@ impl Event {
             "out_of_sequence"
             | "packet_seq_err"
             | "duplicate_request"
-            | "local_ack_timeout_err"
+            | ACK_TIMEOUTS
             | "roce_adp_retrans"
             | "implied_nak_seq_err"
             | "completer_retry_err"
@@ -82,6 +85,8 @@ pub struct Reading {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub events: BTreeMap<Event, u64>,
+    /// How many of the losses were ack timeouts.
+    pub ack_timeouts: u64,
     /// The priority that carried most of the bytes sent.
     pub priority: Option<u8>,
     /// The busy share of all the machine's CPUs.
@@ -108,10 +113,12 @@ impl Reading {
         for (event, change) in changes.clone().filter_map(|(name, change)| Some((Event::of(name)?, change))) {
             *events.entry(event).or_default() += change;
         }
+        let ack_timeouts = changes.clone().find(|(name, _)| *name == ACK_TIMEOUTS).map_or(0, |(_, change)| change);
         let sent = changes.filter_map(|(name, bytes)| Some((bytes, sent_on_priority(name)?)));
         let ticks = self.ticks.zip(earlier.ticks).filter(|(now, before)| now.1 > before.1);
         Evidence {
             events,
+            ack_timeouts,
             priority: sent.max().filter(|(bytes, _)| *bytes > 0).map(|(_, priority)| priority),
             cpu_load: ticks.map(|(now, before)| now.0.saturating_sub(before.0) as f64 / (now.1 - before.1) as f64),
         }

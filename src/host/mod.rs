@@ -9,6 +9,7 @@ pub mod generation;
 pub mod lossless;
 pub mod memory;
 pub mod nic;
+pub mod partition;
 pub mod process;
 pub mod route;
 pub mod slurm;

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
+use super::partition::PartitionKey;
 use super::{Root, generation};
 use crate::base::{Error, Result};
 
@@ -45,6 +46,10 @@ pub struct Limits {
     pub atomics: bool,
     /// 0 where the device has no shared receive queues.
     pub srq_depth: u32,
+    /// The locked memory that the smallest QP took; 0 where the kernel did not show it.
+    pub least_qp_bytes: u64,
+    /// Whether the provider has all that tuned queues need.
+    pub tunes_queues: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +104,7 @@ pub struct Nic {
     pub lid: u16,
     pub needs_grh: bool,
     pub gids: Vec<Gid>,
+    pub pkeys: Vec<PartitionKey>,
     /// A class that the driver puts in place of what QPs ask for.
     pub forced_tclass: Option<u8>,
     pub limits: Limits,
@@ -114,7 +120,7 @@ impl Nic {
             || ["rxe", "siw"].iter().any(|name| device.text("node_desc").is_some_and(|text| text.contains(name)));
         let on_pci =
             device.exists("device/vendor") && device.link_name("device/subsystem").is_none_or(|bus| bus == "pci");
-        self.hardware = !emulated && on_pci;
+        self.hardware = !emulated && on_pci && !root.has_imitated_devices();
         self.driver = if emulated { Some("software".into()) } else { device.link_name("device/driver") };
         self.netdev = (self.gids.iter().rev())
             .find_map(|gid| device.text(&format!("ports/{port}/gid_attrs/ndevs/{}", gid.index)))

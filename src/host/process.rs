@@ -29,6 +29,11 @@ pub fn raise_locked_memory() -> Option<u64> {
     raise(Resource::MEMLOCK).filter(|_| confined || capabilities.unwrap_or(0) & CAP_IPC_LOCK == 0)
 }
 
+/// The memory that drivers have pinned for this process, which counts against its locked-memory limit.
+pub fn pinned_bytes() -> Option<u64> {
+    Some(Root::live().field("proc/self/status", "VmPin")?.trim_end_matches(" kB").parse::<u64>().ok()? * 1024)
+}
+
 pub fn is_root() -> bool {
     // SAFETY: geteuid has no preconditions.
     unsafe { libc::geteuid() == 0 }

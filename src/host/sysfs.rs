@@ -5,31 +5,49 @@ use std::str::FromStr;
 
 /// A folder to read under.
 #[derive(Clone)]
-pub struct Root(PathBuf);
+pub struct Root {
+    path: PathBuf,
+    /// A folder that stands for /sys where RDMA devices are concerned.
+    rdma_sysfs: Option<PathBuf>,
+}
 
 impl Root {
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self(path.into())
+        Self { path: path.into(), rdma_sysfs: None }
     }
 
+    /// This host, with the devices that libibverbs sees: it looks for them under `SYSFS_PATH`, if that is set.
     pub fn live() -> Self {
-        Self::new("/")
+        Self { rdma_sysfs: std::env::var_os("SYSFS_PATH").map(PathBuf::from), ..Self::new("/") }
     }
 
     pub fn join(&self, path: impl AsRef<Path>) -> Self {
-        Self(self.0.join(path))
+        Self::new(self.path.join(path))
+    }
+
+    fn rdma_class(&self) -> Self {
+        self.rdma_sysfs.as_ref().map_or_else(|| self.join("sys"), Self::new).join("class/infiniband")
+    }
+
+    pub fn rdma_devices(&self) -> Vec<String> {
+        self.rdma_class().list("")
     }
 
     pub fn rdma_device(&self, name: &str) -> Self {
-        self.join("sys/class/infiniband").join(name)
+        self.rdma_class().join(name)
+    }
+
+    /// Whether the RDMA devices are described by ordinary files, as an emulator's are, and not by a mount of sysfs.
+    pub fn has_imitated_devices(&self) -> bool {
+        self.rdma_sysfs.as_deref().is_some_and(|path| !is_on_sysfs(path))
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        self.0.join(path).exists()
+        self.path.join(path).exists()
     }
 
     pub fn text(&self, path: &str) -> Option<String> {
-        std::fs::read_to_string(self.0.join(path)).ok().map(|text| text.trim().to_string())
+        std::fs::read_to_string(self.path.join(path)).ok().map(|text| text.trim().to_string())
     }
 
     /// The first word of a file, as in `16.0 GT/s PCIe`.
@@ -46,7 +64,7 @@ impl Root {
 
     /// The names in a folder, sorted.
     pub fn list(&self, path: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.0.join(path)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(self.path.join(path)).into_iter().flatten().flatten();
         let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
         names.sort();
         names
@@ -54,7 +72,17 @@ impl Root {
 
     /// The last part of a symbolic link's target.
     pub fn link_name(&self, path: &str) -> Option<String> {
-        Some(std::fs::read_link(self.0.join(path)).ok()?.file_name()?.to_string_lossy().into_owned())
+        Some(std::fs::read_link(self.path.join(path)).ok()?.file_name()?.to_string_lossy().into_owned())
+    }
+}
+
+fn is_on_sysfs(path: &Path) -> bool {
+    const SYSFS_MAGIC: i128 = 0x6265_6572;
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else { return false };
+    // SAFETY: all zeros is a valid `statfs`, which the call fills, and the path ends in a null byte.
+    unsafe {
+        let mut found: libc::statfs = std::mem::zeroed();
+        libc::statfs(path.as_ptr(), &mut found) == 0 && i128::from(found.f_type) == SYSFS_MAGIC
     }
 }
 

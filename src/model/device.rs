@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::profile::{Name, Profile};
-use super::rate::{self, Limit, RD_ATOMIC};
+use super::rate::{self, RD_ATOMIC};
 use crate::apps;
 use crate::base::{Error, Result};
 use crate::experiment::Experiment;
 use crate::results::row::Row;
 use crate::sweep::{Measure, Residency};
-use crate::workload::{Layout, Point, Warning};
+use crate::workload::{Layout, Limit, Point, Warning};
 
 /// What `auto` gives on a large host.
 const WORKERS: u32 = 16;

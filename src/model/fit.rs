@@ -79,6 +79,10 @@ impl Fit {
             return Err(Error::input("its load grows with connections, so no QP cache can be fitted to it")
                 .help("fit a run of qpcliff, whose window is fixed"));
         }
+        if let Some(from) = finding.attribution.cpu_from.filter(|_| finding.attribution.is_hosts()) {
+            return Err(Error::input(format!("the host's CPU limits it from {from} connections on, so it shows no cache of the NIC's"))
+                .help("measure again with more `workers`, or a larger `batch`"));
+        }
         let levels =
             finding.series.points.iter().map(|point| (point.connections.into(), mean(&point.values(Metric::Mops))));
         let points: Vec<(f64, f64)> = levels.collect();

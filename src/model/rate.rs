@@ -3,14 +3,10 @@
 use super::pcie;
 use super::profile::{Name, Profile};
 use crate::workload::wire::{self, Framing};
-use crate::workload::{Layout, Order, Pages, Point, Topology, Transport, Verb};
+use crate::workload::{Layout, Limit, Order, Pages, Point, Topology, Transport, Verb};
 
 pub const RD_ATOMIC: u32 = 16;
 pub const MTU: u32 = 4096;
-
-words! {
-    enum Limit { Nic = "nic", Link = "link", Pcie = "pcie", Window = "window" }
-}
 
 /// The share of accesses that miss a cache, when `hits` is the share that go to as many entries as it holds.
 /// An exponent of 1 is random eviction; real NICs have several levels, which a smaller one imitates.
@@ -27,15 +23,13 @@ fn hit_share(size: f64, count: f64, order: Order) -> f64 {
     weight(size) / weight(count)
 }
 
-/// The workers whose requests count, and that have a connection.
-fn requesters(layout: &Layout) -> f64 {
-    let hosts = if layout.topology == Topology::Inbound { layout.peers } else { 1 };
-    f64::from((hosts * layout.workers).min(layout.connections))
-}
-
 fn in_flight(point: &Point, layout: &Layout) -> f64 {
     let most_reads = f64::from(point.rd_atomic.number().unwrap_or(RD_ATOMIC)) * f64::from(layout.connections);
-    (requesters(layout) * f64::from(point.window)).min(if point.verb.fetches() { most_reads } else { f64::MAX })
+    (f64::from(layout.requesters()) * f64::from(point.window)).min(if point.verb.fetches() {
+        most_reads
+    } else {
+        f64::MAX
+    })
 }
 
 fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {

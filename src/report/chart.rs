@@ -1,6 +1,7 @@
 //! Series turned into one figure: its lines, their names and its title.
 
 use super::figure::{Figure, Form, Line, Mark, Scale};
+use crate::analysis::attribution::Attribution;
 use crate::analysis::finding::cliff_of;
 use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::analysis::stats::Summary;
@@ -92,9 +93,11 @@ impl Quantity {
         marks.sort_by_cached_key(|mark| mark.position().map_or(u64::MAX, f64::to_bits));
         // Where the load grows with connections, a knee is not one to rank.
         let load_varies = series.points.iter().any(|point| point.warnings.contains(&Warning::LoadVaries));
-        let knee = knee.filter(|_| !load_varies).map(f64::from);
+        let attribution = cliff.as_ref().map(|cliff| Attribution::of(&series.points, cliff));
+        let cpu_bound_from = attribution.filter(Attribution::is_hosts).and_then(|attribution| attribution.cpu_from);
+        let knee = knee.filter(|_| !load_varies && cpu_bound_from.is_none()).map(f64::from);
         let credit = series.published().map(|source| source.cited_as);
-        Line { name, origin: series.origin(), source: series.get("source").into(), credit, marks, knee }
+        Line { name, origin: series.origin(), source: series.get("source").into(), credit, marks, knee, cpu_bound_from }
     }
 }
 

@@ -22,13 +22,14 @@ pub fn section(all: &[Explanation]) -> Option<Section> {
             one.change.clone(),
             significant(one.mops.mean, 4),
             one.recovery.map(percent).unwrap_or_default(),
+            one.limit.map(|limit| limit.to_string()).unwrap_or_default(),
             one.waiting.map(percent).unwrap_or_default(),
             one.loss_events.map(|events| events.round().to_string()).unwrap_or_default(),
             listed(&one.warnings.iter().copied().collect()),
         ]
     };
     let rows = all.iter().flat_map(|curve| curve.evidence.iter().map(|one| row(&curve.series, one))).collect();
-    let header = vec!["series", "control", "change", "mops", "recovery", "waiting", "loss_events", "warnings"];
+    let header = vec!["series", "control", "change", "mops", "recovery", "limit", "waiting", "loss_events", "warnings"];
     let mark = |one: &Evidence| Mark {
         metric: Metric::Mops,
         x: one.control.to_string(),
@@ -42,6 +43,7 @@ pub fn section(all: &[Explanation]) -> Option<Section> {
         credit: None,
         marks: curve.evidence.iter().map(mark).collect(),
         knee: None,
+        cpu_bound_from: None,
     };
     let lines: Vec<Line> = all.iter().filter(|curve| !curve.evidence.is_empty()).take(MOST_DRAWN).map(line).collect();
     let figure = (!lines.is_empty()).then(|| Figure {

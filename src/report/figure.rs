@@ -65,6 +65,8 @@ pub struct Line {
     /// In the order of x.
     pub marks: Vec<Mark>,
     pub knee: Option<f64>,
+    /// Set in the place of `knee` where the host's CPU hides the NIC's.
+    pub cpu_bound_from: Option<u32>,
 }
 
 /// One point in one panel.

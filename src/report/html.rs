@@ -136,7 +136,9 @@ fn set_up(input: &Input) -> Markup {
         } }
         ul { @for part in ["workload", "measure", "cluster"] {
             li { b { (part) } ": " (plain(&record["experiment"][part])) }
-        } }
+        }
+            @if !plain(&record["chosen"]).is_empty() { li { b { "chosen by the run" } ": " (plain(&record["chosen"])) } }
+        }
         h3 { "To repeat it" }
         pre { (shell_line(repeatable(command))) }
     }

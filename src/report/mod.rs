@@ -56,9 +56,10 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
     let families = BySize::families(&findings);
     let prose = Prose::of(dataset, &findings, &families, MOST_SHOWN);
     let mut sections = match purpose {
-        Purpose::Report => {
-            explanation::section(&stored_explanations(dataset)).into_iter().chain(apps::sections(dataset)).collect()
-        }
+        Purpose::Report => explanation::section(&stored_explanations(dataset, &findings))
+            .into_iter()
+            .chain(apps::sections(dataset))
+            .collect(),
         Purpose::Comparison => comparison::sections(dataset),
     };
     let text = terminal(&findings, &prose, &sections, MOST_SHOWN);
@@ -104,10 +105,10 @@ pub fn describe_causes(explanations: &[Explanation]) -> String {
 }
 
 /// Damaged controls must not cost a run its report.
-fn stored_explanations(dataset: &Dataset) -> Vec<Explanation> {
+fn stored_explanations(dataset: &Dataset, findings: &[Finding]) -> Vec<Explanation> {
     let runs = dataset.inputs.iter().filter(|input| input.record.is_some()).filter_map(|input| input.file.parent());
     let read = |run| folder::read_controls(run).inspect_err(|error| crate::note!("warning: {}", error.message)).ok();
-    runs.filter_map(read).flat_map(|rows| Explanation::all(&rows)).collect()
+    runs.filter_map(read).flat_map(|rows| Explanation::all(&rows)).map(|one| one.beside(findings)).collect()
 }
 
 /// Writes one figure, and returns the text that names its files.

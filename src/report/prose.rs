@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::analysis::attribution::Culprit;
 use crate::analysis::finding::{BySize, Finding};
 use crate::analysis::series::Series;
 use crate::base::units::{bytes, grouped};
@@ -28,13 +29,13 @@ impl Prose {
         let swept: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
         let told = if swept.is_empty() { findings.iter().collect() } else { swept };
         let applies_to_all = |&text: &&str| {
-            let flat_and_unmarked = |finding: &Finding| finding.cliff.knee.is_none() && finding.attribution().is_none();
+            let flat_and_unmarked = |finding: &Finding| finding.cliff.knee.is_none() && finding.provenance().is_none();
             let alike = |finding: &Finding| finding.series.get("source") == told[0].series.get("source");
-            told.iter().all(|f| alike(f) && (f.attribution() == Some(text) || flat_and_unmarked(f)))
+            told.iter().all(|f| alike(f) && (f.provenance() == Some(text) || flat_and_unmarked(f)))
         };
-        let shared = told.iter().find_map(|finding| finding.attribution()).filter(applies_to_all);
+        let shared = told.iter().find_map(|finding| finding.provenance()).filter(applies_to_all);
         let answer = |finding: &&Finding| {
-            let own = finding.attribution().filter(|_| shared.is_none());
+            let own = finding.provenance().filter(|_| shared.is_none());
             let sentence = finding.reading() + &own.map(|own| format!(" {own}")).unwrap_or_default();
             (format!("{} ({})", finding.name, finding.series.origin()), sentence)
         };
@@ -71,6 +72,9 @@ impl Prose {
 fn cliff_by_size(family: &BySize) -> Option<String> {
     let subject = if family.name.is_empty() { "The".into() } else { format!("For {}, the", family.name) };
     let (largest, finding) = family.sizes.last()?;
+    if family.sizes.iter().any(|(_, finding)| finding.attribution.culprit == Some(Culprit::Cpu)) {
+        return None;
+    }
     match family.gone_from() {
         Some(size) => Some(format!("{subject} fall is gone from {} messages on.", bytes(size))),
         None => finding

@@ -1,6 +1,7 @@
 //! The tables: a row a point, a row a series, and the knee by size.
 
 use super::table::{self, Table};
+use crate::analysis::attribution::Culprit;
 use crate::analysis::finding::{BySize, Finding, listed};
 use crate::analysis::stats::Summary;
 use crate::base::units::{grouped, percent, significant};
@@ -63,22 +64,36 @@ pub fn overview(findings: &[Finding]) -> Table {
             count(cliff.next),
             percent(cliff.drop),
             finding.qualified_shape(),
+            finding.attribution.culprit.map_or("-", Culprit::word).into(),
             listed(&finding.warnings()),
         ]
     };
-    let header = vec!["series", "source", "peak Mops", "knee", "next", "drop", "shape", "warnings"];
+    let header = vec!["series", "source", "peak Mops", "knee", "next", "drop", "shape", "whose", "warnings"];
     Table { stem: "cliffs", title: "Cliffs", header, rows: findings.iter().map(row).collect() }
 }
 
-const CLIFF_COLUMNS: [&str; 11] =
-    ["source", "nic", "path", "peak_mops", "knee", "next", "knee_low", "knee_high", "drop", "shape", "warnings"];
+const CLIFF_COLUMNS: [&str; 12] = [
+    "source",
+    "nic",
+    "path",
+    "peak_mops",
+    "knee",
+    "next",
+    "knee_low",
+    "knee_high",
+    "drop",
+    "shape",
+    "warnings",
+    "attributed_to",
+];
 
 fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
     let cliff = &finding.cliff;
     let (low, high) = cliff.knee_interval.unzip();
     let origin = ["source", "nic", "path"].map(|field| finding.series.get(field).to_string());
     let counts = [cliff.knee, cliff.next, low, high].map(|count| count.map(|n| n.to_string()).unwrap_or_default());
-    let verdict = [format!("{:.3}", cliff.drop), finding.qualified_shape(), listed(&finding.warnings())];
+    let culprit = finding.attribution.culprit.map_or("", Culprit::word).into();
+    let verdict = [format!("{:.3}", cliff.drop), finding.qualified_shape(), listed(&finding.warnings()), culprit];
     origin.into_iter().chain([significant(cliff.peak_mops, 4)]).chain(counts).chain(verdict)
 }
 

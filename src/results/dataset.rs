@@ -13,7 +13,7 @@ use crate::base::text::{self, one_line};
 use crate::base::units::MIB;
 use crate::base::{Error, Result};
 use crate::note;
-use crate::workload::{Keyed, Point, Warning};
+use crate::workload::{Keyed, Limit, Point, Warning};
 
 pub const FILE_LIMIT: u64 = 256 * MIB;
 /// How many of a file's oddities are spelled out.
@@ -57,6 +57,8 @@ pub struct Measured {
     pub samples: Vec<Sample>,
     pub counts: Vec<(&'static str, u64)>,
     pub warnings: Vec<Warning>,
+    /// What limited each sample whose row says so.
+    pub limits: Vec<Limit>,
     /// The repeats that failed and were not made good, each with its error.
     pub failures: Vec<(Option<u32>, Word)>,
 }

@@ -82,7 +82,7 @@ pub fn write_record(folder: &Path, record: &Value) -> Result<()> {
     File::open(&path).and_then(|file| file.sync_all()).cannot(format_args!("sync {}", path.display()))
 }
 
-/// A CSV file that grows by whole, synced rows, under the header that it started with.
+/// A CSV file that grows by whole, synced rows.
 pub struct Journal {
     path: PathBuf,
     file: File,
@@ -91,35 +91,37 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Opens or starts a file, and shows `visit` the rows that it already holds. A torn last row is cut off.
+    /// Opens or starts a file, and shows `visit` the rows that it already holds.
+    /// A torn last row is cut off, and columns that the file lacks are added.
     pub fn open(path: PathBuf, extra_columns: &[&str], mut visit: impl FnMut(Row) -> Result<()>) -> Result<Self> {
-        let unwritable = |error: Error| error.help(WRITE_HELP);
         let action = format!("open {}", path.display());
-        let file = OpenOptions::new().create(true).append(true).open(&path).cannot(&action).map_err(unwritable)?;
-        let content = std::fs::read(&path).cannot(&action)?;
+        let open =
+            || OpenOptions::new().create(true).append(true).open(&path).cannot(&action).map_err(|e| e.help(WRITE_HELP));
+        let damaged = |error: Error| {
+            error.kind(Kind::Input).at(path.display()).help("restore the file as qpcliff wrote it, or start a new run")
+        };
+        open()?;
+        let stored = std::fs::read(&path).cannot(&action)?;
+        let content = text::decode(stored.clone());
         let whole = whole_rows(&content);
-        let mut journal = Self { path, file, header: row::header(extra_columns), len: whole.len() as u64 };
-        if !whole.is_empty() {
-            journal.header = read_rows(whole, &mut visit).map_err(|error| {
-                error
-                    .kind(Kind::Input)
-                    .at(journal.path.display())
-                    .help("restore the file as qpcliff wrote it, or start a new run")
-            })?;
-        }
+        let mut header = if whole.is_empty() { Vec::new() } else { read_rows(whole, &mut visit).map_err(damaged)? };
         if whole.len() < content.len() {
-            note!("warning: the last row of {} is torn, and is measured again", journal.path.display());
-            journal.file.set_len(journal.len).cannot(&action)?;
+            note!("warning: the last row of {} is torn, and is measured again", path.display());
         }
-        if whole.is_empty() {
-            journal.write(csv_line(journal.header.clone())?)?;
+
+        let lacking: Vec<String> =
+            row::header(extra_columns).into_iter().filter(|name| !header.contains(name)).collect();
+        if !lacking.is_empty() || whole.as_bytes() != stored {
+            header.extend(lacking);
+            text::write(&path, under_header(whole, &header)?)?;
         }
-        Ok(journal)
+        let file = open()?;
+        let len = file.metadata().cannot(&action)?.len();
+        Ok(Self { path, file, header, len })
     }
 
     pub fn append(&mut self, rows: &[Row]) -> Result<()> {
-        let line = |row: &Row| csv_line(self.header.iter().map(|column| text::cell(row.get(column))).collect());
-        self.write(rows.iter().map(line).collect::<Result<Vec<_>>>()?.concat())
+        self.write(rows.iter().map(|row| line_of(row, &self.header)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn write(&mut self, line: Vec<u8>) -> Result<()> {
@@ -134,24 +136,39 @@ impl Journal {
     }
 }
 
+fn line_of(row: &Row, header: &[String]) -> Result<Vec<u8>> {
+    csv_line(header.iter().map(|column| text::cell(row.get(column))).collect())
+}
+
+/// A journal's rows, written again under a header that has all their columns.
+fn under_header(content: &str, header: &[String]) -> Result<Vec<u8>> {
+    let mut written = csv_line(header.to_vec())?;
+    if !content.is_empty() {
+        read_rows(content, &mut |row| line_of(&row, header).map(|line| written.extend(line)))?;
+    }
+    Ok(written)
+}
+
 /// A journal up to the end of its last whole row.
-fn whole_rows(content: &[u8]) -> &[u8] {
-    &content[..content.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)]
+fn whole_rows(content: &str) -> &str {
+    &content[..content.rfind('\n').map_or(0, |end| end + 1)]
 }
 
 /// Shows `visit` each row, and returns the header.
-fn read_rows(content: &[u8], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<Vec<String>> {
-    let mut reader = csv::Reader::from_reader(content);
+fn read_rows(content: &str, visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<Vec<String>> {
+    let mut reader = csv::Reader::from_reader(content.as_bytes());
     let header: Vec<String> = reader.headers().cannot("read the header")?.iter().map(String::from).collect();
     if let Some(missing) =
         ["connections", "repeat", "status", "mops"].iter().find(|name| !header.iter().any(|own| own == *name))
     {
         return Err(Error::input(format!("there is no column `{missing}`")));
     }
+    let tells_queues = header.iter().any(|column| column == "queues");
     for (record, line) in reader.records().zip(2..) {
         let mut row = Row::default();
         let cells = record.cannot("read a row")?;
         header.iter().zip(&cells).for_each(|(column, cell)| row.set(column, text::uncell(cell)));
+        row.set_known("queues", row::untold_queues(row.get("source")).filter(|_| !tells_queues));
         visit(row).map_err(|error| error.at(format_args!("line {line}")))?;
     }
     Ok(header)
@@ -165,8 +182,7 @@ pub fn read_controls(folder: &Path) -> Result<Vec<Row>> {
             rows.push(row);
             Ok(())
         };
-        read_rows(whole_rows(text::read(&path, 256 << 20)?.as_bytes()), &mut keep)
-            .map_err(|error| error.at(path.display()))?;
+        read_rows(whole_rows(&text::read(&path, 256 << 20)?), &mut keep).map_err(|error| error.at(path.display()))?;
     }
     Ok(rows)
 }

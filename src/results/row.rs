@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use crate::base::units::significant;
-use crate::workload::{Keyed, Point, Warning, warning};
+use crate::workload::{Keyed, Limit, Point, QueueTuning, Warning, warning};
 
 const ORIGIN: &[&str] = &["source", "nic", "path", "peer_nic", "hosts", "label", "started_at"];
 
@@ -33,6 +33,11 @@ const OUTCOME: &[&str] = &[
     "verified",
     "waiting",
     "peer_waiting",
+    "found_per_poll",
+    "peer_found_per_poll",
+    "handicap_loss",
+    "peer_handicap_loss",
+    "narrowed_mops",
     "fairness",
     "unsteadiness",
     "lost",
@@ -57,6 +62,11 @@ const OUTCOME: &[&str] = &[
 pub fn header(extra: &[&str]) -> Vec<String> {
     let keys: Vec<&str> = Point::KEYS.iter().map(|key| key.name).collect();
     [ORIGIN, &keys, GOT, OUTCOME, extra, &["warnings", "error"]].concat().into_iter().map(String::from).collect()
+}
+
+/// The `queues` of a row in a file that has no such column, and so is from before queues were tuned.
+pub fn untold_queues(source: &str) -> Option<QueueTuning> {
+    ["hardware", "software", "model"].contains(&source).then_some(QueueTuning::Plain)
 }
 
 /// Cells by column. A column that is absent is empty.
@@ -118,6 +128,10 @@ impl Row {
 
     pub fn set_point(&mut self, point: &Point) {
         self.0.extend(point.pairs());
+    }
+
+    pub fn limit(&self) -> Option<Limit> {
+        self.get("limit").parse().ok()
     }
 
     /// The point that was asked for. A key that the file lacks has its default.

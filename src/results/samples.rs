@@ -5,13 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use csv::StringRecord;
 
 use super::dataset::{COUNTS, Dataset, Input, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
+use super::row::untold_queues;
 use super::sheet::{Place, Sheet, cell, column_name};
 use crate::base::Result;
 use crate::base::text::one_line;
 use crate::base::units::parse_amount;
 use crate::workload::key::amount;
 use crate::workload::point::BYTE_KEYS;
-use crate::workload::{Point, warning};
+use crate::workload::{Limit, Point, QueueTuning, warning};
 
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
 /// What was really got, which comparisons look at.
@@ -40,6 +41,8 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<
         repeat: sheet.column("repeat")?,
         status: sheet.column("status")?,
         warnings: sheet.column("warnings")?,
+        limit: sheet.column("limit")?,
+        is_before_tuning: sheet.column("queues")?.is_none() && sheet.column("resident_qps")?.is_some(),
         error: sheet.column("error")?,
         settings: HashMap::new(),
         points: HashMap::new(),
@@ -74,6 +77,9 @@ struct Reader<'a> {
     repeat: Option<usize>,
     status: Option<usize>,
     warnings: Option<usize>,
+    limit: Option<usize>,
+    /// Whether qpcliff wrote the file before it had the key `queues`.
+    is_before_tuning: bool,
     error: Option<usize>,
     settings: HashMap<Setting, usize>,
     points: HashMap<(usize, u32), usize>,
@@ -116,6 +122,8 @@ impl Reader<'_> {
             return Ok(());
         };
         point.samples.push(sample);
+        let limit = cell(row, self.limit);
+        point.limits.extend(Limit::ALL.iter().find(|known| known.word().eq_ignore_ascii_case(limit)));
         for (_, column, values) in &mut self.got {
             let value = cell(row, *column);
             if !value.is_empty() && !values.contains(value) {
@@ -185,8 +193,10 @@ impl Reader<'_> {
 
     fn setting(&mut self, row: &StringRecord, counted: bool) -> Result<usize> {
         let mut words = Vec::with_capacity(self.fields.len());
+        let queues = untold_queues(cell(row, self.source)).filter(|_| self.is_before_tuning);
         for field in &mut self.fields {
-            let text = cell(row, field.column);
+            let text =
+                queues.filter(|_| field.name == "queues").map(QueueTuning::word).unwrap_or(cell(row, field.column));
             words.push(match field.seen.get(text) {
                 Some(&word) => word,
                 None => {

@@ -6,17 +6,22 @@ use std::path::Path;
 use crate::base::{Error, Result};
 use crate::results::folder::{CONTROL, CONTROLS, EXPLAINS, Journal, SAMPLES};
 use crate::results::row::Row;
-use crate::workload::Point;
+use crate::workload::{Limit, Point};
 
 /// Mops, by connection count and repeat.
 type Curve = BTreeMap<u32, BTreeMap<u32, f64>>;
+
+pub struct ControlSample {
+    pub mops: f64,
+    pub limit: Option<Limit>,
+}
 
 pub struct Ledger {
     samples: Journal,
     controls: Journal,
     curves: HashMap<String, Curve>,
-    /// Mops of each control's samples, by its name, the curve that it explains if any, and its point.
-    controlled: HashMap<[String; 3], Vec<f64>>,
+    /// Each control's samples, by its name, the curve that it explains if any, and its point.
+    controlled: HashMap<[String; 3], Vec<ControlSample>>,
 }
 
 fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
@@ -28,12 +33,12 @@ fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
     Ok(())
 }
 
-fn enter_control(controlled: &mut HashMap<[String; 3], Vec<f64>>, row: &Row) -> Result<()> {
+fn enter_control(controlled: &mut HashMap<[String; 3], Vec<ControlSample>>, row: &Row) -> Result<()> {
     if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
         controlled
             .entry([row.get(CONTROL).into(), row.get(EXPLAINS).into(), row.point()?.identity()])
             .or_default()
-            .push(mops);
+            .push(ControlSample { mops, limit: row.limit() });
     }
     Ok(())
 }
@@ -61,6 +66,10 @@ impl Ledger {
         self.curves.get(&point.series_identity())?.get(&point.connections)
     }
 
+    pub fn has_samples(&self) -> bool {
+        !self.curves.is_empty()
+    }
+
     pub fn has(&self, point: &Point, repeat: u32) -> bool {
         self.repeats(point).is_some_and(|repeats| repeats.contains_key(&repeat))
     }
@@ -76,7 +85,7 @@ impl Ledger {
         curve.map(|(count, repeats)| (*count, repeats.values().copied().collect())).collect()
     }
 
-    pub fn control(&self, name: &str, explains: &str, point: &Point) -> &[f64] {
+    pub fn control(&self, name: &str, explains: &str, point: &Point) -> &[ControlSample] {
         self.controlled.get(&[name.into(), explains.into(), point.identity()]).map_or(&[], Vec::as_slice)
     }
 }

@@ -6,6 +6,7 @@ pub mod plan;
 mod progress;
 pub mod resume;
 mod runner;
+mod saturation;
 
 pub use ledger::Ledger;
 pub use plan::{Plan, Residency};
@@ -25,6 +26,21 @@ pub trait Measure {
     /// Refuses a plan that cannot be measured, or with `skip` cuts it down to what can.
     fn admit(&mut self, plan: Plan, _skip: bool) -> Result<Plan> {
         Ok(plan)
+    }
+
+    /// Whether all of a plan could be measured.
+    fn can_hold(&mut self, _plan: &Plan) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// A larger number of workers than a point has, if the hosts have the cores.
+    fn more_workers(&self, _point: &Point) -> Option<u32> {
+        None
+    }
+
+    /// A device whose provider cannot tune its queues, if there is one.
+    fn without_tuning(&self) -> Option<String> {
+        None
     }
 
     /// Whether samples take no time, so that there is no progress to show.

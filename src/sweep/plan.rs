@@ -31,6 +31,18 @@ impl Stage {
             .flat_map(|(series, counts)| counts.iter().map(|&count| series.with_connections(count)))
     }
 
+    /// A stage for each of its series.
+    pub fn each_series(&self) -> impl Iterator<Item = Self> {
+        let alone =
+            |(series, counts): (&Point, &Vec<u32>)| Self { series: vec![series.clone()], counts: vec![counts.clone()] };
+        self.series.iter().zip(&self.counts).map(alone)
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.series.extend(other.series);
+        self.counts.extend(other.counts);
+    }
+
     /// The largest count that is no more than `most`.
     pub fn largest_count(&self, most: u32) -> Option<u32> {
         self.counts

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::base::{Error, Result};
-use crate::experiment::{Experiment, Overrides};
+use crate::experiment::{Choices, Experiment, Overrides};
 use crate::workload::{Keyed, Method, Point};
 
 fn refuse(change: String) -> Error {
@@ -29,8 +29,14 @@ pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
     if earlier.cluster.site.label != experiment.cluster.site.label {
         return Err(refuse(format!("`label` was \"{}\"", earlier.cluster.site.label)));
     }
-    let now: HashSet<String> = experiment.points.iter().map(Point::identity).collect();
-    match earlier.points.iter().find(|point| !now.contains(&point.identity())) {
+    if earlier.cluster.site.pkey != experiment.cluster.site.pkey && earlier.cluster.site.partition().is_some() {
+        return Err(refuse(format!("`pkey` was {}", earlier.cluster.site.pkey)));
+    }
+    // Where the run chose its queues, the file need not name them.
+    let queues = Choices::of_record(record).queues;
+    let identity = |point: &Point| Point { queues: queues.unwrap_or(point.queues), ..point.clone() }.identity();
+    let now: HashSet<String> = experiment.points.iter().map(identity).collect();
+    match earlier.points.iter().find(|point| !now.contains(&identity(point))) {
         Some(point) => Err(refuse(format!("the grid no longer has {}", point.describe()))),
         None => Ok(()),
     }

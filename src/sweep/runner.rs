@@ -1,6 +1,6 @@
 //! Carries out a plan: saturation probes first, then each stage's passes and bisections.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::controls::Study;
@@ -8,45 +8,48 @@ use super::plan::Stage;
 use super::progress::Progress;
 use super::{Ledger, Measure, Plan, Residency};
 use crate::analysis::cliff::Cliff;
-use crate::apps;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::results::folder::{self, CONTROL, EXPLAINS};
 use crate::results::row::Row;
-use crate::workload::point::MAX_WINDOW;
-use crate::workload::{Chosen, Method, Point, Warning, warning};
+use crate::workload::{Limit, Method, Point, Warning};
 
 /// A change of more than this share is a real one: a rise with a doubled window, or a drift of the peak.
-const NOTABLE: f64 = 0.10;
-const PROBE: &str = "saturation";
+pub(super) const NOTABLE: f64 = 0.10;
 
 pub struct Sweep<'a> {
-    measurer: &'a mut dyn Measure,
-    ledger: &'a mut Ledger,
+    pub(super) measurer: &'a mut dyn Measure,
+    pub(super) ledger: &'a mut Ledger,
     method: &'a Method,
-    progress: Progress,
-    unsaturated: HashSet<String>,
+    pub(super) progress: Progress,
+    /// The series that a larger window would speed up, each with the rate that its own window allows.
+    unsaturated: HashMap<String, f64>,
     /// The most connections that the current stage can make, and the error that showed it.
     ceiling: Option<(u32, Error)>,
     /// Samples that failed in this run.
     pub failures: usize,
 }
 
-fn can_double(series: &Point) -> bool {
-    let doubled = Point { window: 2 * series.window, ..series.clone() };
-    series.has_window() && u64::from(doubled.window) <= MAX_WINDOW && apps::validate(&doubled, usize::MAX).is_ok()
-}
-
 impl<'a> Sweep<'a> {
     pub fn new(measurer: &'a mut dyn Measure, ledger: &'a mut Ledger, method: &'a Method) -> Self {
         let progress = Progress::new(if measurer.is_instant() { Duration::ZERO } else { method.sample_time() });
-        Self { measurer, ledger, method, progress, unsaturated: HashSet::new(), ceiling: None, failures: 0 }
+        Self { measurer, ledger, method, progress, unsaturated: HashMap::new(), ceiling: None, failures: 0 }
+    }
+
+    pub fn admit(&mut self, plan: Plan, skip: bool) -> Result<Plan> {
+        self.measurer.admit(plan, skip)
+    }
+
+    pub fn say(&self, message: impl std::fmt::Display) {
+        self.progress.say(message);
     }
 
     pub fn run(&mut self, plan: &Plan) -> Result<()> {
         self.progress.expect(plan.points().map(|point| self.missing(&point).len()).sum());
-        for (series, counts) in plan.curves().filter(|(series, _)| can_double(series)) {
-            self.probe(series, counts)?;
+        for (series, counts) in plan.curves() {
+            if let Some(saturation) = self.probe(series, counts)?.filter(|saturation| saturation.rises) {
+                self.unsaturated.insert(series.series_identity(), saturation.mops);
+            }
         }
         for stage in &plan.stages {
             self.ceiling = None;
@@ -84,37 +87,6 @@ impl<'a> Sweep<'a> {
 
     fn missing(&self, point: &Point) -> Vec<u32> {
         (0..self.method.repeats).filter(|&repeat| !self.ledger.has(point, repeat)).collect()
-    }
-
-    /// Doubles the window at a low count, on connections of its own. A rise is measured again before it is believed.
-    fn probe(&mut self, series: &Point, counts: &[u32]) -> Result<()> {
-        let window = 2 * series.window;
-        let doubled = |count| Point { window, resident: Chosen::EXACT, ..series.with_connections(count) };
-        let is_full_load = |&count: &u32| {
-            !warning::split(self.measurer.origin(&doubled(count)).get("warnings")).contains(&Warning::ReducedLoad)
-        };
-        let count = counts.iter().copied().find(is_full_load).unwrap_or(counts[counts.len() - 1]);
-        let pair = [Point { window: series.window, ..doubled(count) }, doubled(count)];
-        let rises = |ledger: &Ledger| {
-            let best = |point| ledger.control(PROBE, "", point).iter().copied().reduce(f64::max);
-            best(&pair[0]).zip(best(&pair[1])).is_some_and(|(plain, doubled)| doubled > plain * (1.0 + NOTABLE))
-        };
-        for (round, order) in [[0, 1], [1, 0]].into_iter().enumerate() {
-            for point in order.map(|index| &pair[index]) {
-                if self.ledger.control(PROBE, "", point).len() <= round {
-                    self.progress.expect(1);
-                    let mut row =
-                        self.take(point, |_| Residency { serves: &pair, connections: count, fresh: false })?;
-                    row.set(CONTROL, PROBE);
-                    self.store(point, round as u32, row)?;
-                }
-            }
-            if !rises(self.ledger) {
-                return Ok(());
-            }
-        }
-        self.unsaturated.insert(series.series_identity());
-        Ok(())
     }
 
     /// Every other pass runs backwards, so that a drift over time cannot pose as a fall over connections.
@@ -175,20 +147,26 @@ impl<'a> Sweep<'a> {
     fn sample(&mut self, stage: &Stage, point: &Point, repeat: u32, warning: Option<Warning>) -> Result<Option<f64>> {
         let mut row = self.take(point, |ceiling| stage.residency(point, ceiling))?;
         if row.is_ok() {
-            row.warn(
-                warning
-                    .into_iter()
-                    .chain(self.unsaturated.contains(&point.series_identity()).then_some(Warning::Unsaturated)),
-            );
+            row.warn(warning);
+            self.mark_if_unsaturated(point, &mut row);
         }
         self.failures += usize::from(!row.is_ok());
         let mops = row.figure("mops");
         self.store(point, repeat, row).map(|()| mops)
     }
 
+    /// A NIC nears saturation gradually, so it can look busy at a rate that a larger window would still raise.
+    fn mark_if_unsaturated(&self, point: &Point, row: &mut Row) {
+        let Some(window_bound_mops) = self.unsaturated.get(&point.series_identity()) else { return };
+        row.warn([Warning::Unsaturated]);
+        if row.limit() == Some(Limit::Nic) && row.figure("mops") >= Some(window_bound_mops * (1.0 - NOTABLE)) {
+            row.set("limit", Limit::Window);
+        }
+    }
+
     /// Measures once. A failure of the point gives a failed row; only the end of the whole run is an error.
     /// `residency` gives the connections to use when no more than so many can be made.
-    fn take<'r>(&mut self, point: &Point, residency: impl Fn(u32) -> Residency<'r>) -> Result<Row> {
+    pub(super) fn take<'r>(&mut self, point: &Point, residency: impl Fn(u32) -> Residency<'r>) -> Result<Row> {
         loop {
             interrupt::check()?;
             let mut row = self.measurer.origin(point);
@@ -232,7 +210,7 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    fn store(&mut self, point: &Point, repeat: u32, mut row: Row) -> Result<()> {
+    pub(super) fn store(&mut self, point: &Point, repeat: u32, mut row: Row) -> Result<()> {
         row.set("repeat", repeat);
         self.ledger.add(&row)?;
         let outcome = row.figure("mops").map_or("failed".into(), |mops| format!("{} Mops", significant(mops, 4)));

@@ -8,14 +8,21 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
+use super::tuning::Tuning;
 use super::{Address, created};
 use crate::base::{Context, Error, Result};
+use crate::host::Nic;
+use crate::workload::QueueTuning;
 
 pub struct Device {
     pub(super) context: NonNull<ibv_context>,
     pub(super) domain: NonNull<ibv_pd>,
     /// Address handles live as long as the device, since any posted request may name one.
     pub(super) handles: RefCell<Vec<(Address, NonNull<ibv_ah>)>>,
+    /// `None` with plain queues.
+    pub(super) tuning: Option<Tuning>,
+    pub(super) is_mlx5: bool,
+    pub(super) has_atomics: bool,
     pub name: String,
 }
 
@@ -43,7 +50,20 @@ impl Device {
         names
     }
 
-    pub fn open(name: &str) -> Result<Rc<Self>> {
+    pub fn open(nic: &Nic, tuning: QueueTuning) -> Result<Rc<Self>> {
+        let mut device = Self::open_named(&nic.device)?;
+        device.is_mlx5 = nic.is_mlx5();
+        device.has_atomics = nic.limits.atomics;
+        if tuning == QueueTuning::Tuned {
+            let tuning = Tuning::new(device.context, device.domain)
+                .cannot(format_args!("allocate a thread domain and a parent domain on {}", nic.device))
+                .map_err(|error| error.help("set `queues = \"plain\"`, or lower `workers`"))?;
+            device.tuning = Some(tuning);
+        }
+        Ok(Rc::new(device))
+    }
+
+    pub(super) fn open_named(name: &str) -> Result<Self> {
         let mut opened = None;
         each_device(|device, found| {
             if found == name && opened.is_none() {
@@ -62,7 +82,13 @@ impl Device {
             })
         };
         let domain = domain.cannot(format_args!("allocate a protection domain on {name}"))?;
-        Ok(Rc::new(Self { context, domain, handles: RefCell::default(), name: name.into() }))
+        let handles = RefCell::default();
+        Ok(Self { context, domain, handles, tuning: None, is_mlx5: false, has_atomics: false, name: name.into() })
+    }
+
+    /// The domain that queues are made in.
+    pub(super) fn queue_domain(&self) -> *mut ibv_pd {
+        self.tuning.as_ref().map_or(self.domain, |tuning| tuning.parent_domain).as_ptr()
     }
 
     /// Fails if the device has reported a fault outside any completion. It makes system calls, and never blocks.
@@ -103,6 +129,7 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
+        self.tuning = None;
         // SAFETY: every child holds an Rc to this device, so none is left.
         unsafe {
             for (_, handle) in self.handles.get_mut() {

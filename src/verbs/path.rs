@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use rdma_sys::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Plain, created};
+use super::{Device, Plain, created, with_neighbour};
 use crate::base::{Context, Error, Result};
 
 /// A port, as its peers name it. RoCE has no LID.
@@ -34,7 +34,9 @@ pub struct Path {
     pub port: u8,
     pub gid_index: u8,
     pub local: Address,
-
+    pub pkey_index: u16,
+    /// A request is sent again after 4.096 µs × 2 to the power of this.
+    pub ack_timeout: u8,
     pub mtu_bytes: u32,
     pub rd_atomic: u8,
     pub tclass: u8,
@@ -84,7 +86,8 @@ impl Device {
             return Ok(Destination { handle });
         }
         // SAFETY: the domain is allocated, and the attributes are only read.
-        let handle = created(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut path.attributes(peer)) })
+        let create = || created(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut path.attributes(peer)) });
+        let handle = with_neighbour(create)
             .cannot(format_args!("create an address handle on {}", self.name))
             .map_err(|error| path.unreachable(peer, error))?;
         self.handles.borrow_mut().push((peer, handle));

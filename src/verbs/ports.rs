@@ -4,9 +4,10 @@ use std::net::Ipv6Addr;
 
 use rdma_sys::*;
 
-use super::{CompletionQueue, Device, Plain, Queues, Service, Shape, succeeded};
+use super::{Device, Plain, succeeded};
 use crate::base::{Context, Result};
 use crate::host::nic::{Gid, Limits, LinkLayer, state_problem};
+use crate::host::partition::PartitionKey;
 use crate::host::{Nic, Root};
 
 /// Every port, usable or not.
@@ -17,12 +18,12 @@ pub fn ports() -> Vec<Nic> {
     let names = Device::names();
     let mut ports = Vec::new();
     for name in &names {
-        match Device::open(name).and_then(|device| ports_of(&device, &root)) {
+        match Device::open_named(name).and_then(|device| ports_of(&device, &root)) {
             Ok(found) => ports.extend(found),
             Err(error) => ports.push(unusable(name, format!("fails ({})", error.message))),
         }
     }
-    let hidden = root.list("sys/class/infiniband").into_iter().filter(|name| !names.contains(name));
+    let hidden = root.rdma_devices().into_iter().filter(|name| !names.contains(name));
     ports.extend(hidden.map(|name| unusable(&name, "has no node in /dev/infiniband, or no provider library".into())));
     ports
 }
@@ -60,6 +61,7 @@ fn ports_of(device: &Device, root: &Root) -> Result<Vec<Nic>> {
             lid: link.lid,
             needs_grh: link.flags & GRH_REQUIRED != 0,
             gids: (0..link.gid_tbl_len.min(256)).filter_map(|index| gid(device, root, port, index as u8)).collect(),
+            pkeys: (0..link.pkey_tbl_len).filter_map(|index| partition_key(device, port, index)).collect(),
             limits: Limits {
                 qps: count(whole.max_qp),
                 queue_depth: count(whole.max_qp_wr),
@@ -67,9 +69,9 @@ fn ports_of(device: &Device, root: &Root) -> Result<Vec<Nic>> {
                 regions: count(whole.max_mr),
                 rd_atomic: count(whole.max_qp_rd_atom.min(whole.max_qp_init_rd_atom)).min(255),
                 message_bytes: link.max_msg_sz,
-                inline_bytes: 0,
                 atomics: whole.atomic_cap != ibv_atomic_cap::IBV_ATOMIC_NONE,
                 srq_depth: count(whole.max_srq_wr),
+                ..Limits::default()
             },
             ..Nic::default()
         };
@@ -83,20 +85,32 @@ const LINK_LAYER_ETHERNET: u8 = 2;
 const GRH_REQUIRED: u8 = 1;
 const GID_TYPE_ROCE_V2: u32 = 2;
 
+/// `ibv_gid_entry`, which headers before rdma-core 32 lack.
+#[derive(Default)]
+#[repr(C, align(8))]
+struct GidEntry {
+    gid: [u8; 16],
+    gid_index: u32,
+    port: u32,
+    gid_type: u32,
+    interface_index: u32,
+}
+
 fn gid(device: &Device, root: &Root, port: u8, index: u8) -> Option<Gid> {
-    type QueryGid = unsafe extern "C" fn(*mut ibv_context, u32, u32, *mut ibv_gid_entry, u32, usize) -> libc::c_int;
-    let (context, mut entry) = (device.context.as_ptr(), ibv_gid_entry::zeroed());
+    type QueryGid = unsafe extern "C" fn(*mut ibv_context, u32, u32, *mut GidEntry, u32, usize) -> libc::c_int;
+    let context = device.context.as_ptr();
+    let mut entry = GidEntry::default();
     // SAFETY: the symbol, which came with rdma-core 32, has this signature wherever it exists, and a null
     // pointer becomes `None`. Both queries write only into `entry`, and every bit pattern is a GID.
     let (typed, raw) = unsafe {
         let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"_ibv_query_gid_ex".as_ptr());
         let query = std::mem::transmute::<*mut libc::c_void, Option<QueryGid>>(symbol);
-        let size = size_of::<ibv_gid_entry>();
+        let size = size_of::<GidEntry>();
         let typed = query.is_some_and(|query| query(context, port.into(), index.into(), &mut entry, 0, size) == 0);
-        if !typed && ibv_query_gid(context, port, index.into(), &mut entry.gid) != 0 {
+        if !typed && ibv_query_gid(context, port, index.into(), (&raw mut entry.gid).cast()) != 0 {
             return None;
         }
-        (typed, entry.gid.raw)
+        (typed, entry.gid)
     };
     let from_sysfs = || root.rdma_device(&device.name).text(&format!("ports/{port}/gid_attrs/types/{index}"));
     let roce_v2 =
@@ -104,17 +118,9 @@ fn gid(device: &Device, root: &Root, port: u8, index: u8) -> Option<Gid> {
     Gid::new(index, Ipv6Addr::from(raw), roce_v2)
 }
 
-/// The largest inline payload. No query tells it, so it is found by creating QPs.
-pub fn inline_limit(device: &str) -> Result<u32> {
-    let completions = CompletionQueue::new(&Device::open(device)?, 1)?;
-    let queues = Queues::new(Service::Reliable, &completions, &completions, None);
-    let (mut granted, mut refused) = (0, 2048);
-    while refused - granted > 1 {
-        let inline_bytes = (granted + refused) / 2;
-        match queues.create(Shape { send_depth: 1, receive_depth: 0, inline_bytes }) {
-            Ok(_) => granted = inline_bytes,
-            Err(_) => refused = inline_bytes,
-        }
-    }
-    Ok(granted)
+fn partition_key(device: &Device, port: u8, index: u16) -> Option<PartitionKey> {
+    let mut value = 0;
+    // SAFETY: the context is open, and the call writes one key.
+    succeeded(unsafe { ibv_query_pkey(device.context.as_ptr(), port, index.into(), &mut value) }).ok()?;
+    PartitionKey::new(index, u16::from_be(value))
 }

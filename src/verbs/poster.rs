@@ -1,38 +1,31 @@
-//! The data path of a QP, as one pointer that a loop can look up ahead of time.
+//! The data path of a QP, as a value that a loop can keep beside its own state.
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use rdma_sys::*;
 
+use super::footprint::Footprint;
 use super::{QueuePair, Requests};
-use crate::base::{Error, Result, prefetch};
+use crate::base::{Error, Result};
 
 /// A borrowed QP. It cannot leave its thread, so no two posts overlap.
 #[derive(Clone, Copy)]
 pub struct Poster<'a> {
     raw: NonNull<ibv_qp>,
+    footprint: Footprint,
     _owner: PhantomData<&'a QueuePair>,
-}
-
-/// Which parts of the provider's QP a post reads.
-#[derive(Clone, Copy)]
-pub enum Footprint {
-    /// The head of `ibv_qp`, and the provider's own state after that struct's 160 bytes.
-    Plain,
-    /// mlx5 puts the extended QP's table of functions first, and its send queue and doorbell after that.
-    Mlx5,
 }
 
 impl<'a> Poster<'a> {
     #[inline(always)]
-    pub(super) fn new(raw: NonNull<ibv_qp>, _owner: &'a QueuePair) -> Self {
-        Self { raw, _owner: PhantomData }
+    pub(super) fn new(raw: NonNull<ibv_qp>, footprint: Footprint, _owner: &'a QueuePair) -> Self {
+        Self { raw, footprint, _owner: PhantomData }
     }
 
     /// Posts the chain that starts at `first`, with one doorbell.
     #[inline(always)]
-    pub fn post(self, requests: &Requests, first: usize) -> Result<()> {
+    pub fn post(&self, requests: &Requests, first: usize) -> Result<()> {
         let mut refused = std::mem::MaybeUninit::uninit();
         // SAFETY: the QP is borrowed, and so alive. The chain stays within `requests`, whose buffers lie in its
         // registered region, and the provider copies it before returning. `refused` is only written.
@@ -42,18 +35,22 @@ impl<'a> Poster<'a> {
         }
     }
 
+    /// Prepares for [`Self::prefetch`], some time before it.
     #[inline(always)]
-    pub fn prefetch(self, footprint: Footprint) {
-        let fetch = |offset: usize| prefetch(self.raw.as_ptr().cast::<u8>().wrapping_add(offset));
-        match footprint {
-            Footprint::Plain => [0, 52, 160, 220].into_iter().for_each(fetch),
-            Footprint::Mlx5 => [0, 56, 384, 448, 512, 576, 640, 704, 768].into_iter().for_each(fetch),
-        }
+    pub fn prefetch_early(&self) {
+        self.footprint.prefetch_early();
+    }
+
+    /// Fetches what the next post will touch.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        // SAFETY: the QP is borrowed, and so alive.
+        unsafe { self.footprint.prefetch(self.raw) };
     }
 
     #[cold]
     #[inline(never)]
-    pub(super) fn refused(self, status: i32) -> Error {
+    pub(super) fn refused(&self, status: i32) -> Error {
         // SAFETY: the QP is borrowed, and so alive.
         let number = unsafe { (*self.raw.as_ptr()).qp_num };
         Error::failed(format!("cannot post to QP {number}: {}", std::io::Error::from_raw_os_error(status.abs())))

@@ -5,33 +5,33 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
+use super::footprint::Footprint;
 use super::{
     Access, Address, CompletionQueue, Path, Plain, Poster, Receives, Requests, SharedReceiveQueue, created, succeeded,
+    with_neighbour,
 };
 use crate::base::{Context, Error, Kind, Result};
+use crate::workload::queue::{LEAST_TUNED_DEPTH, Service, Shape};
 
 /// All datagram QPs share it. The top bit would mark a privileged key.
 pub(super) const QKEY: u32 = 0x0c11_ff00;
-/// 4.096 µs × 2^16 = 268 ms, tried 1 + 7 times, so a dead path is reported within a few seconds.
-const ACK_TIMEOUT: u8 = 16;
 const RETRIES: u8 = 7;
 /// A sender waits 0.64 ms for a receive, and tries for ever. The worker's progress deadline ends that.
 const RNR_TIMER: u8 = 12;
 const RNR_RETRIES: u8 = 7;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Service {
-    Reliable,
-    Unreliable,
-    Datagram,
-}
-
-/// The room in a QP's queues. Each request has at most one buffer.
-#[derive(Clone, Copy, Default)]
-pub struct Shape {
-    pub send_depth: u32,
-    pub receive_depth: u32,
-    pub inline_bytes: u32,
+/// The operations that qpcliff may post on a QP.
+fn operations(service: Service, has_atomics: bool) -> ibv_qp_create_send_ops_flags {
+    type With = ibv_qp_create_send_ops_flags;
+    let sends = With::IBV_QP_EX_WITH_SEND | With::IBV_QP_EX_WITH_SEND_WITH_IMM;
+    let writes = With::IBV_QP_EX_WITH_RDMA_WRITE | With::IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+    let atomics = With::IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | With::IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
+    match service {
+        Service::Datagram => sends,
+        Service::Unreliable => sends | writes,
+        Service::Reliable if has_atomics => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ | atomics,
+        Service::Reliable => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ,
+    }
 }
 
 /// What a family of QPs shares.
@@ -44,6 +44,8 @@ pub struct Queues {
 
 pub struct QueuePair {
     raw: NonNull<ibv_qp>,
+    footprint: Footprint,
+    send_depth: u32,
     queues: Rc<Queues>,
 }
 
@@ -70,28 +72,42 @@ impl Queues {
         };
         let receive_depth = if self.shared.is_some() { 0 } else { shape.receive_depth };
         wanted.cap = ibv_qp_cap {
-            max_send_wr: shape.send_depth.max(1),
+            max_send_wr: shape.send_depth.max(if device.tuning.is_some() { LEAST_TUNED_DEPTH } else { 1 }),
             max_recv_wr: receive_depth,
             max_send_sge: 1,
             max_recv_sge: receive_depth.min(1),
             max_inline_data: shape.inline_bytes,
         };
         // SAFETY: the domain and the queues are alive, and the new QP keeps them so.
-        let raw = created(unsafe { ibv_create_qp(device.domain.as_ptr(), &mut wanted) }).map_err(|cause| {
-            let Shape { send_depth, inline_bytes, .. } = shape;
-            let what = format!("a QP on {} ({send_depth} sends, {inline_bytes} B inline)", device.name);
-            let error = Error::failed(format!("cannot create {what}: {cause}"));
-            match cause.raw_os_error() {
-                Some(libc::EINVAL) => error.help("lower `window`, or set `inline = \"off\"`"),
-                _ => error.kind(Kind::Exhausted { made: 0 }).help(
-                    "the device is out of QPs, or the process out of locked memory; lower `connections` or raise `ulimit -l`",
-                ),
+        let created = unsafe {
+            match &device.tuning {
+                Some(tuning) => tuning.create_qp(&mut wanted, operations(self.service, device.has_atomics)),
+                None => created(ibv_create_qp(device.domain.as_ptr(), &mut wanted)),
             }
-        })?;
+        };
+        let raw = created.map_err(|cause| self.cannot_create(shape, &cause))?;
+        let footprint = match device.tuning.as_ref().and_then(|tuning| tuning.rings.borrow_mut().of_last_qp()) {
+            // SAFETY: only libmlx5 gets rings from that memory, and this is the QP that it has just made.
+            Some(memory) => unsafe { Footprint::of_mlx5(raw, &memory) },
+            None if device.is_mlx5 => Footprint::Mlx5,
+            None => Footprint::Unknown,
+        };
         let cap = wanted.cap;
         let granted =
             Shape { send_depth: cap.max_send_wr, receive_depth: cap.max_recv_wr, inline_bytes: cap.max_inline_data };
-        Ok((QueuePair { raw, queues: self.clone() }, granted))
+        Ok((QueuePair { raw, footprint, send_depth: granted.send_depth, queues: self.clone() }, granted))
+    }
+
+    fn cannot_create(&self, Shape { send_depth, inline_bytes, .. }: Shape, cause: &std::io::Error) -> Error {
+        let (service, device) = (self.service, &self.send.device.name);
+        let details = format!("{service}, {send_depth} sends, {inline_bytes} B inline");
+        let error = Error::failed(format!("cannot create a QP on {device} ({details}): {cause}"));
+        match cause.raw_os_error() {
+            Some(libc::ENOMEM | libc::ENOSPC | libc::EAGAIN | libc::EBUSY) => error.kind(Kind::Exhausted { made: 0 }).help(
+                "the device is out of QPs, or the process out of locked memory; lower `connections` or raise `ulimit -l`",
+            ),
+            _ => error.help("see `dmesg` on that host"),
+        }
     }
 }
 
@@ -101,14 +117,16 @@ impl QueuePair {
         unsafe { (*self.raw.as_ptr()).qp_num }
     }
 
+    /// The requests that its send queue was granted.
+    pub fn send_depth(&self) -> u32 {
+        self.send_depth
+    }
+
     fn modify(&mut self, attributes: &mut ibv_qp_attr, mask: ibv_qp_attr_mask, state: &str) -> Result<()> {
         let mask = (mask | ibv_qp_attr_mask::IBV_QP_STATE).0;
         // SAFETY: the QP is alive, and the attributes are only read.
-        succeeded(unsafe { ibv_modify_qp(self.raw.as_ptr(), attributes, mask as _) }).cannot(format_args!(
-            "move QP {} of {} to {state}",
-            self.number(),
-            self.queues.send.device.name
-        ))
+        with_neighbour(|| succeeded(unsafe { ibv_modify_qp(self.raw.as_ptr(), attributes, mask as _) }))
+            .cannot(format_args!("move QP {} of {} to {state}", self.number(), self.queues.send.device.name))
     }
 
     /// Binds the QP to its port, after which it takes receives. A datagram QP is then ready to send too.
@@ -116,6 +134,7 @@ impl QueuePair {
         type Mask = ibv_qp_attr_mask;
         let mut attributes = ibv_qp_attr::zeroed();
         (attributes.qp_state, attributes.port_num) = (ibv_qp_state::IBV_QPS_INIT, path.port);
+        attributes.pkey_index = path.pkey_index;
         let port = Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_PORT;
         if self.queues.service == Service::Datagram {
             attributes.qkey = QKEY;
@@ -146,7 +165,7 @@ impl QueuePair {
         if self.queues.service == Service::Reliable {
             (attributes.max_dest_rd_atomic, attributes.min_rnr_timer) = (path.rd_atomic, RNR_TIMER);
             to_receive |= Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER;
-            (attributes.max_rd_atomic, attributes.timeout) = (path.rd_atomic, ACK_TIMEOUT);
+            (attributes.max_rd_atomic, attributes.timeout) = (path.rd_atomic, path.ack_timeout);
             (attributes.retry_cnt, attributes.rnr_retry) = (RETRIES, RNR_RETRIES);
             to_send |=
                 Mask::IBV_QP_MAX_QP_RD_ATOMIC | Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY;
@@ -159,7 +178,7 @@ impl QueuePair {
 
     #[inline(always)]
     pub fn poster(&self) -> Poster<'_> {
-        Poster::new(self.raw, self)
+        Poster::new(self.raw, self.footprint, self)
     }
 
     /// Posts the chain that starts at `first`, with one doorbell.

@@ -18,7 +18,7 @@ impl SharedReceiveQueue {
         let mut wanted = ibv_srq_init_attr::zeroed();
         (wanted.attr.max_wr, wanted.attr.max_sge) = (depth, 1);
         // SAFETY: the domain is allocated, and the queue keeps it so.
-        let raw = created(unsafe { ibv_create_srq(device.domain.as_ptr(), &mut wanted) })
+        let raw = created(unsafe { ibv_create_srq(device.queue_domain(), &mut wanted) })
             .cannot(format_args!("create a shared receive queue of {depth} on {}", device.name))
             .map_err(|error| error.help("set `srq = false`"))?;
         Ok(Rc::new(Self { raw, _device: device.clone() }))

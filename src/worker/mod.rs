@@ -1,5 +1,6 @@
 //! Pinned threads, and what every measuring loop needs: pacing, a clock, picks and latency samples.
 
+pub mod handicap;
 mod latency;
 mod pace;
 mod picker;
@@ -8,8 +9,9 @@ mod tally;
 
 use serde::{Deserialize, Serialize};
 
+pub use handicap::HANDICAP;
 pub use latency::{Distribution, Sampler};
-pub use pace::{Pace, Stage};
+pub use pace::{Pace, Stage, Work};
 pub use picker::{Picker, Rng};
 pub use tally::{Shares, Tally};
 

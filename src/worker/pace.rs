@@ -7,6 +7,7 @@ use crossbeam::utils::CachePadded;
 use quanta::Clock;
 
 use super::Trial;
+use super::handicap::Handicap;
 use crate::base::{Error, Result};
 
 /// Where a sample stands. The agent moves it forward.
@@ -16,6 +17,10 @@ pub enum Stage {
     Timed,
     /// The load goes on, because other hosts may still be timing.
     Cool,
+    /// Workers slow themselves down now and then, to see whether their CPU is the limit.
+    Handicap,
+    /// Requesters keep as few requests in flight as they can, to see whether the window is the limit.
+    Narrow,
     /// Issue nothing new.
     Drain,
     /// Every host has drained.
@@ -36,6 +41,11 @@ impl StageFlag {
     fn reached(&self, stage: Stage) -> bool {
         self.0.load(Ordering::Acquire) >= stage as u8
     }
+
+    #[inline(always)]
+    fn is(&self, stage: Stage) -> bool {
+        self.0.load(Ordering::Acquire) == stage as u8
+    }
 }
 
 /// What a worker publishes. Only that worker writes it.
@@ -43,6 +53,9 @@ impl StageFlag {
 pub struct Gauge {
     pub ops: AtomicU64,
     pub waited_ticks: AtomicU64,
+    /// The requests that its turns handled, and the sum of their squares.
+    pub handled: AtomicU64,
+    pub handled_squares: AtomicU64,
     /// A [`Progress`].
     pub progress: AtomicU8,
 }
@@ -54,14 +67,28 @@ pub enum Progress {
     Quiet,
 }
 
+/// What one turn of a loop did.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    /// The operations that count towards the throughput.
+    pub counted: u64,
+    /// The requests that it retired or served, whether they count or not.
+    pub handled: u64,
+}
+
+/// Adds to a counter that only this thread writes, without a locked instruction.
+#[inline(always)]
+fn add(counter: &AtomicU64, amount: u64) {
+    counter.store(counter.load(Ordering::Relaxed).wrapping_add(amount), Ordering::Relaxed);
+}
+
 pub struct Pace<'a> {
     stage: &'a StageFlag,
     gauge: &'a Gauge,
     clock: &'a Clock,
     timeout: Duration,
     crowded: bool,
-    ops: u64,
-    waited_ticks: u64,
+    pub(super) handicap: Handicap,
     /// The first and the latest reading of the clock in the current wait.
     wait: Option<(u64, u64)>,
 }
@@ -69,7 +96,7 @@ pub struct Pace<'a> {
 impl<'a> Pace<'a> {
     pub(super) fn new(stage: &'a StageFlag, gauge: &'a Gauge, clock: &'a Clock, trial: &Trial) -> Self {
         let (timeout, crowded) = (trial.method.timeout, trial.crowded);
-        Self { stage, gauge, clock, timeout, crowded, ops: 0, waited_ticks: 0, wait: None }
+        Self { stage, gauge, clock, timeout, crowded, handicap: Handicap::new(trial.point.window), wait: None }
     }
 
     #[inline(always)]
@@ -80,6 +107,11 @@ impl<'a> Pace<'a> {
     #[inline(always)]
     pub fn is_timed(&self) -> bool {
         self.reached(Stage::Timed) && !self.reached(Stage::Cool)
+    }
+
+    #[inline(always)]
+    pub fn is_narrowed(&self) -> bool {
+        self.stage.is(Stage::Narrow)
     }
 
     #[inline(always)]
@@ -102,14 +134,18 @@ impl<'a> Pace<'a> {
         self.gauge.progress.store(Progress::Quiet as u8, Ordering::Release);
     }
 
-    /// Records a turn of the loop that did something, `ops` of which count towards the throughput.
+    /// Records a turn of the loop that did some [`Work`].
     #[inline(always)]
-    pub fn worked(&mut self, ops: u64) {
-        self.ops += ops;
-        self.gauge.ops.store(self.ops, Ordering::Relaxed);
+    pub fn worked(&mut self, counted: u64, handled: u64) {
+        add(&self.gauge.ops, counted);
+        add(&self.gauge.handled, handled);
+        add(&self.gauge.handled_squares, handled.wrapping_mul(handled));
         if self.wait.is_some() {
             self.add_wait();
             self.wait = None;
+        }
+        if self.stage.is(Stage::Handicap) {
+            self.handicap.after(handled, self.clock);
         }
     }
 
@@ -139,7 +175,7 @@ impl<'a> Pace<'a> {
         if ops == 0 {
             return self.waiting_for(what);
         }
-        self.worked(ops);
+        self.worked(ops, ops);
         Ok(())
     }
 
@@ -151,8 +187,7 @@ impl<'a> Pace<'a> {
     fn add_wait(&mut self) -> u64 {
         let now = self.ticks();
         let (first, latest) = self.wait.unwrap_or((now, now));
-        self.waited_ticks += now.saturating_sub(latest);
-        self.gauge.waited_ticks.store(self.waited_ticks, Ordering::Relaxed);
+        add(&self.gauge.waited_ticks, now.saturating_sub(latest));
         self.wait = Some((first, now));
         now.saturating_sub(first)
     }

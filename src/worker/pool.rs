@@ -1,6 +1,6 @@
 //! An agent's workers: their threads, the jobs that they get, and the timing of their counters.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -56,6 +56,10 @@ pub struct Timing {
     pub slices: Vec<(u64, f64)>,
     /// The mean share of time that the spinning workers found nothing to do; `None` if none spun.
     pub waiting: Option<f64>,
+    /// The requests that a poll found, on average over the requests.
+    pub found_per_poll: Option<f64>,
+    /// What one spinning worker handled in a second.
+    pub handled_per_second: f64,
 }
 
 pub struct Pool {
@@ -119,8 +123,6 @@ impl Pool {
         self.stage.set(Stage::Warm);
         for (index, thread) in self.threads.iter_mut().enumerate() {
             thread.answer = None;
-            thread.gauge.ops.store(0, Ordering::Relaxed);
-            thread.gauge.waited_ticks.store(0, Ordering::Relaxed);
             thread.gauge.progress.store(Progress::Starting as u8, Ordering::Release);
             // A thread that is gone has left its error among the answers.
             let _ = thread.jobs.send(job(index));
@@ -188,32 +190,63 @@ impl Pool {
         self.wait(Some(Progress::Running), watch)
     }
 
-    /// Sleeps through the warm-up and the timed part, and reads the counters in between.
-    pub fn time(&mut self, trial: &Trial, watch: Watch) -> Result<Timing> {
-        self.sleep_until(Instant::now() + trial.method.warmup, watch)?;
-        self.stage.set(Stage::Timed);
-        let sum =
-            |pool: &Self, read: fn(&Gauge) -> u64| pool.threads.iter().map(|thread| read(&thread.gauge)).sum::<u64>();
+    /// What a counter of all workers has gained since it had the sum `before`.
+    fn gained(&self, counter: fn(&Gauge) -> &AtomicU64, before: u64) -> u64 {
+        let readings = self.threads.iter().map(|thread| counter(&thread.gauge).load(Ordering::Relaxed));
+        readings.fold(before.wrapping_neg(), u64::wrapping_add)
+    }
+
+    /// Sleeps for `duration`, and returns the operations counted and the seconds taken in each of its slices.
+    fn count_slices(&mut self, duration: Duration, watch: Watch) -> Result<Vec<(u64, f64)>> {
         // A reading is taken again if this thread was descheduled in the middle of it.
         let read = |pool: &Self| {
-            let attempt = || (Instant::now(), sum(pool, |gauge| gauge.ops.load(Ordering::Relaxed)));
+            let attempt = || (Instant::now(), pool.gained(|gauge| &gauge.ops, 0));
             (0..8).map(|_| attempt()).find(|(at, _)| at.elapsed() < POLL).unwrap_or_else(attempt)
         };
-        let waited = |pool: &Self| sum(pool, |gauge| gauge.waited_ticks.load(Ordering::Relaxed));
-        let (waited_before, mut readings) = (waited(self), vec![read(self)]);
+        let mut readings = vec![read(self)];
         let start = readings[0].0;
         for slice in 1..=SLICES {
-            self.sleep_until(start + trial.method.duration * slice / SLICES, watch)?;
+            self.sleep_until(start + duration * slice / SLICES, watch)?;
             readings.push(read(self));
         }
-        let waited_ns = CLOCK.delta_as_nanos(waited_before, waited(self)) as f64;
+        Ok(readings.windows(2).map(|pair| (pair[1].1 - pair[0].1, (pair[1].0 - pair[0].0).as_secs_f64())).collect())
+    }
+
+    /// Sleeps through the warm-up and the timed part, and reads the counters in between.
+    pub fn time(&mut self, trial: &Trial, watch: Watch) -> Result<Timing> {
+        const COUNTERS: [fn(&Gauge) -> &AtomicU64; 3] =
+            [|gauge| &gauge.waited_ticks, |gauge| &gauge.handled, |gauge| &gauge.handled_squares];
+        self.sleep_until(Instant::now() + trial.method.warmup, watch)?;
+        self.stage.set(Stage::Timed);
+        let start = Instant::now();
+        let before = COUNTERS.map(|counter| self.gained(counter, 0));
+        let slices = self.count_slices(trial.method.duration, watch)?;
+        let [waited_ticks, handled, squares] = [0, 1, 2].map(|index| self.gained(COUNTERS[index], before[index]));
+        let spinning = self.threads.iter().filter(|thread| thread.answer.is_none()).count();
+        let worker_seconds = spinning as f64 * start.elapsed().as_secs_f64();
         self.stage.set(Stage::Cool);
-        let spinning = self.threads.iter().filter(|thread| thread.answer.is_none()).count() as f64;
-        let slice = |pair: &[(Instant, u64)]| (pair[1].1 - pair[0].1, (pair[1].0 - pair[0].0).as_secs_f64());
         Ok(Timing {
-            slices: readings.windows(2).map(slice).collect(),
-            waiting: (spinning > 0.0).then(|| (waited_ns / spinning / start.elapsed().as_nanos() as f64).min(1.0)),
+            slices,
+            waiting: (spinning > 0).then(|| (CLOCK.delta(0, waited_ticks).as_secs_f64() / worker_seconds).min(1.0)),
+            found_per_poll: (handled > 0).then(|| squares as f64 / handled as f64),
+            handled_per_second: if spinning > 0 { handled as f64 / worker_seconds } else { 0.0 },
         })
+    }
+
+    /// Lets the workers try their handicap for a while, and then narrows their windows.
+    pub fn handicap_and_narrow(&mut self, duration: Duration, watch: Watch) -> Result<()> {
+        if !duration.is_zero() {
+            self.stage.set(Stage::Handicap);
+            self.sleep_until(Instant::now() + duration, watch)?;
+        }
+        self.stage.set(Stage::Narrow);
+        Ok(())
+    }
+
+    /// Waits for the windows to have emptied, and then counts as in the timed part.
+    pub fn time_narrowed(&mut self, emptying: Duration, duration: Duration, watch: Watch) -> Result<Timing> {
+        self.sleep_until(Instant::now() + emptying, watch)?;
+        Ok(Timing { slices: self.count_slices(duration, watch)?, ..Timing::default() })
     }
 
     fn sleep_until(&mut self, end: Instant, watch: Watch) -> Result<()> {
@@ -278,7 +311,13 @@ fn serve(
             Job::Prepare(trial) => worker.prepare(&trial),
             Job::Verify(trial) => worker.verify(&mut pace(&trial)),
             Job::Audit => worker.audit(),
-            Job::Load(trial) => worker.load(&mut pace(&trial)).map(|tally| result.tally = tally),
+            Job::Load(trial) => {
+                let mut pace = pace(&trial);
+                let tally = worker.load(&mut pace);
+                tally.map(|tally| {
+                    result.tally = Tally { handicap_losses: Vec::from_iter(pace.handicap.loss()), ..tally }
+                })
+            }
         };
         answer(done.map(|()| result));
     }

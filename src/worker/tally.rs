@@ -17,6 +17,8 @@ pub struct Tally {
     pub shares: Shares,
     /// Of the timed part only.
     pub latency: Distribution,
+    /// The share of its rate that the handicap cost each worker that tried it.
+    pub handicap_losses: Vec<f64>,
     /// The app's own columns, which are summed over all workers.
     pub counts: BTreeMap<String, u64>,
     /// What workers saw, for their app to judge as a whole.
@@ -47,6 +49,7 @@ impl Tally {
             total.shares.sum += part.shares.sum;
             total.shares.squares += part.shares.squares;
             part.counts.iter().for_each(|(column, &count)| total.count(column, count));
+            total.handicap_losses.extend_from_slice(&part.handicap_losses);
             total.testimony.extend_from_slice(&part.testimony);
         }
         total

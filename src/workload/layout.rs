@@ -68,6 +68,12 @@ impl Layout {
         }
     }
 
+    /// The workers whose requests count, and that have a connection.
+    pub fn requesters(&self) -> u32 {
+        let hosts = if self.topology == Topology::Inbound { self.peers } else { 1 };
+        (hosts * self.workers).min(self.connections)
+    }
+
     /// The links of the requesting worker that has the fewest.
     pub fn fewest_links_of_a_requester(&self) -> u32 {
         let hosts = if self.topology == Topology::Inbound { self.peers } else { 1 };

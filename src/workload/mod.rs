@@ -4,8 +4,10 @@
 pub mod key;
 pub mod gain;
 pub mod layout;
+mod limit;
 pub mod measure;
 pub mod point;
+pub mod queue;
 pub mod values;
 pub mod warning;
 pub mod wire;
@@ -13,6 +15,7 @@ pub mod wire;
 pub use gain::Gain;
 pub use key::{Key, Keyed};
 pub use layout::{Layout, Link, WorkerId};
+pub use limit::Limit;
 pub use measure::Method;
 pub use point::Point;
 pub use values::*;

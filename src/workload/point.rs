@@ -38,7 +38,7 @@ keys! {
         /// Pinned threads a host; auto is the physical cores beside the NIC, at most 16.
         workers: Chosen, Chosen::parser(&["auto"], 1, MAX_WORKERS), "auto" => if p.is_probe() { Chosen::Number(1) } else { Chosen::AUTO }, if !p.is_probe();
         /// Requests in flight per worker, over all its connections.
-        window: u32, amount(1, MAX_WINDOW), "32" => 32, if !p.is_probe();
+        window: u32, amount(1, MAX_WINDOW), "32, or more if that saturates a raw curve" => 32, if !p.is_probe();
         /// Requests per doorbell, at most `burst` and `window`; for a server, requests that it takes at once.
         batch: u32, amount(1, MAX_WINDOW), "1; 16 for a server" => if p.is_rpc() { 16 } else { 1 }, if p.is_raw() || p.is_rpc();
         /// UD QPs that each worker of a server replies on, in turn.
@@ -65,6 +65,8 @@ keys! {
         regions: u32, amount(1, 1 << 20), "1" => 1, if p.is_raw();
         /// 4K, 2M, or auto: reserved huge pages, else transparent ones.
         pages: Pages, Pages::parse, "auto" => Pages::Auto;
+        /// tuned (a thread domain, and shallow rings on huge pages) or plain (the provider's own locks and allocation).
+        queues: QueueTuning, str::parse, "tuned" => QueueTuning::Tuned, if p.uses_verbs();
         /// Whether a worker's QPs share one receive queue.
         srq: bool, flag, "true on RC" => p.transport == Transport::Rc, if p.is_raw();
         /// Path MTU; auto is the lowest active MTU of the hosts.

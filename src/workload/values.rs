@@ -89,6 +89,11 @@ impl Inline {
 }
 
 words! {
+    /// Whether QPs get a thread domain and rings of our own, or the provider's locks and allocation.
+    enum QueueTuning { Tuned = "tuned", Plain = "plain" }
+}
+
+words! {
     enum Pages { Auto = "auto", Small = "4K", Huge = "2M" }
 }
 

@@ -30,7 +30,7 @@ impl Warning {
         match self {
             Self::Lossy => "packets were lost, which lowers throughput by itself; check the fabric's flow control",
             Self::CpuBound => {
-                "the workers seldom waited for the NIC, so the figure may be the CPU's; add `workers` or raise `batch`"
+                "the host's CPU limits the rate, so the figure is not the NIC's; add `workers` or raise `batch`"
             }
             Self::Oversubscribed => "workers had to share a core; lower `workers` or give the hosts more cores",
             Self::NotReady => "messages found no receive posted; add `workers` or lower `window`",

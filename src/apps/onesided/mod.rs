@@ -9,6 +9,7 @@ use super::{App, Build, Needs, load_warning};
 use crate::base::{Error, Result};
 use crate::host::nic::Limits;
 use crate::worker::{Picker, Tally, Trial};
+use crate::workload::queue::Service;
 use crate::workload::{AppName, Layout, Order, Point, Warnings};
 
 pub struct OneSided;
@@ -41,11 +42,11 @@ impl App for OneSided {
         &[ADDED, ISSUED, UNIQUE]
     }
 
-    fn needs(&self, build: &Build, rank: u16, _limits: &Limits) -> Needs {
+    fn needs(&self, build: &Build, rank: u16, limits: &Limits) -> Needs {
         let (point, workers) = (&build.envelope, u64::from(build.layout.workers));
         let (mut needs, (count, order)) = (Needs { atomics: true, ..Needs::default() }, items(point));
         let depth = if rank == 0 { 1 } else { point.window * most_requests(point) };
-        needs.add_qps(build.layout.connections_at(rank).into(), depth, 0, 0);
+        needs.add_qps(build.layout.connections_at(rank).into(), build.qp_kind(Service::Reliable, depth, 0, 0), limits);
         needs.add_completion_queues(workers, point.window.into());
         needs.add_memory(workers, u64::from(if rank == 0 { count } else { point.window }) * ITEM_BYTES as u64, 1);
         needs.other_bytes += if rank == 0 { 0 } else { workers * Picker::bytes(order, count) };
@@ -58,6 +59,14 @@ impl App for OneSided {
 
     fn warnings(&self, point: &Point, layout: &Layout, rd_atomic: u32) -> Warnings {
         load_warning(layout.fewest_links_of_a_requester() * rd_atomic < point.window)
+    }
+
+    fn narrowest_window(&self, _point: &Point) -> Option<u32> {
+        Some(1)
+    }
+
+    fn fetches(&self, _point: &Point) -> bool {
+        true
     }
 
     fn judge(&self, trial: &Trial, tally: &mut Tally) -> Result<()> {

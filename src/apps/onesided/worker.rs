@@ -148,7 +148,9 @@ impl Client {
     fn run(&mut self, pace: &mut Pace, mut next_link: impl FnMut(&mut Picker, &Pace) -> Option<u32>) -> Result<()> {
         let mut until_sample = self.sampler.first_gap();
         loop {
-            while let Some(&position) = self.free.last()
+            let kept_free = if pace.is_narrowed() { self.point.window as usize - 1 } else { 0 };
+            while self.free.len() > kept_free
+                && let Some(&position) = self.free.last()
                 && let Some(link) = next_link(&mut self.links, pace)
             {
                 self.free.pop();

@@ -10,6 +10,7 @@ mod worker;
 
 use super::{App, Build, Checked, Needs, refuse};
 use crate::host::nic::Limits;
+use crate::workload::queue::Service;
 use crate::workload::{Layout, Point};
 
 pub struct WriteProbe;
@@ -42,9 +43,9 @@ impl App for WriteProbe {
         &["tries", "violations"]
     }
 
-    fn needs(&self, build: &Build, _rank: u16, _limits: &Limits) -> Needs {
+    fn needs(&self, build: &Build, _rank: u16, limits: &Limits) -> Needs {
         let mut needs = Needs { message_bytes: build.envelope.size, ..Needs::default() };
-        needs.add_qps(2, 2, 0, 0);
+        needs.add_qps(2, build.qp_kind(Service::Reliable, 2, 0, 0), limits);
         needs.add_memory(1, region_bytes(&build.envelope) as u64, 1);
         needs
     }

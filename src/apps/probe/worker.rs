@@ -69,7 +69,7 @@ impl Prober {
         if self.point.probe != Probe::Ordering {
             self.complete(NOTICE, pace)?;
         }
-        pace.worked(1);
+        pace.worked(1, 1);
         Ok(())
     }
 

@@ -1,19 +1,25 @@
 //! Plain verbs with nothing on top: the rules for its points, and the sizes of its queues and buffers.
 
+mod depth;
 #[cfg(feature = "verbs")]
 mod receiver;
 #[cfg(feature = "verbs")]
 mod requester;
 mod script;
 #[cfg(feature = "verbs")]
+mod targets;
+#[cfg(feature = "verbs")]
 mod verify;
 #[cfg(feature = "verbs")]
 mod worker;
 
+use self::depth::{receive_depth, send_depth, shared_depth};
+use self::script::Script;
 use super::{App, Build, Checked, Needs, Seat, refuse};
 use crate::base::Result;
 use crate::host::nic::Limits;
 use crate::worker::Worker;
+use crate::workload::queue::Service;
 use crate::workload::{Inline, Layout, Point, Topology, Transport, Verb, Warning, Warnings};
 
 pub struct Raw;
@@ -22,8 +28,6 @@ pub struct Raw;
 const CHECK_BYTES: usize = 64;
 /// Verification messages in flight.
 const CHECK_WINDOW: usize = 64;
-/// Receives that a worker keeps posted over its few busiest connections, or in its shared queue.
-const DEEP_RECEIVES: u32 = 2048;
 
 /// The distance between buffers: whole cache lines, except that atomics work on words.
 fn stride(point: &Point) -> u64 {
@@ -43,17 +47,12 @@ fn local_bytes(point: &Point) -> u64 {
     (line * u64::from(point.window).max(64)).min(2 << 20).max(line)
 }
 
-/// The receives posted on a worker's `link`-th QP. The first links are deeper, since at low counts they carry
-/// all traffic. Together they fit one completion queue.
-fn receive_depth(point: &Point, links: usize, link: usize, limits: &Limits) -> u32 {
-    /// The sum of `DEEP_RECEIVES / k` over all k is less than this.
-    const DEEP_TOTAL: u32 = 9 * DEEP_RECEIVES;
-    let fitting = limits.cq_entries.saturating_sub(DEEP_TOTAL) / links.max(1) as u32;
-    (DEEP_RECEIVES / (link as u32 + 1)).max(fitting.min(2 * point.window)).min(limits.queue_depth).max(1)
-}
-
-fn shared_depth(point: &Point, layout: &Layout, limits: &Limits) -> u32 {
-    DEEP_RECEIVES.max(point.window.saturating_mul(2 * layout.peers)).min(limits.srq_depth).min(limits.cq_entries)
+fn service(point: &Point) -> Service {
+    match point.transport {
+        Transport::Ud => Service::Datagram,
+        Transport::Uc => Service::Unreliable,
+        Transport::Rc | Transport::Tcp => Service::Reliable,
+    }
 }
 
 impl App for Raw {
@@ -142,14 +141,21 @@ impl App for Raw {
         };
         let own_links = links.div_ceil(workers) as usize;
         let depth = |link| receive_depth(point, own_links, link, limits);
-        let receive_depth = if receives && !point.srq { depth(own_links) } else { 0 };
-        match (requests, datagrams) {
-            (true, false) => needs.add_qps(links, point.window, receive_depth, build.inline_bytes),
-            (true, true) => needs.add_qps(workers, point.window, 0, build.inline_bytes),
-            _ => {}
+        let link_qp = |link| {
+            let receives = if receives && !point.srq { depth(link) } else { 0 };
+            match requests && !datagrams {
+                true => build.qp_kind(service(point), send_depth(point, link), receives, build.inline_bytes),
+                false => build.qp_kind(service(point), 1, receives, 0),
+            }
+        };
+        if responds || !datagrams {
+            needs.largest_qps.push(link_qp(0));
+            for link in 0..own_links {
+                needs.add_smaller_qps(workers.min(links - link as u64 * workers), link_qp(link), limits);
+            }
         }
-        if responds && (datagrams || !requests) {
-            needs.add_qps(links, 1, receive_depth, 0);
+        if requests && datagrams {
+            needs.add_qps(workers, build.qp_kind(Service::Datagram, point.window, 0, build.inline_bytes), limits);
         }
         if requests {
             needs.add_completion_queues(workers, u64::from(point.window).max(CHECK_WINDOW as u64));
@@ -171,6 +177,14 @@ impl App for Raw {
 
     fn spins(&self, point: &Point, layout: &Layout, rank: u16) -> bool {
         layout.requests(rank) || point.verb.is_two_sided()
+    }
+
+    fn narrowest_window(&self, point: &Point) -> Option<u32> {
+        Some(Script::of(point).narrowest_window())
+    }
+
+    fn fetches(&self, point: &Point) -> bool {
+        point.verb.fetches()
     }
 
     fn is_lossy(&self, point: &Point) -> bool {

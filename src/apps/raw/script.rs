@@ -33,6 +33,16 @@ impl Script {
         }
         Self { doorbells, retires }
     }
+
+    /// The smallest window in which every doorbell fits beside the unsignalled requests before it.
+    pub fn narrowest_window(&self) -> u32 {
+        let (mut unsignalled, mut narrowest) = (0, 0);
+        for &Doorbell { first, len } in &self.doorbells {
+            narrowest = narrowest.max(unsignalled + len);
+            unsignalled = unsignalled + len - self.retires[first as usize..][..len as usize].iter().sum::<u32>();
+        }
+        narrowest
+    }
 }
 
 #[cfg(test)]
@@ -44,6 +54,7 @@ mod tests {
         let script = Script::of(&Point { window: 32, batch: 4, burst: 10, signal_every: 3, ..Point::default() });
         assert_eq!(script.doorbells.iter().map(|doorbell| doorbell.len).collect::<Vec<_>>(), [4, 4, 2]);
         assert_eq!(script.retires, [0, 0, 3, 0, 0, 3, 0, 0, 3, 1]);
+        assert_eq!(script.narrowest_window(), 5);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::receiver::Arrival;
-use super::requester::Targets;
+use super::targets::Targets;
 use super::worker::{Buffers, LINGER, RawWorker, Sample};
 use super::{CHECK_BYTES, CHECK_WINDOW};
 use crate::apps::pattern::{Pattern, clear, mismatch};
@@ -121,13 +121,13 @@ impl RawWorker {
             self.datagram_qp.first().unwrap_or_else(|| &self.qps[link]).post(&requests, index)?;
         }
         let (mut pending, mut polled) = (links.len(), Completions::new());
-        pace.worked(0);
+        pace.worked(0, 0);
         while pending > 0 {
             let completions = self.completions.poll(&mut polled)?;
             all_succeeded(completions)?;
             pending = pending.saturating_sub(completions.len());
             if self.receive_checks(sample)? || !completions.is_empty() {
-                pace.worked(0);
+                pace.worked(0, 0);
             } else {
                 pace.waiting_for("completion of a verification message")?;
             }

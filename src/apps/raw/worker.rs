@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::depth::{receive_depth, send_depth, shared_depth};
 use super::receiver::Receiver;
-use super::requester::{Requester, Targets, Wires};
+use super::requester::{Requester, Wires};
+use super::targets::Targets;
 use super::verify::Checklist;
-use super::{CHECK_BYTES, CHECK_WINDOW, local_bytes, piece_bytes, receive_depth, shared_depth};
+use super::{CHECK_BYTES, CHECK_WINDOW, local_bytes, piece_bytes, service};
 use crate::apps::rdma::{Endpoint, FarEnd, Peer};
 use crate::apps::{Build, Seat};
 use crate::base::{Error, Result};
@@ -17,8 +19,8 @@ use crate::host::memory::Memory;
 use crate::verbs::{
     Access, CompletionQueue, QueuePair, Queues, Region, Remote, RemoteRegion, Service, Shape, SharedReceiveQueue,
 };
-use crate::worker::{Granted, Offer, Pace, Shares, Stage, Tally, Trial, Worker};
-use crate::workload::{Layout, Pages, Transport, Verb, layout};
+use crate::worker::{Granted, Offer, Pace, Shares, Stage, Tally, Trial, Work, Worker};
+use crate::workload::{Layout, Pages, Verb, layout};
 
 /// Unreliable messages may still be on their way when their sender is done. A receiver waits for this much silence.
 pub(super) const LINGER: Duration = Duration::from_millis(100);
@@ -90,16 +92,12 @@ impl RawWorker {
             posted => CompletionQueue::new(&device, posted)?,
         };
         let shared = (shared_depth > 0).then(|| SharedReceiveQueue::new(&device, shared_depth)).transpose()?;
-        let service = match point.transport {
-            Transport::Ud => Service::Datagram,
-            Transport::Uc => Service::Unreliable,
-            _ => Service::Reliable,
-        };
+        let service = service(point);
         let sending = Shape { send_depth: point.window, receive_depth: 0, inline_bytes: build.inline_bytes };
         let sends_datagrams = requests && service == Service::Datagram;
-        let shape = |link| Shape {
-            receive_depth: own_depth(link),
-            ..if requests && !sends_datagrams { sending } else { Shape::default() }
+        let shape = |link| match requests && !sends_datagrams {
+            true => Shape { send_depth: send_depth(point, link), receive_depth: own_depth(link), ..sending },
+            false => Shape { receive_depth: own_depth(link), ..Shape::default() },
         };
         let queues = Queues::new(service, &completions, &completions, None);
         let datagram_qp = endpoint.make_qps(&queues, sends_datagrams.into(), private, |_| sending)?;
@@ -149,22 +147,22 @@ impl RawWorker {
         let counted = layout.counts_requests_of(self.endpoint.id.rank);
         let arrivals = &mut sample.arrivals;
         let mut receive = |receiver: &mut Receiver| {
-            let mut count = 0;
+            let mut work = Work::default();
             let any = receiver.poll(&self.qps, |arrival| {
+                work.handled += 1;
                 let is_load = by_arrivals && arrival.completion.immediate().unwrap_or(0) == 0;
                 if is_load && layout.counts_requests_of(links[arrival.link].peer.rank) {
                     arrivals.get_mut(arrival.link).into_iter().for_each(|arrived| *arrived += 1);
-                    count += 1;
+                    work.counted += 1;
                 }
                 Ok(())
             })?;
-            Ok(any.then_some(count))
+            Ok(any.then_some(work))
         };
         let mut receiver = self.receiver.as_mut().filter(|_| sample.active > 0);
         if let Some(requester) = &mut sample.requester {
             let (ends, targets, completions) = (&self.ends[..], &sample.targets, &*self.completions);
-            let (qps, datagram_qp, footprint) = (&self.qps[..], self.datagram_qp.first(), self.endpoint.footprint);
-            let wires = &Wires { qps, datagram_qp, ends, targets, completions, footprint };
+            let wires = &Wires { qps: &self.qps, datagram_qp: self.datagram_qp.first(), ends, targets, completions };
             match &mut receiver {
                 Some(receiver) => requester.run(wires, pace, counted && !by_arrivals, || receive(receiver))?,
                 None => requester.run(wires, pace, counted && !by_arrivals, || Ok(None))?,
@@ -174,7 +172,7 @@ impl RawWorker {
         let linger = if by_arrivals { LINGER } else { Duration::ZERO };
         while let Some(receiver) = &mut receiver {
             match receive(receiver)? {
-                Some(count) => pace.worked(count),
+                Some(work) => pace.worked(work.counted, work.handled),
                 None if pace.idle() >= linger && pace.reached(Stage::Halt) => break,
                 None => {}
             }

@@ -198,8 +198,10 @@ impl<S: Service> Client<S> {
         // A second bare answer would pass for another call's and widen the window, so after a retry it is left to empty.
         let (mut is_settling, mut seen) = (false, (self.window.retries, 0));
         while is_issuing || self.window.free.len() < size {
+            let kept_free = if pace.is_narrowed() { size - 1 } else { 0 };
             while is_issuing
                 && !is_settling
+                && self.window.free.len() > kept_free
                 && let Some(&position) = self.window.free.last()
             {
                 let Some(link) = next_link(&mut self.picker, pace) else {

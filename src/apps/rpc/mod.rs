@@ -24,7 +24,7 @@ use crate::base::Result;
 use crate::host::memory::Memory;
 use crate::host::nic::Limits;
 use crate::worker::{Rng, Tally, Trial};
-use crate::workload::{Carrier, Layout, Point, WorkerId};
+use crate::workload::{Carrier, Layout, Point, WorkerId, queue};
 
 const MAX_BATCH: u32 = 1024;
 /// The room in the send queue of each connected QP.
@@ -130,6 +130,11 @@ fn has_links(point: &Point) -> bool {
     point.request == Carrier::Write || point.reply == Carrier::Write
 }
 
+/// How a host sends its messages, and how it gets the other side's.
+fn carriers(point: &Point, rank: u16) -> (Carrier, Carrier) {
+    if rank == 0 { (point.reply, point.request) } else { (point.request, point.reply) }
+}
+
 /// The most messages in one doorbell of a host's datagram QPs, and the room that those need.
 fn chain_and_depth(point: &Point, rank: u16) -> (u32, u32) {
     let chain = if rank == 0 { point.batch } else { point.window };
@@ -177,14 +182,13 @@ impl<S: Service> App for Rpc<S> {
             other_bytes: S::private_bytes(build, rank),
             ..Needs::default()
         };
-        needs.add_qps(
-            if has_links(point) { layout.connections_at(rank).into() } else { 0 },
-            LINK_DEPTH,
-            0,
-            build.inline_bytes,
-        );
-        needs.add_qps(workers * u64::from(point.qps), depth, 0, build.inline_bytes);
-        needs.add_qps(workers * u64::from(listeners), 1, receives, 0);
+        let links = if has_links(point) { layout.connections_at(rank).into() } else { 0 };
+        let (sends, takes) = carriers(point, rank);
+        let senders = if sends == Carrier::Send { workers * u64::from(point.qps) } else { 0 };
+        let receivers = if takes == Carrier::Send { workers * u64::from(listeners) } else { 0 };
+        needs.add_qps(links, build.qp_kind(queue::Service::Unreliable, LINK_DEPTH, 0, build.inline_bytes), limits);
+        needs.add_qps(senders, build.qp_kind(queue::Service::Datagram, depth, 0, build.inline_bytes), limits);
+        needs.add_qps(receivers, build.qp_kind(queue::Service::Datagram, 1, receives, 0), limits);
         needs.add_completion_queues(workers, u64::from(receives * listeners));
         needs.add_memory(workers, u64::from(receives * listeners + 2 * chain + 64) * u64::from(bytes + 128), 1);
         // Each of the server's workers registers the rings, and each registration counts against the limit.
@@ -194,6 +198,10 @@ impl<S: Service> App for Rpc<S> {
 
     fn judge(&self, trial: &Trial, tally: &mut Tally) -> Result<()> {
         S::judge(trial, tally)
+    }
+
+    fn narrowest_window(&self, _point: &Point) -> Option<u32> {
+        Some(1)
     }
 
     fn spins(&self, _point: &Point, _layout: &Layout, _rank: u16) -> bool {

@@ -166,7 +166,7 @@ impl<S: Service> Server<S> {
             let halted = pace.reached(Stage::Halt);
             let count = if self.point.request == Carrier::Write { self.gather_written() } else { self.gather_sent()? };
             if count > 0 {
-                pace.worked(0);
+                pace.worked(0, count as u64);
                 self.handler.serve(&self.requests[..count], &mut self.replies[..count]);
                 self.reply(count, pace)?;
             } else if halted {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inbox::Inbox;
 use super::outbox::Outbox;
-use super::{LINK_DEPTH, chain_and_depth, has_links, receive_depth};
+use super::{LINK_DEPTH, carriers, chain_and_depth, has_links, receive_depth};
 use crate::apps::rdma::{Endpoint, FarEnd, Peer};
 use crate::apps::{Build, Seat};
 use crate::base::Result;
@@ -42,7 +42,7 @@ impl Wires {
     /// Peers may write to `bytes` of `memory`. No message has more than `words`.
     pub fn new(build: &Build, seat: Seat, (memory, bytes): (Arc<Memory>, usize), words: usize) -> Result<Self> {
         let (point, rank, links) = (&build.envelope, seat.id.rank, seat.links.len());
-        let (sends, takes) = if rank == 0 { (point.reply, point.request) } else { (point.request, point.reply) };
+        let (sends, takes) = carriers(point, rank);
         let (datagram_qps, doors) = if rank == 0 { (point.qps, build.layout.peers) } else { (1, 1) };
         let datagram_qps = if sends == Carrier::Send { datagram_qps as usize } else { 0 };
         let mut endpoint = Endpoint::open(build, seat)?;

@@ -15,7 +15,7 @@ use super::server::Server;
 use crate::apps::pattern::{Pattern, mismatch};
 use crate::apps::{Build, Seat};
 use crate::base::{Context, Error, Result};
-use crate::worker::{Granted, Offer, Pace, Shares, Stage, Tally, Trial, Worker};
+use crate::worker::{Granted, Offer, Pace, Shares, Stage, Tally, Trial, Work, Worker};
 use crate::workload::{Layout, layout};
 
 #[derive(Clone, Copy)]
@@ -108,14 +108,14 @@ impl TcpWorker {
         Ok(Pass { client: Client::new(trial, self.seat.id, asking), server, asking })
     }
 
-    /// Handles the sockets that are ready. Returns the operations that count, if there was any work.
-    fn turn(&mut self, pass: &mut Pass, pace: &Pace, patience: Duration) -> Result<Option<u64>> {
+    /// Handles the sockets that are ready. Returns what they did, if there was any work.
+    fn turn(&mut self, pass: &mut Pass, pace: &Pace, patience: Duration) -> Result<Option<Work>> {
         let patience = if self.backlog.is_empty() { patience } else { Duration::ZERO };
         match self.poll.poll(&mut self.events, Some(patience)) {
             Err(cause) if cause.kind() == std::io::ErrorKind::Interrupted => return Ok(None),
             outcome => outcome.cannot("wait for sockets")?,
         }
-        let (mut answered, mut arrived) = (0, 0);
+        let (mut answered, mut served, mut arrived) = (0, 0, 0);
         for event in &self.events {
             let link = event.token().0 / 2;
             if event.token().0.is_multiple_of(2) {
@@ -129,6 +129,7 @@ impl TcpWorker {
         for _ in 0..self.backlog.len().min(64) {
             let Some(link) = self.backlog.pop_front() else { break };
             let (requests, more) = pass.server.ready(link, &self.answering[link], &mut self.scratch)?;
+            served += requests;
             arrived += if self.layout.counts_requests_of(self.seat.links[link].peer.rank) { requests } else { 0 };
             self.in_backlog[link] = more;
             self.backlog.extend(more.then_some(link));
@@ -137,12 +138,12 @@ impl TcpWorker {
             true => arrived,
             false => answered * u64::from(self.layout.counts_requests_of(self.seat.id.rank)),
         };
-        Ok(any.then_some(counted))
+        Ok(any.then_some(Work { counted, handled: answered + served }))
     }
 
     /// Lets what was issued finish, and then serves the peers until they have finished too.
     fn finish(&mut self, pass: &mut Pass, pace: &mut Pace, patience: Duration) -> Result<()> {
-        pace.worked(0);
+        pace.worked(0, 0);
         loop {
             if pass.client.is_quiet() {
                 pace.quiet();
@@ -151,7 +152,7 @@ impl TcpWorker {
                 }
             }
             match self.turn(pass, pace, patience)? {
-                Some(count) => pace.worked(count),
+                Some(work) => pace.worked(work.counted, work.handled),
                 None if pass.client.is_quiet() && !pace.reached(Stage::Halt) => drop(pace.idle()),
                 None => pace.waiting_for("TCP data")?,
             }
@@ -209,7 +210,11 @@ impl Worker for TcpWorker {
             let issued = pass.client.issue(&self.asking, &mut self.scratch, pace)?;
             match self.turn(&mut pass, pace, if issued { Duration::ZERO } else { patience })? {
                 None if !issued => pace.waiting_for("TCP data")?,
-                count => pace.worked(count.unwrap_or(0)),
+                work => {
+                    let Work { counted, handled } = work.unwrap_or_default();
+                    // A stream's sender sees no replies, so each of its turns counts instead.
+                    pace.worked(counted, handled + u64::from(issued && pass.client.is_stream()));
+                }
             }
         }
         for link in (0..pass.asking).filter(|_| pass.client.is_stream()).collect::<Vec<_>>() {

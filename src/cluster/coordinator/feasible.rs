@@ -10,11 +10,13 @@ use crate::host::nic::LinkLayer;
 use crate::sweep::{Plan, Residency};
 use crate::workload::{Chosen, Point};
 
-/// Files that an agent has open besides its sockets.
+/// Files that an agent has open besides its sockets and its workers' devices.
 const OTHER_FILES: u64 = 32;
+/// A device context has one for commands and one for events.
+const FILES_PER_CONTEXT: u64 = 2;
 
 impl Testbed {
-    fn check(&self, residency: Residency) -> Result<()> {
+    pub fn check(&self, residency: Residency) -> Result<()> {
         let build = self.build(residency);
         let point = &build.envelope;
         let (mut memory, mut qps) = (HashMap::<&str, u64>::new(), HashMap::<String, u64>::new());
@@ -32,7 +34,9 @@ impl Testbed {
             let on_machine = memory.entry(&facts.machine).or_default();
             *on_machine += needs.total_bytes();
             within("of memory", *on_machine, facts.memory_bytes, bytes, "lower `connections`, `window` or `memory`")?;
-            within("open files", needs.sockets + OTHER_FILES, facts.open_files, grouped, "raise `ulimit -Hn` there")?;
+            let contexts = if point.uses_verbs() { build.layout.workers.into() } else { 0 };
+            let files = needs.sockets + FILES_PER_CONTEXT * contexts + OTHER_FILES;
+            within("open files", files, facts.open_files, grouped, "raise `ulimit -Hn` there")?;
             let Some(nic) = facts.nic.as_ref().filter(|_| point.uses_verbs()) else { continue };
             let locked = needs.registered_bytes + if nic.is_emulated() { 0 } else { needs.queue_bytes };
             let help = "run `ulimit -l unlimited` there (memlock in /etc/security/limits.conf)";
@@ -42,15 +46,8 @@ impl Testbed {
                 .entry(if nic.hardware { format!("{} {}", facts.machine, nic.device) } else { rank.to_string() })
                 .or_default();
             *on_device += needs.qps;
-            let counts: [(&str, u64, u32, &str); 6] = [
-                (
-                    "64 B blocks in a send queue",
-                    if nic.is_mlx5() { needs.send_blocks } else { 0 },
-                    limits.queue_depth,
-                    "lower `window`",
-                ),
+            let counts: [(&str, u64, u32, &str); 4] = [
                 ("QPs", *on_device, limits.qps, "lower `connections`"),
-                ("entries in a queue", needs.queue_depth.into(), limits.queue_depth, "lower `window`"),
                 (
                     "entries in a completion queue",
                     needs.cq_entries,

@@ -1,19 +1,22 @@
 //! Measures points on real hosts, by leading their agents through each sample.
 
 mod feasible;
+mod impossible;
+mod limit;
 mod outcome;
 mod session;
 mod testbed;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use self::outcome::Outcome;
+use self::outcome::{Outcome, cpu_evidence, rate_of};
 use self::session::Session;
 use self::testbed::Testbed;
 use super::protocol::{Order, Report, Wish};
-use crate::apps::{self, Build};
+use crate::apps::{self, Build, QpKind};
 use crate::base::{Error, Kind, Result};
 use crate::experiment::Experiment;
 use crate::experiment::cluster::{Cluster, Host};
@@ -21,7 +24,7 @@ use crate::host::doctor::Survey;
 use crate::host::{Facts, cpu};
 use crate::results::row::Row;
 use crate::sweep::{Measure, Plan, Residency, resume};
-use crate::worker::{Granted, Trial};
+use crate::worker::{Granted, Trial, handicap};
 use crate::workload::{Keyed, Point};
 
 /// Rounds of verification on a transport that may lose its messages.
@@ -36,6 +39,8 @@ pub struct Coordinator<'a> {
     built: Option<(Build, Vec<Vec<Granted>>)>,
     /// Whether a sample has succeeded on them.
     has_worked: bool,
+    /// What the hosts said of making these QPs, which are listed by host.
+    tried_qps: HashMap<Vec<Vec<QpKind>>, Option<Error>>,
     samples: u64,
     retries: u32,
 }
@@ -69,7 +74,16 @@ impl<'a> Coordinator<'a> {
     pub fn start(experiment: &'a Experiment, retries: u32) -> Result<Self> {
         let (session, testbed) = gather(experiment)?;
         testbed.introduce(&experiment.points);
-        Ok(Self { experiment, session: Some(session), testbed, built: None, has_worked: false, samples: 0, retries })
+        Ok(Self {
+            experiment,
+            session: Some(session),
+            testbed,
+            built: None,
+            has_worked: false,
+            tried_qps: HashMap::new(),
+            samples: 0,
+            retries,
+        })
     }
 
     /// Sends the largest message of each transport over each path, so that a bad route or MTU shows before the sweep.
@@ -118,8 +132,20 @@ impl<'a> Coordinator<'a> {
                 + Duration::from_micros(build.envelope.get("keys").map_or(0, |_| build.envelope.keys).into())
         };
         let patience = Duration::from_secs(30) + 2 * method.timeout + built.map(work).unwrap_or_default();
-        let expected = if let Order::Time = order { method.sample_time() } else { Duration::ZERO };
+        let expected = match order {
+            Order::Time => method.sample_time(),
+            Order::Handicap(duration) => duration,
+            Order::TimeNarrowed { emptying, duration } => emptying + duration,
+            _ => Duration::ZERO,
+        };
         session.ask(order, expected, patience)
+    }
+
+    fn first_complaint(&self, reports: Vec<Report>) -> Option<Error> {
+        reports
+            .into_iter()
+            .zip(&self.testbed.members)
+            .find_map(|(report, member)| Some(report.complaint?.at(&member.name)))
     }
 
     fn destroy(&mut self) -> Result<()> {
@@ -137,6 +163,7 @@ impl<'a> Coordinator<'a> {
         if !residency.fresh && self.built.as_ref().is_some_and(|(built, _)| *built == build) {
             return Ok(());
         }
+        self.refusal_of_qps(residency.serves)?.map_or(Ok(()), Err)?;
         self.testbed.require(residency)?;
         self.destroy()?;
         self.built = Some((build.clone(), Vec::new()));
@@ -163,8 +190,7 @@ impl<'a> Coordinator<'a> {
         for round in (1..=rounds).filter(|_| trial.method.verify || must_send) {
             self.ask(Order::Verify)?;
             let reports = self.ask(Order::Audit)?;
-            let complaints = reports.into_iter().zip(&self.testbed.members);
-            match complaints.filter_map(|(report, member)| Some(report.complaint?.at(&member.name))).next() {
+            match self.first_complaint(reports) {
                 Some(complaint) if round == rounds => return Err(complaint),
                 Some(_) => {}
                 None => break,
@@ -173,16 +199,60 @@ impl<'a> Coordinator<'a> {
         Ok(trial)
     }
 
+    /// Goes on from the timed part to the experiments on what limits it, where it leaves that in doubt.
+    /// Returns the hosts' counts with narrowed windows, if those were taken.
+    fn try_limits(&mut self, point: &Point, timed: &[Report]) -> Result<Vec<Report>> {
+        const LEAST_NARROWED: Duration = Duration::from_millis(5);
+        const NARROWED_ROUND_TRIPS: f64 = 20.0;
+        let layout = self.testbed.layout(point, point.connections);
+        let verdicts: Vec<_> =
+            (0..timed.len()).map(|rank| cpu_evidence(point, &layout, rank, timed).limits()).collect();
+        let rate = rate_of(timed);
+        if verdicts.contains(&Some(true)) || rate == 0.0 {
+            return Ok(Vec::new());
+        }
+        let timed_part = self.experiment.method.duration;
+        let doubtful = timed.iter().zip(verdicts).filter(|(_, verdict)| verdict.is_none());
+        let handicaps = doubtful.map(|(report, _)| handicap::duration(point.window, report.timing.handled_per_second));
+        let handicap = handicaps.max().map(|wanted| wanted.max(timed_part / 25).min(timed_part));
+        self.ask(Order::Handicap(handicap.unwrap_or_default()))?;
+
+        let Some(narrowest) = apps::of(point).narrowest_window(point).filter(|&narrowest| narrowest < point.window)
+        else {
+            return Ok(Vec::new());
+        };
+        // At the rate so far, this is how long it takes for each requester to complete so many requests.
+        let time_for =
+            |requests: f64| Duration::from_secs_f64((requests * f64::from(layout.requesters()) / rate).min(1e6));
+        let emptying = time_for(1.5 * f64::from(point.window));
+        // If the window is the limit, a round trip takes as long as a whole window did.
+        let duration = time_for(NARROWED_ROUND_TRIPS * f64::from(narrowest)).max(2 * emptying);
+        if emptying > timed_part {
+            return Ok(Vec::new());
+        }
+        self.ask(Order::TimeNarrowed { emptying, duration: duration.max(LEAST_NARROWED).min(timed_part) })
+    }
+
     fn sample(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
         self.connect(residency)?;
         let trial = self.prepare(point, false)?;
         self.ask(Order::Load)?;
         let timed = self.ask(Order::Time)?;
+        let narrowed = self.try_limits(point, &timed)?;
         self.ask(Order::Drain)?;
         let halted = self.ask(Order::Halt)?;
         let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;
         self.has_worked = true;
-        Outcome { testbed: &self.testbed, build, trial: &trial, granted, timed: &timed, halted: &halted }.fill(row)
+        Outcome {
+            testbed: &self.testbed,
+            build,
+            trial: &trial,
+            granted,
+            timed: &timed,
+            narrowed: &narrowed,
+            halted: &halted,
+        }
+        .fill(row)
     }
 }
 
@@ -192,8 +262,28 @@ impl Measure for Coordinator<'_> {
     }
 
     fn admit(&mut self, plan: Plan, skip: bool) -> Result<Plan> {
-        let plan = self.testbed.fit(plan, skip)?;
-        self.check_paths(&plan).map(|()| plan)
+        let (possible, impossible) = self.set_impossible_apart(plan, skip)?;
+        let mut plan = self.part_unshareable(self.testbed.fit(possible, skip)?)?;
+        self.check_paths(&plan)?;
+        plan.stages.extend(impossible);
+        Ok(plan)
+    }
+
+    fn can_hold(&mut self, plan: &Plan) -> Result<bool> {
+        for stage in &plan.stages {
+            if self.testbed.check(stage.largest_residency()).is_err() || self.refusal_of_qps(&stage.series)?.is_some() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn more_workers(&self, point: &Point) -> Option<u32> {
+        self.testbed.more_workers(point)
+    }
+
+    fn without_tuning(&self) -> Option<String> {
+        self.testbed.without_tuning()
     }
 
     fn origin(&self, point: &Point) -> Row {

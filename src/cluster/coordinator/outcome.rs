@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::limit::{CpuEvidence, Evidence, WindowEvidence};
 use super::testbed::Testbed;
+use crate::analysis::stats::mean;
 use crate::apps::{self, Build};
 use crate::base::{Error, Result};
 use crate::cluster::protocol::Report;
@@ -12,10 +14,8 @@ use crate::host::nic::LinkLayer;
 use crate::results::row::Row;
 use crate::worker::{Granted, Tally, Trial};
 use crate::workload::wire::{self, Framing};
-use crate::workload::{Pages, Warning};
+use crate::workload::{Layout, Limit, Pages, Point, Topology, Warning, warning};
 
-/// Workers that wait less than this share of their time may be what limits the rate.
-const LEAST_WAITING: f64 = 0.10;
 /// RoCE resends all that follows a lost packet, so even this little loss costs throughput.
 const NOTABLE_EVENTS_PER_OP: f64 = 1e-5;
 /// A timer that fires early makes a few events with no loss at all. So few count only in a sample that is tiny.
@@ -35,6 +35,43 @@ pub struct Outcome<'a> {
     /// By host, from the end of the timed part and from the end of the sample.
     pub timed: &'a [Report],
     pub halted: &'a [Report],
+    /// By host, from the counts with narrowed windows; empty if none were taken.
+    pub narrowed: &'a [Report],
+}
+
+fn seconds_of(slices: &[(u64, f64)]) -> f64 {
+    slices.iter().map(|(_, seconds)| seconds).sum()
+}
+
+fn rate_in(slices: &[(u64, f64)]) -> f64 {
+    slices.iter().map(|&(ops, _)| ops as f64).sum::<f64>() / seconds_of(slices)
+}
+
+fn slices_by_host(reports: &[Report]) -> impl Iterator<Item = &[(u64, f64)]> {
+    reports.iter().map(|report| report.timing.slices.as_slice()).filter(|slices| !slices.is_empty())
+}
+
+/// Operations a second. Each host times its own counters, so their rates add up without a common clock.
+pub fn rate_of(reports: &[Report]) -> f64 {
+    slices_by_host(reports).map(rate_in).sum()
+}
+
+/// What the timed part alone shows of a host's CPU.
+pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Report]) -> CpuEvidence {
+    let timing = &timed[rank].timing;
+    // What a responder's polls find has nothing to do with one window.
+    let only_requests = layout.topology != Topology::AllToAll || !point.verb.is_two_sided() && point.uses_verbs();
+    let has_window = layout.requests(rank as u16) && only_requests && point.has_window();
+    CpuEvidence {
+        waiting: timing.waiting,
+        found_share: timing.found_per_poll.filter(|_| has_window).map(|found| found / f64::from(point.window)),
+        handicap_loss: None,
+    }
+}
+
+fn handicap_loss(halted: &Report) -> Option<f64> {
+    let losses = &halted.tally.handicap_losses;
+    (!losses.is_empty()).then(|| mean(losses))
 }
 
 impl Outcome<'_> {
@@ -43,6 +80,7 @@ impl Outcome<'_> {
         let rate = self.throughput(row)?;
         self.tallies(row)?;
         self.evidence(row, rate);
+        self.limit(row, rate);
         Ok(())
     }
 
@@ -72,15 +110,11 @@ impl Outcome<'_> {
         );
     }
 
-    /// Each host times its own counters, so their rates add up without a common clock. Returns operations a second.
+    /// Returns operations a second.
     fn throughput(&self, row: &mut Row) -> Result<f64> {
-        let hosts =
-            || self.timed.iter().map(|report| report.timing.slices.as_slice()).filter(|slices| !slices.is_empty());
-        let seconds_of = |slices: &[(u64, f64)]| slices.iter().map(|(_, seconds)| seconds).sum::<f64>();
-        let rate_of =
-            |slices: &[(u64, f64)]| slices.iter().map(|&(ops, _)| ops as f64).sum::<f64>() / seconds_of(slices);
-        let rate: f64 = hosts().map(rate_of).sum();
-        let counting = hosts().find(|slices| rate_of(slices) > 0.0).filter(|_| rate.is_finite()).ok_or_else(|| {
+        let hosts = || slices_by_host(self.timed);
+        let rate = rate_of(self.timed);
+        let counting = hosts().find(|slices| rate_in(slices) > 0.0).filter(|_| rate.is_finite()).ok_or_else(|| {
             Error::failed("nothing completed in the timed part")
                 .help("raise `duration`; on UC or UD, look for packet loss")
         })?;
@@ -91,7 +125,7 @@ impl Outcome<'_> {
         row.set_figure("gbps", rate * f64::from(self.trial.point.size) * 8.0 / 1e9);
 
         let slice_rate =
-            |index: usize| hosts().filter_map(|slices| slices.get(index..=index)).map(rate_of).sum::<f64>();
+            |index: usize| hosts().filter_map(|slices| slices.get(index..=index)).map(rate_in).sum::<f64>();
         let squares: f64 = (0..counting.len()).map(|index| (slice_rate(index) / rate - 1.0).powi(2)).sum();
         let unsteadiness = (squares / counting.len() as f64).sqrt();
         row.set_figure("unsteadiness", unsteadiness);
@@ -136,8 +170,10 @@ impl Outcome<'_> {
         both_ends("waiting", self.timed, |report| report.timing.waiting, f64::min);
         both_ends("cpu_mhz", self.timed, |report| report.cpu_mhz, f64::min);
         both_ends("cpu_load", self.halted, |report| report.evidence.cpu_load, f64::max);
-        let busy = self.timed.iter().filter_map(|report| report.timing.waiting).any(|waiting| waiting < LEAST_WAITING);
-        row.warn(busy.then_some(Warning::CpuBound));
+        both_ends("found_per_poll", self.timed, |report| report.timing.found_per_poll, f64::max);
+        both_ends("handicap_loss", self.halted, handicap_loss, f64::max);
+        // One timeout stalls a worker for as long as a hundred thousand requests take.
+        row.warn(self.halted.iter().any(|report| report.evidence.ack_timeouts > 0).then_some(Warning::Lossy));
         row.set_known("priority", self.halted[0].evidence.priority);
 
         let ops = rate * self.trial.method.sample_time().as_secs_f64();
@@ -165,6 +201,42 @@ impl Outcome<'_> {
                 Event::Congestion | Event::Pause => Warning::Congested,
             };
             row.warn((own.max(peers).unwrap_or(0) as f64 > notable).then_some(warning));
+        }
+    }
+
+    fn limit(&self, row: &mut Row, rate: f64) {
+        let point = &self.trial.point;
+        let layout = self.testbed.layout(point, point.connections);
+        let host = |rank| CpuEvidence {
+            handicap_loss: handicap_loss(&self.halted[rank]),
+            ..cpu_evidence(point, &layout, rank, self.timed)
+        };
+        let narrowed_rate = Some(rate_of(self.narrowed)).filter(|&rate| rate > 0.0);
+        let warnings = warning::split(row.get("warnings"));
+        let other_reasons = [Warning::Lossy, Warning::NotReady, Warning::Congested, Warning::Oversubscribed];
+        let evidence = Evidence {
+            hosts: (0..self.timed.len()).map(host).collect(),
+            window: self.window_evidence(&layout, narrowed_rate.map(|narrowed| rate / narrowed)),
+            is_link_full: warnings.contains(&Warning::LinkBound),
+            has_other_reason_to_wait: other_reasons.iter().any(|warning| warnings.contains(warning)),
+        };
+        row.set_figure("narrowed_mops", narrowed_rate.map(|rate| rate / 1e6));
+        row.set_known("limit", evidence.limit());
+        row.warn((evidence.limit() == Some(Limit::Cpu)).then_some(Warning::CpuBound));
+    }
+
+    fn window_evidence(&self, layout: &Layout, rate_ratio: Option<f64>) -> WindowEvidence {
+        let point = &self.trial.point;
+        let app = apps::of(point);
+        let Some(narrowest) = app.narrowest_window(point) else { return WindowEvidence::Untried };
+        let most_fetches = layout.fewest_links_of_a_requester().max(1) * u32::from(self.build.rd_atomic);
+        let window = if app.fetches(point) { point.window.min(most_fetches) } else { point.window };
+        match rate_ratio {
+            _ if window <= narrowest && layout.requesters() == 1 => WindowEvidence::OneAtATime,
+            Some(rate_ratio) if window > narrowest => {
+                WindowEvidence::Narrowed { window_ratio: f64::from(window) / f64::from(narrowest), rate_ratio }
+            }
+            _ => WindowEvidence::Untried,
         }
     }
 

@@ -11,17 +11,19 @@ use crate::cluster::protocol::Placement;
 use crate::experiment::cluster::Cluster;
 use crate::host::doctor::{self, Check, Status, Wanted};
 use crate::host::nic::{Gid, Limits};
+use crate::host::partition::{self, PartitionKey};
 use crate::host::{Facts, Nic, route};
 use crate::results::row::Row;
 use crate::sweep::Residency;
 use crate::workload::{Layout, Point, Topology};
 
-const MOST_AUTO_WORKERS: usize = 16;
+const MOST_AUTO_WORKERS: u32 = 16;
 
 pub struct Member {
     pub name: String,
     pub facts: Facts,
     pub gid: Option<(Gid, String)>,
+    pub pkey: Option<PartitionKey>,
     pub address: Option<IpAddr>,
 }
 
@@ -29,6 +31,8 @@ pub struct Testbed {
     pub members: Vec<Member>,
     label: String,
     auto_workers: u32,
+    /// The most workers that every host has cores for.
+    most_workers: u32,
 }
 
 impl Testbed {
@@ -59,15 +63,35 @@ impl Testbed {
                 name: host.name.clone(),
                 facts: own.clone(),
                 gid: gid.transpose().map_err(|error| error.at(&host.name))?,
+                pkey: None,
                 address: host.settings.address.parse().ok().or_else(|| route::tcp_address(own, &others)),
             });
         }
+        let nics: Vec<&Nic> = facts.iter().filter_map(|own| own.nic.as_ref()).collect();
+        for (member, key) in members.iter_mut().zip(partition::choose(&nics, cluster.site.partition())?) {
+            member.pkey = Some(key);
+        }
         let share = |own: &Facts| {
             let cores = if own.near_cores > 0 { own.near_cores } else { own.cores.len() };
-            (cores / facts.iter().filter(|other| share_cores(own, other)).count()).clamp(1, MOST_AUTO_WORKERS)
+            (cores / facts.iter().filter(|other| share_cores(own, other)).count()).max(1)
         };
-        let auto_workers = facts.iter().map(share).min().unwrap_or(1) as u32;
-        Ok(Self { members, label: cluster.site.label.clone(), auto_workers })
+        let most_workers = facts.iter().map(share).min().unwrap_or(1) as u32;
+        let auto_workers = most_workers.min(MOST_AUTO_WORKERS);
+        Ok(Self { members, label: cluster.site.label.clone(), auto_workers, most_workers })
+    }
+
+    /// Twice a point's workers, or as many as there are cores for if that is more than it has.
+    pub fn more_workers(&self, point: &Point) -> Option<u32> {
+        let workers = self.layout(point, 1).workers;
+        (workers < self.most_workers).then(|| (2 * workers).min(self.most_workers))
+    }
+
+    /// A host whose provider lacks what tuned queues need, and its device.
+    pub fn without_tuning(&self) -> Option<String> {
+        self.members.iter().find_map(|member| {
+            let nic = member.facts.nic.as_ref().filter(|nic| !nic.limits.tunes_queues)?;
+            Some(format!("{} on {}", nic.device, member.name))
+        })
     }
 
     /// The doctor's view of the ports and the class that these points use.
@@ -125,7 +149,7 @@ impl Testbed {
         apps::inline_bytes(point, self.least(point, |nic| nic.limits.inline_bytes))
     }
 
-    fn rd_atomic(&self, point: &Point) -> u32 {
+    pub fn rd_atomic(&self, point: &Point) -> u32 {
         point.rd_atomic.number().unwrap_or_else(|| self.least(point, |nic| nic.limits.rd_atomic))
     }
 
@@ -152,7 +176,13 @@ impl Testbed {
                 .cycle()
                 .skip(before * layout.workers as usize % member.facts.cores.len());
             let gid_index = member.gid.as_ref().map(|(gid, _)| gid.index);
-            Placement { cores: cores.take(layout.workers as usize).collect(), gid_index, address: member.address }
+            let pkey_index = member.pkey.map_or(0, |key| key.index);
+            Placement {
+                cores: cores.take(layout.workers as usize).collect(),
+                gid_index,
+                pkey_index,
+                address: member.address,
+            }
         };
         self.members.iter().enumerate().take(layout.hosts()).map(place).collect()
     }
@@ -216,6 +246,7 @@ impl Testbed {
             let mut host = json!({"name": member.name, "gid": member.gid.as_ref().map(|(gid, _)| gid.ip())});
             host["gid_index"] = json!(member.gid.as_ref().map(|(gid, _)| gid.index));
             host["gid_reason"] = json!(member.gid.as_ref().map(|(_, reason)| reason));
+            host["pkey"] = json!(member.pkey.map(|key| key.to_string()));
             host["address"] = json!(member.address);
             json!(member.facts)
                 .as_object()

@@ -3,12 +3,13 @@
 use super::survey::{Port, driver_name};
 use super::{Check, Status, Survey, Wanted};
 use crate::base::units::significant;
-use crate::host::{cpu, route};
+use crate::host::{cpu, partition, route};
 
 pub fn checks(survey: &Survey, port: Option<&Port>, wanted: &Wanted) -> Vec<Check> {
     let mut checks = vec![device(survey, port)];
     let Some(port) = port else { return checks };
     checks.extend([nic(survey, port), state(port), address(port, wanted), mtu(port)]);
+    checks.extend((!port.may_be_roce() && !port.nic.pkeys.is_empty()).then(|| partitions(port)));
     if !port.is_software() {
         checks.extend([firmware(port), rate(port), numa(survey, port)]);
         checks.extend(pcie(port));
@@ -132,6 +133,21 @@ fn address(port: &Port, wanted: &Wanted) -> Check {
             )
         }
         Err(error) => Check::new("gid", Status::Fail, error.message, remedy),
+    }
+}
+
+fn partitions(port: &Port) -> Check {
+    let keys = partition::listed(&port.nic.pkeys);
+    match port.nic.pkeys.iter().find(|key| key.is_full_member()) {
+        Some(key) => {
+            Check::pass("pkey", format!("a full member of the partition {key} (index {}), of: {keys}", key.index))
+        }
+        None => Check::new(
+            "pkey",
+            Status::Warn,
+            format!("only a limited member ({keys}), which cannot reach other limited members"),
+            "less /etc/opensm/partitions.conf   # on the subnet manager's host; the port needs `full` in a partition",
+        ),
     }
 }
 

@@ -8,6 +8,7 @@ use super::Wanted;
 use super::qos::Qos;
 use crate::host::counters::{self, Counters};
 use crate::host::nic::{self, Gid, LinkLayer, PcieLink};
+use crate::host::partition::PartitionKey;
 use crate::host::{Nic, Root, cpu, facts, generation, process};
 
 pub const LINK_LAYER: &str = "the link layer";
@@ -105,7 +106,7 @@ fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
     const HEADERS: u32 = 96;
     let device = root.rdma_device(&nic.device);
     let port = device.join(format!("ports/{}", nic.port));
-    let hex = |folder: &Root, path| u32::from_str_radix(folder.text(path)?.trim_start_matches("0x"), 16).ok();
+    let hex = |folder: &Root, path: &str| u32::from_str_radix(folder.text(path)?.trim_start_matches("0x"), 16).ok();
     (nic.vendor, nic.part) = (hex(&device, "device/vendor").unwrap_or(0), hex(&device, "device/device").unwrap_or(0));
     (nic.firmware, nic.lid) =
         (device.text("fw_ver").filter(|text| !text.is_empty()), hex(&port, "lid").unwrap_or(0) as u16);
@@ -115,6 +116,9 @@ fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
     };
     nic.gids = port.list("gids").iter().filter_map(gid).collect();
     nic.gids.sort_by_key(|gid| gid.index);
+    let pkey = |index: &String| PartitionKey::new(index.parse().ok()?, hex(&port, &format!("pkeys/{index}"))? as u16);
+    nic.pkeys = port.list("pkeys").iter().filter_map(pkey).collect();
+    nic.pkeys.sort_by_key(|key| key.index);
     nic.read_sysfs(root);
     let frame = nic.netdev.as_ref().and_then(|name| root.number::<u32>(&format!("sys/class/net/{name}/mtu")));
     let frame = frame.filter(|_| nic.link_layer == LinkLayer::Ethernet);
@@ -129,7 +133,7 @@ impl Survey {
                 let numbers = root.rdma_device(&device).list("ports").into_iter().filter_map(|port| port.parse().ok());
                 numbers.map(move |port| Nic { device: device.clone(), port, ..Nic::default() })
             };
-            root.list("sys/class/infiniband").into_iter().flat_map(ports).collect()
+            root.rdma_devices().into_iter().flat_map(ports).collect()
         };
         let ports: Vec<Port> = described.unwrap_or_else(listed).into_iter().map(|nic| Port::read(root, nic)).collect();
         let is_mellanox = |port: &Port| port.nic.hardware && generation::MELLANOX_VENDORS.contains(&port.nic.vendor);

@@ -32,7 +32,9 @@ impl<'a> Legend<'a> {
         let shared = figure.lines.first().filter(|first| figure.lines.iter().all(|line| line.origin == first.origin));
         let entry = |(index, line): (usize, &Line)| {
             let origin = if shared.is_some() { String::new() } else { format!(" ({})", line.origin) };
-            let knee = line.knee.map(|knee| format!(", knee {}", grouped(knee as u64))).unwrap_or_default();
+            let knee = line.knee.map(|knee| format!(", knee {}", grouped(knee as u64)));
+            let cpu = line.cpu_bound_from.map(|from| format!(", CPU-bound from {}", grouped(from.into())));
+            let knee = knee.or(cpu).unwrap_or_default();
             font.fit(&format!("{}{knee}{origin}", labels.get(index).unwrap_or(&line.name)), width - SAMPLE * font.size)
         };
         let entries: Vec<String> =
@@ -117,6 +119,9 @@ fn reading_note(figure: &Figure) -> String {
     }
     if figure.lines.iter().any(|line| line.knee.is_some()) {
         parts.push(format!("{}: the knee.", if heat { "Black bar" } else { "Ring" }));
+    }
+    if figure.lines.iter().any(|line| line.cpu_bound_from.is_some()) {
+        parts.push("Where the host's CPU limits a curve, the NIC's knee is not known.".into());
     }
     if !warnings.is_empty() {
         parts.push(format!("{}: {}.", if heat { "Starred" } else { "Hollow markers" }, listed(&warnings)));

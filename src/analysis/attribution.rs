@@ -1,0 +1,122 @@
+//! Whose fall it is, from what limited the samples just past the knee.
+
+use super::cliff::Cliff;
+use crate::results::dataset::Measured;
+use crate::workload::{Limit, Warning};
+
+/// The counts up to this many times the knee show what began the fall. The first count past the knee always does.
+const JUST_PAST: f64 = 1.25;
+
+words! {
+    enum Culprit { Unknown = "unknown", Nic = "nic", Cpu = "cpu", Network = "network" }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Attribution {
+    /// `None` for a flat curve, and for one whose rows hold no evidence.
+    pub culprit: Option<Culprit>,
+    /// The count from which the CPU limits the curve, if that hides where the NIC's knee is.
+    pub cpu_from: Option<u32>,
+    /// The count from which the NIC is the limit after that.
+    pub nic_from: Option<u32>,
+}
+
+/// Whether over half of the points' samples have a limit.
+fn mostly(points: &[&Measured], limit: Limit) -> bool {
+    let with_limit: usize = points.iter().map(|point| point.limits.iter().filter(|&&own| own == limit).count()).sum();
+    2 * with_limit > points.iter().map(|point| point.samples.len()).sum()
+}
+
+/// Where the stretch of counts with a limit begins that ends at `last`. A single stray count does not break it.
+fn start_of_stretch(points: &[&Measured], last: usize, limit: Limit) -> u32 {
+    let has_limit = |index: &usize| mostly(&points[*index..=*index], limit);
+    let mut start = last;
+    while let Some(earlier) = (start.saturating_sub(2)..start).rfind(has_limit) {
+        start = earlier;
+    }
+    points[start].connections
+}
+
+impl Attribution {
+    /// `points` are those of the cliff's curve, in ascending order.
+    pub fn of(points: &[&Measured], cliff: &Cliff) -> Self {
+        let last = points.len() - 1;
+        let Some(knee) = cliff.knee else {
+            let is_cpu_bound = mostly(&points[last.saturating_sub(2)..], Limit::Cpu);
+            return Self {
+                cpu_from: is_cpu_bound.then(|| start_of_stretch(points, last, Limit::Cpu)),
+                ..Self::default()
+            };
+        };
+        let next = points.partition_point(|point| point.connections <= knee);
+        let end = points.partition_point(|point| f64::from(point.connections) <= JUST_PAST * f64::from(knee));
+        let falling = &points[next..end.max(next + 1)];
+        let is_troubled = |point: &&&Measured| {
+            [Warning::Lossy, Warning::Congested].iter().any(|warning| point.warnings.contains(warning))
+        };
+        let culprit = if mostly(falling, Limit::Cpu) {
+            Some(Culprit::Cpu)
+        } else if mostly(falling, Limit::Nic) {
+            Some(Culprit::Nic)
+        } else if 2 * falling.iter().filter(is_troubled).count() > falling.len() {
+            Some(Culprit::Network)
+        } else {
+            points.iter().any(|point| !point.limits.is_empty()).then_some(Culprit::Unknown)
+        };
+        let cpu_until = match culprit {
+            Some(Culprit::Cpu) => Some(next),
+            // The NIC's own fall may have begun above a plateau that the CPU set.
+            Some(Culprit::Nic) => (next.saturating_sub(3)..next)
+                .rfind(|&index| mostly(&points[index..=index], Limit::Cpu))
+                .filter(|&index| mostly(&points[..=index], Limit::Cpu)),
+            _ => None,
+        };
+        let is_nics_to_the_end =
+            |&index: &usize| mostly(&points[index..=index], Limit::Nic) && mostly(&points[index..], Limit::Nic);
+        Self {
+            culprit,
+            cpu_from: cpu_until.map(|index| start_of_stretch(points, index, Limit::Cpu)),
+            nic_from: cpu_until
+                .and_then(|index| (index + 1..=last).find(is_nics_to_the_end))
+                .map(|at| points[at].connections),
+        }
+    }
+
+    /// Whether the curve says nothing of where the NIC's knee is.
+    pub fn is_hosts(&self) -> bool {
+        self.cpu_from.is_some() && self.culprit != Some(Culprit::Nic)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::finding::findings;
+    use crate::results::dataset::Dataset;
+
+    /// The attribution of a curve at 1, 2, 4 and so on, from each count's Mops and limit.
+    fn of(levels: &[(u32, &str)]) -> (Option<Culprit>, Option<u32>, Option<u32>) {
+        let rows = levels.iter().enumerate().map(|(step, (mops, limit))| format!("{},{mops},{limit}\n", 1 << step));
+        let mut dataset = Dataset::empty();
+        dataset.add_csv("test", &format!("connections,mops,limit\n{}", rows.collect::<String>())).unwrap();
+        let Attribution { culprit, cpu_from, nic_from } = findings(&dataset)[0].attribution;
+        (culprit, cpu_from, nic_from)
+    }
+
+    #[test]
+    fn a_fall_is_whoevers_limits_the_counts_just_past_the_knee() {
+        use Culprit::*;
+        assert_eq!(of(&[(9, "nic"), (9, "nic"), (3, "nic"), (1, "cpu")]), (Some(Nic), None, None));
+        assert_eq!(of(&[(9, "nic"), (9, "nic"), (9, "cpu"), (5, "cpu"), (1, "nic")]), (Some(Cpu), Some(4), Some(16)));
+        assert_eq!(of(&[(9, "cpu"), (9, ""), (9, "cpu"), (5, "cpu")]), (Some(Cpu), Some(1), None));
+        assert_eq!(of(&[(9, "cpu"), (9, "cpu"), (3, "nic")]), (Some(Nic), Some(1), Some(4)));
+        assert_eq!(of(&[(9, "nic"), (3, "window")]), (Some(Unknown), None, None));
+    }
+
+    #[test]
+    fn no_fall_and_no_evidence_blame_nobody() {
+        assert_eq!(of(&[(9, ""), (9, ""), (3, "")]), (None, None, None));
+        assert_eq!(of(&[(9, "nic"), (9, "nic"), (9, "nic")]), (None, None, None));
+        assert_eq!(of(&[(9, "nic"), (9, "cpu"), (9, "cpu")]), (None, Some(2), None));
+    }
+}

@@ -1,0 +1,122 @@
+//! What limits a sample, from its evidence. docs/method.md states the rule.
+
+use crate::worker::HANDICAP;
+use crate::workload::Limit;
+
+/// Workers that wait for this share of their time have CPU to spare. Less proves nothing: where completions trickle in
+/// one by one, every poll finds some work.
+const AMPLE_WAITING: f64 = 0.30;
+/// When polls find this share of the window complete, the NIC has run dry while the worker posted.
+const MOST_OF_THE_WINDOW: f64 = 0.75;
+/// What the handicap costs a worker that has no time to spare.
+const FULL_LOSS: f64 = HANDICAP / (1.0 + HANDICAP);
+const CPU_BOUND_LOSS: f64 = 0.65 * FULL_LOSS;
+const SPARE_CPU_LOSS: f64 = 0.45 * FULL_LOSS;
+/// The rate with the whole window, as a share of what it would be if it grew in proportion from the narrowest.
+const WINDOW_BOUND_GROWTH: f64 = 0.8;
+const SATURATED_GROWTH: f64 = 0.6;
+
+/// What one host's spinning workers showed.
+#[derive(Clone, Copy, Default)]
+pub struct CpuEvidence {
+    /// `None` if none spun.
+    pub waiting: Option<f64>,
+    /// The share of its window that a requester's poll found complete.
+    pub found_share: Option<f64>,
+    pub handicap_loss: Option<f64>,
+}
+
+impl CpuEvidence {
+    /// Whether the host's CPU limits the rate, if the evidence tells.
+    pub fn limits(&self) -> Option<bool> {
+        if self.waiting.is_none_or(|waiting| waiting >= AMPLE_WAITING) {
+            return Some(false);
+        }
+        if self.found_share.is_some_and(|share| share >= MOST_OF_THE_WINDOW) {
+            return Some(true);
+        }
+        self.handicap_loss
+            .filter(|loss| !(SPARE_CPU_LOSS..CPU_BOUND_LOSS).contains(loss))
+            .map(|loss| loss >= CPU_BOUND_LOSS)
+    }
+}
+
+/// What the requests in flight did for the rate.
+#[derive(Clone, Copy)]
+pub enum WindowEvidence {
+    /// The whole window is so many times the narrowest, and gave so many times the rate.
+    Narrowed {
+        window_ratio: f64,
+        rate_ratio: f64,
+    },
+    /// One worker has one doorbell in flight, and waits for it.
+    OneAtATime,
+    Untried,
+}
+
+pub struct Evidence {
+    pub hosts: Vec<CpuEvidence>,
+    pub window: WindowEvidence,
+    pub is_link_full: bool,
+    /// Loss, pauses or a shared core make workers wait as a NIC would.
+    pub has_other_reason_to_wait: bool,
+}
+
+impl Evidence {
+    pub fn limit(&self) -> Option<Limit> {
+        if self.is_link_full {
+            return Some(Limit::Link);
+        }
+        if self.hosts.iter().any(|host| host.limits() == Some(true)) {
+            return Some(Limit::Cpu);
+        }
+        if self.has_other_reason_to_wait || self.hosts.iter().any(|host| host.limits().is_none()) {
+            return None;
+        }
+        match self.window {
+            WindowEvidence::Narrowed { window_ratio, rate_ratio } => match rate_ratio / window_ratio {
+                WINDOW_BOUND_GROWTH.. => Some(Limit::Window),
+                ..=SATURATED_GROWTH => Some(Limit::Nic),
+                _ => None,
+            },
+            WindowEvidence::OneAtATime => Some(Limit::Window),
+            WindowEvidence::Untried => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn evidence(waiting: f64, found_share: f64, handicap_loss: Option<f64>, rate_ratio: f64) -> Evidence {
+        let requester = CpuEvidence { waiting: Some(waiting), found_share: Some(found_share), handicap_loss };
+        Evidence {
+            hosts: vec![requester, CpuEvidence::default()],
+            window: WindowEvidence::Narrowed { window_ratio: 32.0, rate_ratio },
+            is_link_full: false,
+            has_other_reason_to_wait: false,
+        }
+    }
+
+    #[test]
+    fn a_worker_that_never_waits_is_judged_by_experiment() {
+        assert_eq!(evidence(0.0, 1.0, None, 2.0).limit(), Some(Limit::Cpu));
+        assert_eq!(evidence(0.01, 0.05, Some(0.01), 2.0).limit(), Some(Limit::Nic));
+        // On a real path most of the window is on the wire, even while the CPU is the limit.
+        assert_eq!(evidence(0.01, 0.2, Some(0.16), 20.0).limit(), Some(Limit::Cpu));
+        assert_eq!(evidence(0.01, 0.2, Some(0.09), 2.0).limit(), None);
+        assert_eq!(evidence(0.01, 0.2, None, 2.0).limit(), None);
+    }
+
+    #[test]
+    fn a_worker_that_waits_may_wait_for_more_than_the_nic() {
+        let waiting = |rate_ratio| evidence(0.9, 1.0, None, rate_ratio);
+        assert_eq!(
+            [1.0, 22.0, 31.0].map(|ratio| waiting(ratio).limit()),
+            [Some(Limit::Nic), None, Some(Limit::Window)]
+        );
+        assert_eq!(Evidence { is_link_full: true, ..waiting(1.0) }.limit(), Some(Limit::Link));
+        assert_eq!(Evidence { has_other_reason_to_wait: true, ..waiting(1.0) }.limit(), None);
+    }
+}

@@ -1,0 +1,73 @@
+//! Limits that no query tells, and that are found by making QPs.
+
+use std::rc::Rc;
+
+use super::{CompletionQueue, Device, Queues, Service, Shape};
+use crate::base::units::grouped;
+use crate::base::{Error, Result};
+use crate::host::nic::Limits;
+use crate::host::{Nic, process};
+use crate::workload::QueueTuning;
+
+const SMALLEST: Shape = Shape { send_depth: 1, receive_depth: 0, inline_bytes: 0 };
+
+fn queues_of(device: &Rc<Device>, service: Service) -> Result<Rc<Queues>> {
+    let completions = CompletionQueue::new(device, 1)?;
+    Ok(Queues::new(service, &completions, &completions, None))
+}
+
+/// The largest value below `refused` that is granted, or 0.
+fn most_granted(mut refused: u32, is_granted: impl Fn(u32) -> bool) -> u32 {
+    let mut granted = 0;
+    while refused - granted > 1 {
+        let middle = granted.midpoint(refused);
+        *if is_granted(middle) { &mut granted } else { &mut refused } = middle;
+    }
+    granted
+}
+
+/// The NIC's limits, with those added that take a QP to learn.
+pub fn learn_limits(nic: &Nic) -> Result<Limits> {
+    let device = Device::open(nic, QueueTuning::Plain)?;
+    let makes_qps = |queues: &Rc<Queues>| queues.create(SMALLEST).is_ok();
+    // EFA has no RC.
+    let service =
+        if makes_qps(&queues_of(&device, Service::Reliable)?) { Service::Reliable } else { Service::Datagram };
+    let queues = queues_of(&device, service)?;
+    let tuned = Device::open(nic, QueueTuning::Tuned).and_then(|device| queues_of(&device, service));
+    Ok(Limits {
+        inline_bytes: most_granted(2048, |inline_bytes| queues.create(Shape { inline_bytes, ..SMALLEST }).is_ok()),
+        least_qp_bytes: least_qp_bytes(&queues).unwrap_or(0),
+        tunes_queues: tuned.as_ref().is_ok_and(makes_qps),
+        ..nic.limits.clone()
+    })
+}
+
+/// The locked memory that a second QP takes. The first also pays for what they share.
+fn least_qp_bytes(queues: &Rc<Queues>) -> Option<u64> {
+    let _first = queues.create(SMALLEST).ok()?;
+    let before = process::pinned_bytes()?;
+    let _second = queues.create(SMALLEST).ok()?;
+    process::pinned_bytes()?.checked_sub(before)
+}
+
+/// Makes one QP of a shape. If that fails, the error says what the device would grant instead.
+pub fn try_qp(nic: &Nic, tuning: QueueTuning, service: Service, shape: Shape) -> Result<()> {
+    let queues = queues_of(&Device::open(nic, tuning)?, service)?;
+    let Err(error) = queues.create(shape) else { return Ok(()) };
+    if let Err(error) = queues.create(SMALLEST) {
+        let message = format!("{} has no {service} QPs: {}", nic.device, error.message);
+        return Err(Error::input(message).help("choose another `transport`, or an app that does without this one"));
+    }
+    match most_granted(shape.send_depth, |send_depth| queues.create(Shape { send_depth, ..shape }).is_ok()) {
+        0 => Err(Error::input(error.message).help("lower `window` or `size`, or set `inline = \"off\"`")),
+        most => Err(Error::input(format!(
+            "a send queue of {} holds at most {} requests with {} B inline, and {} are needed",
+            nic.device,
+            grouped(most.into()),
+            shape.inline_bytes,
+            grouped(shape.send_depth.into())
+        ))
+        .help("lower `window`")),
+    }
+}
