@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::memory::HUGE_PAGE;
 use crate::host::nic::Limits;
 use crate::workload::QueueTuning;
-use crate::workload::queue::{LEAST_TUNED_DEPTH, Service, Shape};
+use crate::workload::queue::{Service, Shape};
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -21,14 +21,14 @@ impl QpKind {
     /// The bytes of the send ring and of the receive ring, as mlx5 lays them out. Each is a power of two.
     fn ring_bytes(&self) -> (u64, u64) {
         // A send entry has its headers, and then a buffer's address or the inline payload.
-        let (header_bytes, least_depth) = match (self.tuning, self.service) {
-            (QueueTuning::Tuned, Service::Datagram) => (64, LEAST_TUNED_DEPTH),
-            (QueueTuning::Tuned, Service::Reliable | Service::Unreliable) => (48, LEAST_TUNED_DEPTH),
-            (QueueTuning::Plain, _) => (192, 1),
+        let (header_bytes, send_depth) = match (self.tuning, self.service) {
+            (QueueTuning::Tuned, Service::Datagram) => (64, self.shape.tuned_send_depth()),
+            (QueueTuning::Tuned, Service::Reliable | Service::Unreliable) => (48, self.shape.tuned_send_depth()),
+            (QueueTuning::Plain, _) => (192, self.shape.send_depth.max(1)),
         };
-        let Shape { send_depth, receive_depth, inline_bytes } = self.shape;
+        let Shape { receive_depth, inline_bytes, .. } = self.shape;
         let entry_bytes = (header_bytes + u64::from(inline_bytes + 4).max(16)).next_multiple_of(64);
-        let sends = (u64::from(send_depth.max(least_depth)) * entry_bytes).next_power_of_two();
+        let sends = (u64::from(send_depth) * entry_bytes).next_power_of_two();
         let receives = if receive_depth == 0 { 0 } else { u64::from(receive_depth).next_power_of_two() * 16 };
         (sends, receives)
     }

@@ -80,8 +80,10 @@ impl Fit {
                 .help("fit a run of qpcliff, whose window is fixed"));
         }
         if let Some(from) = finding.attribution.cpu_from.filter(|_| finding.attribution.is_hosts()) {
-            return Err(Error::input(format!("the host's CPU limits it from {from} connections on, so it shows no cache of the NIC's"))
-                .help("measure again with more `workers`, or a larger `batch`"));
+            return Err(Error::input(format!(
+                "the host's CPU limits it from {from} connections on, so it shows no cache of the NIC's"
+            ))
+            .help("measure again with more `workers`, or a larger `batch`"));
         }
         let levels =
             finding.series.points.iter().map(|point| (point.connections.into(), mean(&point.values(Metric::Mops))));

@@ -11,7 +11,7 @@ use super::{
     with_neighbour,
 };
 use crate::base::{Context, Error, Kind, Result};
-use crate::workload::queue::{LEAST_TUNED_DEPTH, Service, Shape};
+use crate::workload::queue::{Service, Shape};
 
 /// All datagram QPs share it. The top bit would mark a privileged key.
 pub(super) const QKEY: u32 = 0x0c11_ff00;
@@ -72,7 +72,7 @@ impl Queues {
         };
         let receive_depth = if self.shared.is_some() { 0 } else { shape.receive_depth };
         wanted.cap = ibv_qp_cap {
-            max_send_wr: shape.send_depth.max(if device.tuning.is_some() { LEAST_TUNED_DEPTH } else { 1 }),
+            max_send_wr: if device.tuning.is_some() { shape.tuned_send_depth() } else { shape.send_depth.max(1) },
             max_recv_wr: receive_depth,
             max_send_sge: 1,
             max_recv_sge: receive_depth.min(1),

@@ -2,9 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A tuned send ring has at least four blocks, as the smallest that mlx5 makes by itself does.
-pub const LEAST_TUNED_DEPTH: u32 = 4;
-
 words! {
     enum Service { Reliable = "RC", Unreliable = "UC", Datagram = "UD" }
 }
@@ -15,4 +12,13 @@ pub struct Shape {
     pub send_depth: u32,
     pub receive_depth: u32,
     pub inline_bytes: u32,
+}
+
+impl Shape {
+    /// The send depth to ask of a tuned QP. Its ring gets at least four 64 B blocks, as the smallest that mlx5 makes
+    /// by itself does. An entry takes one block, or more with an inline payload.
+    pub fn tuned_send_depth(&self) -> u32 {
+        const INLINE_BYTES_IN_ONE_BLOCK: u32 = 12;
+        self.send_depth.max(if self.inline_bytes > INLINE_BYTES_IN_ONE_BLOCK { 2 } else { 4 })
+    }
 }

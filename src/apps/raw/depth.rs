@@ -12,14 +12,14 @@ const DEEP_RECEIVES: u32 = 2048;
 /// queue holds the mean of that share of the window and a margin, and is full at about one pick in a thousand or fewer.
 pub fn send_depth(point: &Point, link: usize) -> u32 {
     const DEVIATIONS: f64 = 3.5;
-    const SPARE_BURSTS: f64 = 2.0;
+    const SPARE_BURSTS: f64 = 1.2;
     if point.queues == QueueTuning::Plain {
         return point.window;
     }
     let burst = f64::from(point.burst);
     let mean_bursts = f64::from(point.window) / burst / (link + 1) as f64;
-    let requests = burst * (mean_bursts + DEVIATIONS * mean_bursts.sqrt() + SPARE_BURSTS);
-    (requests.ceil() as u32).min(point.window)
+    let bursts = (mean_bursts + DEVIATIONS * mean_bursts.sqrt() + SPARE_BURSTS).ceil();
+    ((bursts * burst) as u32).min(point.window)
 }
 
 /// The receives posted on a worker's `link`-th QP. Together they fit one completion queue.
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn only_the_first_tuned_queues_hold_a_whole_window() {
         let tuned = Point { window: 32, burst: 1, ..Point::default() };
-        assert_eq!([0, 1, 16_000].map(|link| send_depth(&tuned, link)), [32, 32, 3]);
+        assert_eq!([0, 1, 16_000].map(|link| send_depth(&tuned, link)), [32, 32, 2]);
         assert_eq!(send_depth(&Point { queues: QueueTuning::Plain, ..tuned }, 16_000), 32);
     }
 }

@@ -2,22 +2,24 @@
 //!
 //! A ring of linked work requests is built once. A lap of it starts by drawing a connection for each burst and an address
 //! for each request, in tight loops. Posting is then one call a doorbell, after a prefetch of the QP that comes a few
-//! bursts later. The same instructions run at every connection count.
+//! doorbells later. The same instructions run at every connection count.
 
+use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::script::{Doorbell, Script};
 use super::stride;
 use super::targets::{Addresser, Targets};
-use crate::apps::rdma::{FarEnd, all_succeeded};
+use crate::apps::rdma::FarEnd;
 use crate::base::Result;
-use crate::verbs::{Completion, CompletionQueue, Completions, Operation, Poster, QueuePair, Region, Requests};
+use crate::verbs::{CompletionQueue, Completions, Operation, Poster, QueuePair, Region, Requests};
 use crate::worker::{Distribution, Pace, Picker, Rng, Sampler, Stage, Trial, Work};
 use crate::workload::{Verb, WorkerId};
 
 /// Requests in a lap, unless a burst is longer. They fit the CPU's first cache.
 const LAP: u32 = 128;
-/// How many bursts ahead a QP is prefetched: time enough for memory to answer, and too little to be evicted.
+/// How many doorbells ahead a QP is prefetched: time enough for memory to answer, and too little to be evicted.
 const AHEAD: usize = 6;
 
 /// A signalled request's `wr_id`: the requests that it retires, its link, and the slot of its latency sample if any.
@@ -66,18 +68,36 @@ pub struct Wires<'a> {
 #[repr(align(64))]
 struct ActiveLink<'a> {
     qp: Poster<'a>,
-    /// The requests that its send queue has room for. A burst takes all of its room when it starts.
-    room: u32,
-    bursts: u64,
+    /// The requests of the bursts that it has started.
+    issued: Cell<u64>,
+    /// What `issued` may reach before its send queue is full.
+    issue_limit: Cell<u64>,
+}
+
+impl ActiveLink<'_> {
+    #[inline(always)]
+    fn has_room_for(&self, requests: u32) -> bool {
+        self.issued.get() + u64::from(requests) <= self.issue_limit.get()
+    }
+}
+
+/// One doorbell of a lap.
+#[derive(Clone, Copy)]
+struct Step {
+    first_request: u32,
+    requests: u32,
+    /// A burst takes all its room in the send queue with its first doorbell, and none with the others.
+    room_taken: u32,
 }
 
 /// Where the loop stands.
-struct Position {
-    /// The next burst of the lap, and the next of its doorbells.
-    burst: usize,
-    doorbell: usize,
+struct Progress<'a> {
+    links: &'a [ActiveLink<'a>],
+    /// The link of each step in this lap, and of the first few in the next.
+    step_links: Vec<&'a ActiveLink<'a>>,
+    next_step: usize,
     in_flight: u32,
-    doorbells_until_sample: u64,
+    steps_until_sample: u64,
 }
 
 pub struct Requester {
@@ -85,6 +105,7 @@ pub struct Requester {
     script: Script,
     /// The signalled requests of a burst, each with the requests that it retires.
     signals: Vec<(usize, u32)>,
+    steps: Vec<Step>,
     lap_bursts: usize,
     /// The link of each burst in this lap, and of the first [`AHEAD`] in the next.
     picks: Vec<u32>,
@@ -121,16 +142,23 @@ impl Requester {
         for index in 0..lap_bursts * burst {
             requests.set(index, operation, index % buffer_count * buffer_bytes, point.size, trial.inline);
         }
-        for start in (0..lap_bursts).map(|index| index * burst) {
-            for &Doorbell { first, len } in &script.doorbells {
-                requests.link(start + first as usize..start + (first + len) as usize);
-            }
+        let step = |start: u32, &Doorbell { first, len }: &Doorbell| Step {
+            first_request: start + first,
+            requests: len,
+            room_taken: if first == 0 { point.burst } else { 0 },
+        };
+        let starts = (0..lap_bursts as u32).map(|index| index * point.burst);
+        let steps: Vec<Step> =
+            starts.flat_map(|start| script.doorbells.iter().map(move |doorbell| step(start, doorbell))).collect();
+        for step in &steps {
+            requests.link(step.first_request as usize..(step.first_request + step.requests) as usize);
         }
         let mut rng = trial.rng(worker);
         Self {
             requests,
             signals: script.retires.iter().copied().enumerate().filter(|&(_, retires)| retires > 0).collect(),
             script,
+            steps,
             lap_bursts,
             picks: vec![0; lap_bursts + AHEAD],
             window: point.window,
@@ -153,7 +181,7 @@ impl Requester {
             let qp = wires.datagram_qp.unwrap_or_else(|| &wires.qps[link]);
             // A queue that holds the whole window is never full, however long a burst is.
             let room = if qp.send_depth() < self.window { qp.send_depth() } else { u32::MAX };
-            ActiveLink { qp: qp.poster(), room, bursts: 0 }
+            ActiveLink { qp: qp.poster(), issued: Cell::new(0), issue_limit: Cell::new(room.into()) }
         };
         (0..self.issued.len()).map(active_link).collect()
     }
@@ -167,25 +195,35 @@ impl Requester {
         counted: bool,
         mut serve: impl FnMut() -> Result<Option<Work>>,
     ) -> Result<()> {
-        let links = &mut self.active_links(wires)[..];
+        let links = &self.active_links(wires)[..];
         let narrowest_window = self.script.narrowest_window();
-        let mut at = Position { burst: 0, doorbell: 0, in_flight: 0, doorbells_until_sample: self.sampler.first_gap() };
+        let mut progress = Progress {
+            links,
+            step_links: vec![&links[0]; self.picks.len() * self.script.doorbells.len()],
+            next_step: 0,
+            in_flight: 0,
+            steps_until_sample: self.sampler.first_gap(),
+        };
         if let Targets::Memory(peers) = wires.targets {
             (0..self.lap_bursts * self.burst_len()).for_each(|index| self.requests.aim_one(index, peers[0].piece(0)));
         }
         self.picker.fill(&mut self.picks);
-        self.draw_lap(wires, links);
+        self.draw_lap(wires, &mut progress);
         pace.running();
-        // Only the last request of a burst is sure to be signalled, so a burst that has begun is finished.
         loop {
-            let is_draining = pace.reached(Stage::Drain);
-            let window = if pace.is_narrowed() { narrowest_window } else { self.window };
-            while !(is_draining && at.doorbell == 0) && self.ring_next_doorbell(&mut at, window, wires, links, pace)? {}
-            if at.in_flight == 0 {
-                break;
+            if !pace.reached(Stage::Drain) {
+                let window = if pace.is_narrowed() { narrowest_window } else { self.window };
+                self.fill_window(window, wires, &mut progress, pace)?;
+            } else {
+                // Only the last request of a burst is sure to be signalled, so a burst that has begun is finished.
+                let burst_end = progress.next_step.next_multiple_of(self.script.doorbells.len());
+                self.post_steps(burst_end, self.window, &mut progress)?;
+                if progress.in_flight == 0 {
+                    break;
+                }
             }
             let retired = self.reap(wires, links, pace)?;
-            at.in_flight -= retired as u32;
+            progress.in_flight -= retired as u32;
             match serve()? {
                 None if retired == 0 => pace.waiting_for("completion")?,
                 served => {
@@ -194,98 +232,101 @@ impl Requester {
                 }
             }
         }
-        let burst_len = self.burst_len() as u64;
-        self.issued.iter_mut().zip(links).for_each(|(issued, link)| *issued = link.bursts * burst_len);
+        self.issued.iter_mut().zip(links).for_each(|(issued, link)| *issued = link.issued.get());
         Ok(())
     }
 
-    /// Says whether there was room for it.
     #[inline(always)]
-    fn ring_next_doorbell(
-        &mut self,
-        at: &mut Position,
-        window: u32,
-        wires: &Wires,
-        links: &mut [ActiveLink],
-        pace: &Pace,
-    ) -> Result<bool> {
-        let doorbell = self.script.doorbells[at.doorbell];
-        if at.in_flight + doorbell.len > window || at.doorbell == 0 && !self.start_burst(at.burst, wires, links) {
-            return Ok(false);
-        }
-        let qp = &links[self.picks[at.burst] as usize].qp;
-        if at.doorbells_until_sample == 0 {
-            at.doorbells_until_sample = self.post_sampled(qp, at.burst, doorbell, pace)?;
-        } else {
-            at.doorbells_until_sample -= 1;
-            qp.post(&self.requests, at.burst * self.burst_len() + doorbell.first as usize)?;
-        }
-        at.in_flight += doorbell.len;
-        at.doorbell += 1;
-        if at.doorbell == self.script.doorbells.len() {
-            at.doorbell = 0;
-            at.burst += 1;
-            if at.burst == self.lap_bursts {
-                at.burst = 0;
-                self.draw_lap(wires, links);
+    fn fill_window(&mut self, window: u32, wires: &Wires, progress: &mut Progress, pace: &Pace) -> Result<()> {
+        loop {
+            let start = progress.next_step;
+            let steps = progress.steps_until_sample.min((self.steps.len() - start) as u64);
+            self.post_steps(start + steps as usize, window, progress)?;
+            progress.steps_until_sample -= (progress.next_step - start) as u64;
+
+            let Some(step) = self.steps.get(progress.next_step) else {
+                self.draw_lap(wires, progress);
+                continue;
+            };
+            if progress.in_flight + step.requests > window {
+                return Ok(());
+            } else if progress.step_links[progress.next_step].has_room_for(step.room_taken) {
+                self.post_sampled(window, progress, pace)?;
+            } else if !self.put_off(wires, progress) {
+                return Ok(());
             }
         }
-        Ok(true)
     }
 
-    /// Takes a burst's room in its link's send queue, and says whether there was any.
+    /// Rings doorbells up to the step `end`, or until the window or the next send queue is full.
     #[inline(always)]
-    fn start_burst(&mut self, burst: usize, wires: &Wires, links: &mut [ActiveLink]) -> bool {
-        let needed = self.burst_len() as u32;
-        if links[self.picks[burst] as usize].room < needed && !self.put_off(burst, wires, links) {
-            return false;
+    fn post_steps(&self, end: usize, window: u32, progress: &mut Progress) -> Result<()> {
+        let steps = &self.steps[progress.next_step..end];
+        let links = &progress.step_links[progress.next_step..][..steps.len() + AHEAD];
+        let mut free_slots = window.saturating_sub(progress.in_flight);
+        let free_at_first = free_slots;
+        let mut posted = 0;
+        for ((step, link), later) in steps.iter().zip(links).zip(&links[AHEAD..]) {
+            if step.requests > free_slots || !link.has_room_for(step.room_taken) {
+                break;
+            }
+            link.issued.set(link.issued.get() + u64::from(step.room_taken));
+            link.qp.post(&self.requests, step.first_request as usize)?;
+            later.qp.prefetch();
+            free_slots -= step.requests;
+            posted += 1;
         }
-        let link = &mut links[self.picks[burst] as usize];
-        link.room -= needed;
-        link.bursts += 1;
-        links[self.picks[burst + AHEAD] as usize].qp.prefetch();
-        true
+        progress.next_step += posted;
+        progress.in_flight += free_at_first - free_slots;
+        Ok(())
     }
 
-    /// Swaps a pick whose send queue is full with the next that has room, if there is one.
+    /// Swaps the next pick, whose send queue is full, with the first that has room. Says whether there was one.
     /// The window stays full, and each link still gets all its picks.
     #[cold]
-    fn put_off(&mut self, burst: usize, wires: &Wires, links: &[ActiveLink]) -> bool {
-        let has_room = |&later: &usize| links[self.picks[later] as usize].room as usize >= self.burst_len();
+    fn put_off(&mut self, wires: &Wires, progress: &mut Progress) -> bool {
+        let burst = progress.next_step / self.script.doorbells.len();
+        let has_room =
+            |&later: &usize| progress.links[self.picks[later] as usize].has_room_for(self.burst_len() as u32);
         let Some(later) = (burst + 1..self.picks.len()).find(has_room) else { return false };
         self.picks.swap(burst, later);
         for moved in [burst, later] {
-            self.direct(moved..self.lap_bursts.min(moved + 1), wires);
+            self.direct(moved..moved + 1, wires, progress);
         }
         true
     }
 
-    /// Rings one doorbell with its last signalled request timed. Returns the doorbells until the next sample.
+    /// Rings the next doorbell, with its last signalled request timed if it has one.
     #[cold]
-    fn post_sampled(&mut self, qp: &Poster, burst: usize, doorbell: Doorbell, pace: &Pace) -> Result<u64> {
-        let start = burst * self.burst_len();
-        let (first, end) = (doorbell.first as usize, (doorbell.first + doorbell.len) as usize);
-        let last_signal = self.signals[..self.signals.partition_point(|&(index, _)| index < end)].last();
-        let Some(&(index, retires)) = last_signal.filter(|&&(index, _)| index >= first) else {
-            return qp.post(&self.requests, start + first).map(|()| 0);
-        };
-        let slot = self.free_sample_slots.pop().expect("no more requests are sampled than are in flight");
-        // The next lap sets the id anew.
-        self.requests.signal(start + index, RequestId::new(retires, self.picks[burst]).sampled(slot).0);
-        let (now, gap) = self.sampler.start(pace);
-        self.sample_starts[slot] = now;
-        qp.post(&self.requests, start + first).map(|()| gap - 1)
+    fn post_sampled(&mut self, window: u32, progress: &mut Progress, pace: &Pace) -> Result<()> {
+        let burst = progress.next_step / self.script.doorbells.len();
+        let Doorbell { first, len } = self.script.doorbells[progress.next_step % self.script.doorbells.len()];
+        let up_to_doorbell = self.signals.partition_point(|&(index, _)| index < (first + len) as usize);
+        let last_signal = self.signals[..up_to_doorbell].last().filter(|&&(index, _)| index >= first as usize);
+        if let Some(&(index, retires)) = last_signal {
+            let slot = self.free_sample_slots.pop().expect("no more requests are sampled than are in flight");
+            // The next lap sets the id anew.
+            let id = RequestId::new(retires, self.picks[burst]).sampled(slot);
+            self.requests.signal(burst * self.burst_len() + index, id.0);
+            let (now, gap) = self.sampler.start(pace);
+            self.sample_starts[slot] = now;
+            progress.steps_until_sample = gap - 1;
+        }
+        self.post_steps(progress.next_step + 1, window, progress)
     }
 
     /// Polls once, and returns the requests that were retired.
     #[inline(always)]
-    fn reap(&mut self, wires: &Wires, links: &mut [ActiveLink], pace: &Pace) -> Result<u64> {
-        let completions = wires.completions.poll(&mut self.polled)?;
-        all_succeeded(completions)?;
+    fn reap(&mut self, wires: &Wires, links: &[ActiveLink], pace: &Pace) -> Result<u64> {
         let mut retired = 0;
-        for id in completions.iter().map(Completion::id).map(RequestId) {
+        for completion in wires.completions.poll(&mut self.polled)? {
+            if completion.failed() {
+                return Err(completion.error());
+            }
+            let id = RequestId(completion.id());
+            let limit = &links[id.link()].issue_limit;
+            limit.set(limit.get() + u64::from(id.retires()));
             retired += u64::from(id.retires());
-            links[id.link()].room += id.retires();
             if let Some(slot) = id.sample_slot() {
                 self.sampler.finish(Some(self.sample_starts[slot]), pace);
                 self.free_sample_slots.push(slot);
@@ -296,25 +337,33 @@ impl Requester {
 
     /// Chooses the connections and addresses of the next lap.
     #[inline(never)]
-    fn draw_lap(&mut self, wires: &Wires, links: &[ActiveLink]) {
+    fn draw_lap(&mut self, wires: &Wires, progress: &mut Progress) {
         self.picks.copy_within(self.lap_bursts.., 0);
         self.picker.fill(&mut self.picks[AHEAD..]);
-        self.picks[AHEAD..].iter().for_each(|&link| links[link as usize].qp.prefetch_early());
-        self.direct(0..self.lap_bursts, wires);
+        self.direct(0..self.picks.len(), wires, progress);
+        progress.next_step = 0;
     }
 
-    /// Writes what depends on their links into the requests of some bursts.
+    /// Sets all that depends on the links of some bursts. Those of the next lap have no requests yet.
     #[inline(always)]
-    fn direct(&mut self, bursts: std::ops::Range<usize>, wires: &Wires) {
+    fn direct(&mut self, bursts: Range<usize>, wires: &Wires, progress: &mut Progress) {
+        let steps_per_burst = self.script.doorbells.len();
+        let step_links = &mut progress.step_links[bursts.start * steps_per_burst..];
+        let links = self.picks[bursts.clone()].iter().map(|&pick| &progress.links[pick as usize]);
+        let links = links.inspect(|link| link.qp.prefetch_early());
+        match steps_per_burst {
+            1 => step_links.iter_mut().zip(links).for_each(|(step_link, link)| *step_link = link),
+            _ => step_links.chunks_mut(steps_per_burst).zip(links).for_each(|(of_burst, link)| of_burst.fill(link)),
+        }
+
+        let in_lap = bursts.start.min(self.lap_bursts)..bursts.end.min(self.lap_bursts);
         let burst_len = self.burst_len();
         for &(index, retires) in &self.signals {
-            for burst in bursts.clone() {
-                self.requests.signal(burst * burst_len + index, RequestId::new(retires, self.picks[burst]).0);
+            for (burst, &link) in in_lap.clone().zip(&self.picks[in_lap.clone()]) {
+                self.requests.signal(burst * burst_len + index, RequestId::new(retires, link).0);
             }
         }
-        if !bursts.is_empty() {
-            self.addresser.address(&mut self.requests, bursts, &self.picks, wires.targets, wires.ends);
-        }
+        self.addresser.address(&mut self.requests, in_lap, &self.picks, wires.targets, wires.ends);
     }
 
     /// The requests that each active link got.
