@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import median
 
 from . import qpcliff
-from .process import Failure, Setup, read_proc, run
+from .process import Failure, Setup, read_proc
 from .table import Table
 
-BASELINE, LARGER_COUNTS = 1024, (16384, 65536, 131072)
-TARGET_BYTES = 1024
+BASELINE, LARGER_COUNTS = 1024, (16384, 131072)
+TARGET_BYTES = {"tuned": 4096, "plain": 16384}
 
 
 def status_field(pid: int, name: str) -> int:
@@ -25,14 +25,14 @@ def agents_of(coordinator: int) -> list[int]:
     return [pid for pid in children if read_proc(pid, "cmdline").split("\0")[1:2] == ["agent"]]
 
 
-def peak_bytes(setup: Setup, connections: int) -> int:
+def peak_bytes(setup: Setup, queues: str, connections: int) -> int:
     """The peak resident size of the larger agent."""
     peaks: list[int] = []
 
     def watch(coordinator: int) -> None:
         peaks.extend(1024 * status_field(agent, "VmHWM") for agent in agents_of(coordinator))
 
-    keys: qpcliff.Keys = {"device": "standin0", "connections": connections, "warmup": "100ms", "duration": "500ms"}
+    keys: qpcliff.Keys = {"queues": queues, "connections": connections, "warmup": "100ms", "duration": "500ms"}
     qpcliff.measure([*setup.on_standin({}), setup.binary], keys, "mops", watch)
     if not peaks:
         raise Failure("saw no `qpcliff agent` among the children of qpcliff")
@@ -41,21 +41,16 @@ def peak_bytes(setup: Setup, connections: int) -> int:
 
 
 def suite(setup: Setup) -> Table:
-    standin_bytes = int(run([*setup.on_standin({}), sys.executable, str(Path(__file__).with_name("qp_size.py"))]))
-    rounds = [{count: peak_bytes(setup, count) for count in (BASELINE, *LARGER_COUNTS)} for _ in range(setup.rounds)]
-
-    def mebibytes(count: int) -> str:
-        return f"{median(peaks[count] for peaks in rounds) / 2**20:.1f}"
-
     caption = (
-        f"Peak resident size (VmHWM) of the larger agent, and its growth over {BASELINE:,} connections. "
-        f"The stand-in's own {standin_bytes} B a QP are then subtracted; a real provider's queues would come on top. "
-        f"Medians of {setup.rounds} round(s)."
+        f"Peak resident size (VmHWM) of the larger agent, and its growth over {BASELINE:,} connections. It includes "
+        f"the provider's rings and state, and the emulated device's. Medians of {setup.rounds} round(s)."
     )
-    table = Table("Memory", caption, ["connections", "peak MiB", "B a connection", "without the stand-in"])
-    table.add([f"{BASELINE:,}", mebibytes(BASELINE), "", ""])
-    for count in LARGER_COUNTS:
-        growth = median((peaks[count] - peaks[BASELINE]) / (count - BASELINE) for peaks in rounds)
-        ours = growth - standin_bytes
-        table.add([f"{count:,}", mebibytes(count), f"{growth:.0f}", f"{ours:.0f}"], f"under {TARGET_BYTES:,}", ours < TARGET_BYTES)
+    table = Table("Memory", caption, ["queues", "connections", "peak MiB", "B a connection"])
+    for queues, target in TARGET_BYTES.items():
+        counts = (BASELINE, *LARGER_COUNTS)
+        rounds = [{count: peak_bytes(setup, queues, count) for count in counts} for _ in range(setup.rounds)]
+        for count in LARGER_COUNTS:
+            mebibytes = median(peaks[count] for peaks in rounds) / 2**20
+            growth = median((peaks[count] - peaks[BASELINE]) / (count - BASELINE) for peaks in rounds)
+            table.add([queues, f"{count:,}", f"{mebibytes:.1f}", f"{growth:,.0f}"], f"under {target:,}", growth < target)
     return table

@@ -56,16 +56,21 @@ def perftest(standin: Sequence[str], arguments: str) -> tuple[str, Run]:
 
 def harness(setup: Setup) -> Table:
     standin = setup.on_standin({"STANDIN_DATA": 0})
-    one, many, plain = "1 connection", "16,384 connections", "16,384 connections, plain queues"
+    one, batches = "1 connection", "1 connection, batches of 16"
+    many, plain = "16,384 connections", "16,384 connections, plain queues"
     runs: dict[str, Run] = {}
     comparisons = []
     for name, connections, batch, arguments, least in [
         (one, 1, 1, "-t 32 -Q 1", 1.5),
         ("1,024 connections", 1024, 1, "-q 1024 -t 32 -Q 1", 2.5),
-        ("1 connection, batches of 16", 1, 16, "-t 32 -l 16 -Q 16", 1.0),
+        (batches, 1, 16, "-t 32 -l 16 -Q 16", 1.0),
     ]:
         runs[name] = our_mops(setup, standin, connections=connections, batch=batch)
         peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments}")
+        comparisons.append(Comparison(name, peer, least))
+    # qpcliff inlines small payloads, which costs the CPU a copy, and perftest's bandwidth tests do so only if asked.
+    for name, arguments, least in [(one, "-t 32 -Q 1", 1.5), (batches, "-t 32 -l 16 -Q 16", 1.0)]:
+        peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments} -I 32")
         comparisons.append(Comparison(name, peer, least))
     runs[many] = our_mops(setup, standin, connections=16384)
     runs[plain] = our_mops(setup, standin, connections=16384, queues="plain")
@@ -76,7 +81,7 @@ def harness(setup: Setup) -> Table:
 
 def agreement(setup: Setup) -> Table:
     """With one request a QP, perftest visits QPs in rotation. The hit rate depends on that, so qpcliff does too."""
-    standin = setup.on_standin({"STANDIN_CACHE": 1000})
+    standin = setup.on_standin({"STANDIN_CACHE": 1000, "STANDIN_DATA": 0})
     runs: dict[str, Run] = {}
     comparisons = []
     for verb in ("write", "read"):

@@ -110,11 +110,9 @@ impl Requests {
     /// Changes only the addresses of requests that were aimed. They lie at one place for every operation.
     #[inline(always)]
     pub fn move_to(&mut self, range: Range<usize>, mut next: impl FnMut() -> u64) {
-        let mut set = |request: &mut UnsafeCell<Request>| request.get_mut().work.wr.rdma.remote_addr = next();
-        // Unrolled, since the loop's own branch would cost more than the store.
-        let (eights, rest) = self.list[range].as_chunks_mut::<8>();
-        eights.iter_mut().for_each(|eight| eight.iter_mut().for_each(&mut set));
-        rest.iter_mut().for_each(set);
+        for request in &mut self.list[range] {
+            request.get_mut().work.wr.rdma.remote_addr = next();
+        }
     }
 
     /// Points one request at a place, whatever its operation.

@@ -2,7 +2,7 @@
 //!
 //! A ring of linked work requests is built once. A lap of it starts by drawing a connection for each burst and an address
 //! for each request, in tight loops. Posting is then one call a doorbell, after a prefetch of the QP that comes a few
-//! doorbells later. The same instructions run at every connection count.
+//! doorbells later.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -17,8 +17,10 @@ use crate::verbs::{CompletionQueue, Completions, Operation, Poster, QueuePair, R
 use crate::worker::{Distribution, Pace, Picker, Rng, Sampler, Stage, Trial, Work};
 use crate::workload::{Verb, WorkerId};
 
-/// Requests in a lap, unless a burst is longer. They fit the CPU's first cache.
-const LAP: u32 = 128;
+/// Requests in a lap, unless the window or a burst is longer. They take a third of the CPU's first cache.
+const LAP: u32 = 64;
+/// So few QPs stay in the CPU's caches, and prefetching them would only cost time.
+const CACHED_QPS: usize = 32;
 /// How many doorbells ahead a QP is prefetched: time enough for memory to answer, and too little to be evicted.
 const AHEAD: usize = 6;
 
@@ -265,6 +267,7 @@ impl Requester {
         let links = &progress.step_links[progress.next_step..][..steps.len() + AHEAD];
         let mut free_slots = window.saturating_sub(progress.in_flight);
         let free_at_first = free_slots;
+        let prefetches = progress.links.len() > CACHED_QPS;
         let mut posted = 0;
         for ((step, link), later) in steps.iter().zip(links).zip(&links[AHEAD..]) {
             if step.requests > free_slots || !link.has_room_for(step.room_taken) {
@@ -272,7 +275,9 @@ impl Requester {
             }
             link.issued.set(link.issued.get() + u64::from(step.room_taken));
             link.qp.post(&self.requests, step.first_request as usize)?;
-            later.qp.prefetch();
+            if prefetches {
+                later.qp.prefetch();
+            }
             free_slots -= step.requests;
             posted += 1;
         }
