@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::attribution::{Attribution, Culprit};
 use super::cliff::{Cliff, Shape};
 use super::series::{self, CONNECTIONS, Series};
-use crate::base::units::{grouped, percent, significant};
+use crate::base::units::{connections, grouped, percent, significant};
 use crate::results::dataset::{Dataset, Measured, Metric, ORIGIN, fields};
 use crate::workload::key::typed;
 use crate::workload::{Warning, Warnings};
@@ -137,11 +137,11 @@ impl Finding<'_> {
                 "The NIC limits it from {} connections on. The host's CPU sets the peak, so the NIC's own knee may lie earlier.",
                 count(nic_from)
             ),
-            (_, Some(cpu_from), _) if !self.series.get("source").eq("tcp") => {
+            (_, Some(cpu_from), _) if self.series.get("source") != "tcp" => {
                 let later = nic_from.map(|from| format!(" The NIC is the limit again from {} on.", count(from)));
                 host_limit_sentence(cpu_from) + &later.unwrap_or_default()
             }
-            (_, Some(cpu_from), _) => format!("The host's CPU limits this from {} connections on.", count(cpu_from)),
+            (_, Some(cpu_from), _) => format!("The host's CPU limits this from {} on.", connections(cpu_from)),
             _ if !suspects.is_empty() => {
                 format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects))
             }
@@ -203,10 +203,7 @@ impl Finding<'_> {
 }
 
 pub fn host_limit_sentence(from: u32) -> String {
-    format!(
-        "The host's CPU limits this from {} connections on; the NIC's knee is not known past there.",
-        grouped(from.into())
-    )
+    format!("The host's CPU limits this from {} on; the NIC's knee is not known past there.", connections(from))
 }
 
 pub fn listed(warnings: &Warnings) -> String {

@@ -60,6 +60,11 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// `1 connection` or `16,384 connections`.
+pub fn connections(count: u32) -> String {
+    format!("{} connection{}", grouped(count.into()), if count == 1 { "" } else { "s" })
+}
+
 /// `4K` where that is exact, else the plain number. [`parse_amount`] reads it back.
 pub fn compact(number: u64) -> String {
     [(GIB, "G"), (MIB, "M"), (KIB, "K")]

@@ -78,6 +78,14 @@ impl Memcached {
         Ok(server)
     }
 
+    pub fn ends_within(&mut self, patience: Duration) -> bool {
+        let start = Instant::now();
+        while !self.has_ended() && start.elapsed() < patience {
+            back_off(start.elapsed());
+        }
+        self.has_ended()
+    }
+
     pub fn has_ended(&mut self) -> bool {
         !matches!(self.child.try_wait(), Ok(None))
     }

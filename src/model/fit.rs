@@ -9,6 +9,7 @@ use super::profile::{Name, Parameter, Profile};
 use super::rate::miss_share;
 use crate::analysis::finding::Finding;
 use crate::analysis::stats::mean;
+use crate::base::units::connections;
 use crate::base::{Error, Result};
 use crate::results::dataset::Metric;
 use crate::workload::Warning;
@@ -81,7 +82,8 @@ impl Fit {
         }
         if let Some(from) = finding.attribution.cpu_from.filter(|_| finding.attribution.is_hosts()) {
             return Err(Error::input(format!(
-                "the host's CPU limits it from {from} connections on, so it shows no cache of the NIC's"
+                "the host's CPU limits it from {} on, so it shows no cache of the NIC's",
+                connections(from)
             ))
             .help("measure again with more `workers`, or a larger `batch`"));
         }

@@ -68,3 +68,19 @@ fn every_key_is_in_the_manual() {
     assert!(from_code.len() > 40);
     assert_eq!(documented, from_code);
 }
+
+#[test]
+fn quickstart_finds_the_cliff_that_it_plants() {
+    let bench = Bench::new();
+    // A host with a NIC of its own would measure that.
+    let without_nics = "unshare -rm sh -c 'mount -t tmpfs none /sys/class && exec \"$@\"' sh";
+    let line =
+        format!("{without_nics} quickstart --set verb=write --set size=64 --set window=512 --set repeats=1 --out r");
+    let ended = bench.run(&line).expect(0, "the plot of the cliff: r/throughput-connections.png");
+    assert!(
+        ended.err.contains("planted in it: a cache of 200 QPs") && bench.path("r/throughput-connections.png").exists()
+    );
+    assert!(bench.read("r/report.html").contains("An emulated ConnectX, not a real NIC."));
+    let cliff = &bench.json("qpcliff cliff r --json")[0];
+    assert!((160..=240).contains(&cliff["knee"].as_u64().unwrap()) && cliff["source"] == "software", "{cliff}");
+}

@@ -124,7 +124,7 @@ fn a_completion_error_fails_its_points_and_resume_measures_them() {
         rows.len() == 4
             && rows.iter().all(|row| row["status"] == "failed"
                 && row["mops"].is_empty()
-                && row["error"].contains("GID 192.0.2.1"))
+                && row["error"].contains("to GID 192.0.2."))
     );
     bench.run(&run).expect(0, "");
     assert_eq!(bench.read("r/samples.csv").matches(",ok,").count(), 4);

@@ -45,8 +45,13 @@ fn every_experiment_runs() {
 #[test]
 fn within_one_guest() {
     let bench = Bench::new();
-    bench.run("softroce-lab --seconds 600 $PROJECT/tests/system/scenarios/one-guest $QPCLIFF $(with-standin --library corrupt)").expect(0, "");
+    bench.run("XDG_CACHE_HOME=$PWD/cache with-standin true").expect(0, "");
+    let ended = bench.run("softroce-lab --seconds 600 $PROJECT/tests/system/scenarios/one-guest $QPCLIFF $(with-standin --library corrupt)").expect(0, "");
     assert!(bench.ok_rows("sweep", 12).iter().all(|row| row["source"] == "software" && row["resident_qps"] == "1024"));
+    assert!(bench.ok_rows("sweep", 12).iter().all(|row| row["queues"] == "plain"));
+    assert!(ended.err.contains("has no thread or parent domains, so `queues` falls back to plain"));
+    // This kernel has an RDMA stack, whose devices the stand-in must hide.
+    assert_eq!(bench.ok_rows("standin", 1)[0]["nic"], "standin0");
     assert!(bench.read("sweep/report.html").contains("<svg"));
     check_pairs(&bench, "loopback");
     bench.ok_rows("inbound", 3);

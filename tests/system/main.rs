@@ -3,11 +3,14 @@
 #![cfg(all(feature = "verbs", target_os = "linux"))]
 
 mod commands;
+mod device;
 mod explain;
 mod failures;
 mod lab;
 mod launchers;
 mod lossless;
+mod planted;
+mod provider;
 mod standin;
 mod support;
 mod tcp;

@@ -23,9 +23,13 @@ fn a_planted_cliff_is_found_on_roce_and_on_infiniband() {
         bench.run(&format!("{device} with-standin qpcliff run x.toml {sweep} --out r")).expect(0, "report.html");
         let cliff = &bench.json("qpcliff cliff r --json")[0];
         assert!(cliff["shape"] == "cliff" && (80..=125).contains(&cliff["knee"].as_u64().unwrap()), "{cliff}");
+        assert_eq!(cliff["attributed_to"], "nic");
         assert!(totals(&bench, "qps").iter().all(|&qps| qps < 1100));
         let row = &bench.table("r/samples.csv")[0];
-        assert_eq!([&row["source"], &row["nic"], &row["path"]], ["software", "standin0", "loopback"]);
+        assert_eq!(
+            [&row["source"], &row["nic"], &row["path"], &row["queues"]],
+            ["software", "standin0", "loopback", "tuned"]
+        );
         assert_eq!(row["path_mtu"], ["1024", "4096"][infiniband]);
     }
 }
@@ -88,7 +92,8 @@ fn a_batch_is_one_doorbell_and_only_the_connections_in_use_get_traffic() {
     assert_eq!(sum("qps_used"), 51);
     let row = &bench.ok_rows("r", 1)[0];
     assert!(
-        row["warnings"].contains("cpu-bound")
+        row["limit"] == "cpu"
+            && row["warnings"].contains("cpu-bound")
             && number(row, "fairness") > 0.95
             && number(row, "p50_us") <= number(row, "p999_us")
     );
@@ -111,4 +116,60 @@ fn too_little_load_is_said() {
     let workers = std::thread::available_parallelism().unwrap().get() + 1;
     bench.run(&format!("with-standin qpcliff run x.toml {BRIEF} --set workers={workers} --out crowded")).expect(0, "");
     assert!(bench.ok_rows("crowded", 1)[0]["warnings"].contains("oversubscribed"));
+}
+
+#[test]
+fn every_pair_of_verb_and_transport_verifies_with_either_queues() {
+    for device in ["STANDIN_INFINIBAND=0", "STANDIN_INFINIBAND=1"] {
+        let bench = Bench::new();
+        let pairs = "$PROJECT/tests/system/scenarios/pairs.toml --set connections=70 --set queues=tuned,plain";
+        bench.run(&format!("{device} with-standin qpcliff run {pairs} {BRIEF} --out r")).expect(0, "");
+        assert!(bench.ok_rows("r", 32).iter().all(|row| row["verified"] == "true"));
+        assert_eq!(totals(&bench, "ops").len(), 2);
+    }
+}
+
+#[test]
+fn verification_notices_damaged_data() {
+    let bench = Bench::new();
+    let shim = "LD_PRELOAD=$(with-standin --library corrupt)";
+    for pair in
+        ["rc read", "rc write", "rc write-imm", "rc send", "rc fetch-add", "rc compare-swap", "uc write", "ud send"]
+    {
+        let (transport, verb) = pair.split_once(' ').unwrap();
+        let point = format!("--set transport={transport} --set verb={verb} --set size=8");
+        let line = format!("bash -c '{shim} with-standin qpcliff run x.toml {BRIEF} {point} --out r'");
+        bench.run(&line).expect(1, "verification failed");
+    }
+}
+
+#[test]
+fn every_experiment_runs_with_verified_data() {
+    let bench = Bench::new();
+    let listed = bench.run("qpcliff list").expect(0, "").out;
+    let names: Vec<&str> = listed.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert!(names.len() >= 39);
+    for name in names {
+        // Only what would take minutes or gigabytes is made smaller.
+        let file = bench.run(&format!("qpcliff init {name} --out -")).expect(0, "").out;
+        let has = |start: &str| file.lines().any(|line| line.starts_with(start));
+        let smaller = [
+            (has("connections = \""), "connections=3,300"),
+            (has("workers = "), "workers=1"),
+            (has("memory = "), "memory=2M,16M"),
+            (has("app = \"herd\"") || has("app = \"drtm\""), "keys=100000"),
+        ];
+        let sets: String =
+            smaller.iter().filter(|(applies, _)| *applies).map(|(_, set)| format!(" --set {set}")).collect();
+        let brief = BRIEF.replace(" --set workers=1", "");
+        bench
+            .run(&format!("with-standin qpcliff run {name} {brief} --set duration=100ms{sets} --out {name}"))
+            .expect(0, "");
+        let rows = bench.table(&format!("{name}/samples.csv"));
+        assert!(
+            !rows.is_empty() && rows.iter().all(|row| row["status"] == "ok" && row["verified"] == "true"),
+            "{name}"
+        );
+    }
+    assert!(totals(&bench, "ops").len() >= 78);
 }

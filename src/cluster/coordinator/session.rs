@@ -13,6 +13,12 @@ use crate::experiment::cluster::Cluster;
 
 const RESUME_HELP: &str = "--resume goes on from the finished rows, and --retries N starts lost agents again";
 
+const DYING_TIME: Duration = Duration::from_millis(500);
+
+fn memcached_has_ended() -> Error {
+    Error::lost("the run's memcached has ended").help(RESUME_HELP)
+}
+
 /// Fields drop in order: the agents go before the registry does.
 pub struct Session {
     pub names: Vec<String>,
@@ -64,8 +70,15 @@ impl Session {
     /// Gives an order and waits for every agent's report. It should take `expected`, and may take `patience` more.
     pub fn ask(&mut self, order: Order, expected: Duration, patience: Duration) -> Result<Vec<Report>> {
         let outcome = self.send(order).and_then(|()| self.gather(expected, patience));
-        self.lost |= outcome.as_ref().is_err_and(|error| error.kind == Kind::Lost);
-        outcome
+        match outcome {
+            Err(error) if error.kind == Kind::Lost => {
+                self.lost = true;
+                // A dying memcached closes its connections a moment before it can be seen to have ended.
+                let has_ended = self.memcached.as_mut().is_some_and(|memcached| memcached.ends_within(DYING_TIME));
+                Err(if has_ended { memcached_has_ended() } else { error })
+            }
+            outcome => outcome,
+        }
     }
 
     fn gather(&mut self, expected: Duration, patience: Duration) -> Result<Vec<Report>> {
@@ -117,7 +130,7 @@ impl Session {
     fn check_health(&mut self) -> Result<()> {
         interrupt::check()?;
         if self.memcached.as_mut().is_some_and(Memcached::has_ended) {
-            return Err(Error::lost("the run's memcached has ended").help(RESUME_HELP));
+            return Err(memcached_has_ended());
         }
         if let Some(Err(error)) = self.alarm.get() {
             return Err(error.clone());
