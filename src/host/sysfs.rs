@@ -8,17 +8,17 @@ use std::str::FromStr;
 pub struct Root {
     path: PathBuf,
     /// A folder that stands for /sys where RDMA devices are concerned.
-    rdma_sysfs: Option<PathBuf>,
+    devices_sysfs: Option<PathBuf>,
 }
 
 impl Root {
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), rdma_sysfs: None }
+        Self { path: path.into(), devices_sysfs: None }
     }
 
     /// This host, with the devices that libibverbs sees: it looks for them under `SYSFS_PATH`, if that is set.
     pub fn live() -> Self {
-        Self { rdma_sysfs: std::env::var_os("SYSFS_PATH").map(PathBuf::from), ..Self::new("/") }
+        Self { devices_sysfs: std::env::var_os("SYSFS_PATH").map(PathBuf::from), ..Self::new("/") }
     }
 
     pub fn join(&self, path: impl AsRef<Path>) -> Self {
@@ -26,7 +26,7 @@ impl Root {
     }
 
     fn rdma_class(&self) -> Self {
-        self.rdma_sysfs.as_ref().map_or_else(|| self.join("sys"), Self::new).join("class/infiniband")
+        self.devices_sysfs.as_ref().map_or_else(|| self.join("sys"), Self::new).join("class/infiniband")
     }
 
     pub fn rdma_devices(&self) -> Vec<String> {
@@ -39,7 +39,7 @@ impl Root {
 
     /// Whether the RDMA devices are described by ordinary files, as an emulator's are, and not by a mount of sysfs.
     pub fn has_imitated_devices(&self) -> bool {
-        self.rdma_sysfs.as_deref().is_some_and(|path| !is_on_sysfs(path))
+        self.devices_sysfs.as_deref().is_some_and(|path| !is_on_sysfs(path))
     }
 
     pub fn exists(&self, path: &str) -> bool {

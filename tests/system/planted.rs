@@ -83,11 +83,13 @@ fn a_fall_that_the_cpu_makes_is_never_given_as_the_nics() {
 #[test]
 fn the_handicap_tells_a_busy_worker_from_one_that_is_the_limit() {
     let bench = Bench::new();
-    let point = "--set verb=write --set window=192 --set verify=false --set duration=1s";
-    for (cpu_ns, limit) in [(76_000, "nic"), (130_000, "cpu")] {
+    let point = "--set verb=write --set verify=false --set duration=1s";
+    for (cpu_ns, window, limit) in [(76_000, 192, "nic"), (130_000, 76, "cpu")] {
         let device = format!("STANDIN_DATA=0 STANDIN_HIT_NS=100000 STANDIN_LATENCY_NS=8000000 STANDIN_CPU_NS={cpu_ns}");
         bench
-            .run(&format!("{device} with-standin qpcliff run x.toml {BRIEF} {LONGER} {point} --out {limit}"))
+            .run(&format!(
+                "{device} with-standin qpcliff run x.toml {BRIEF} {LONGER} {point} --set window={window} --out {limit}"
+            ))
             .expect(0, "");
         let row = &bench.ok_rows(limit, 1)[0];
         assert!(number(row, "waiting") < 0.3 && !row["handicap_loss"].is_empty(), "{row:?}");

@@ -6,8 +6,11 @@ use crate::workload::Limit;
 /// Workers that wait for this share of their time have CPU to spare. Less proves nothing: where completions trickle in
 /// one by one, every poll finds some work.
 const AMPLE_WAITING: f64 = 0.30;
-/// When polls find this share of the window complete, the NIC has run dry while the worker posted.
+/// When polls find this many requests, or this share of the window, the work comes in heaps. Little waiting then
+/// does mean little time to spare.
+const HEAP: f64 = 24.0;
 const MOST_OF_THE_WINDOW: f64 = 0.75;
+const LITTLE_WAITING: f64 = 0.10;
 /// What the handicap costs a worker that has no time to spare.
 const FULL_LOSS: f64 = HANDICAP / (1.0 + HANDICAP);
 const CPU_BOUND_LOSS: f64 = 0.65 * FULL_LOSS;
@@ -21,8 +24,9 @@ const SATURATED_GROWTH: f64 = 0.6;
 pub struct CpuEvidence {
     /// `None` if none spun.
     pub waiting: Option<f64>,
-    /// The share of its window that a requester's poll found complete.
-    pub found_share: Option<f64>,
+    pub found_per_poll: Option<f64>,
+    /// The most that a poll could find, where a window bounds that.
+    pub window: Option<u32>,
     pub handicap_loss: Option<f64>,
 }
 
@@ -32,7 +36,8 @@ impl CpuEvidence {
         if self.waiting.is_none_or(|waiting| waiting >= AMPLE_WAITING) {
             return Some(false);
         }
-        if self.found_share.is_some_and(|share| share >= MOST_OF_THE_WINDOW) {
+        let heap = self.window.map_or(HEAP, |window| HEAP.min(MOST_OF_THE_WINDOW * f64::from(window)));
+        if self.waiting < Some(LITTLE_WAITING) && self.found_per_poll >= Some(heap) {
             return Some(true);
         }
         self.handicap_loss
@@ -90,7 +95,12 @@ mod tests {
     use super::*;
 
     fn evidence(waiting: f64, found_share: f64, handicap_loss: Option<f64>, rate_ratio: f64) -> Evidence {
-        let requester = CpuEvidence { waiting: Some(waiting), found_share: Some(found_share), handicap_loss };
+        let requester = CpuEvidence {
+            waiting: Some(waiting),
+            found_per_poll: Some(32.0 * found_share),
+            window: Some(32),
+            handicap_loss,
+        };
         Evidence {
             hosts: vec![requester, CpuEvidence::default()],
             window: WindowEvidence::Narrowed { window_ratio: 32.0, rate_ratio },

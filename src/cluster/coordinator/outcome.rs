@@ -64,7 +64,8 @@ pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Report
     let has_window = layout.requests(rank as u16) && only_requests && point.has_window();
     CpuEvidence {
         waiting: timing.waiting,
-        found_share: timing.found_per_poll.filter(|_| has_window).map(|found| found / f64::from(point.window)),
+        found_per_poll: timing.found_per_poll,
+        window: has_window.then_some(point.window),
         handicap_loss: None,
     }
 }
