@@ -14,20 +14,22 @@ const LEAST_PAIRS: usize = 3;
 const WANTED_PAIRS: u32 = 12;
 const MOST_PAIRS: usize = 128;
 
-/// A slice is longer than the window, or requests that completed in one slice would be counted in the next.
+/// The requests that a slice counts. Completions come in bunches of up to a window, so fewer would be too coarse.
 fn least_requests(window: u32) -> u32 {
     (2 * window).max(32)
 }
 
 /// How long the experiment should go on for a worker that handles so many requests a second.
 pub fn duration(window: u32, requests_per_second: f64) -> Duration {
-    let filling = Duration::try_from_secs_f64(f64::from(least_requests(window)) / requests_per_second);
+    let filling = Duration::try_from_secs_f64(f64::from(window + least_requests(window)) / requests_per_second);
     filling.unwrap_or(Duration::MAX).max(LEAST_SLICE).saturating_mul(2 * WANTED_PAIRS)
 }
 
 pub struct Handicap {
-    least_requests: u64,
-    /// The clock when this slice began, and its requests so far.
+    window: u32,
+    /// Requests in flight when a slice begins complete at the pace of the slice before, and so are not counted.
+    requests_to_skip: u64,
+    /// The clock when this slice began to count, and its requests so far.
     slice: Option<(u64, u64)>,
     /// In a slice with the handicap, the ticks that a request took in the slice before it.
     free_ticks_per_request: Option<f64>,
@@ -40,7 +42,8 @@ pub struct Handicap {
 impl Handicap {
     pub fn new(window: u32) -> Self {
         Self {
-            least_requests: least_requests(window).into(),
+            window,
+            requests_to_skip: 0,
             slice: None,
             free_ticks_per_request: None,
             overspent_ticks: 0.0,
@@ -62,13 +65,15 @@ impl Handicap {
             self.overspent_ticks = (now.saturating_sub(start) as f64 - end).min(free_ticks);
         }
         let Some((start, counted)) = &mut self.slice else {
-            self.slice = Some((now, 0));
+            self.requests_to_skip = self.requests_to_skip.saturating_sub(requests);
+            self.slice = (self.requests_to_skip == 0).then_some((now, 0));
             return;
         };
         *counted += requests;
-        if *counted >= self.least_requests && clock.delta(*start, now) >= LEAST_SLICE {
+        if *counted >= least_requests(self.window).into() && clock.delta(*start, now) >= LEAST_SLICE {
             let ticks_per_request = now.saturating_sub(*start) as f64 / *counted as f64;
-            self.slice = Some((now, 0));
+            self.slice = None;
+            self.requests_to_skip = self.window.into();
             self.end_slice(ticks_per_request);
         }
     }
