@@ -9,14 +9,14 @@ mod store;
 use std::hint::black_box;
 use std::time::Instant;
 
-use store::{Key, Store};
+use store::{KeyHash, Store};
 
 const KEYS: u64 = 8 << 20;
 const ROUNDS: usize = 9;
 const LEAST_GAIN: f64 = 3.0;
 
 /// Mops, and the share of GETs that missed.
-fn rate(store: &mut Store, requests: &[Key], batch: usize, puts: bool) -> (f64, f64) {
+fn rate(store: &mut Store, requests: &[KeyHash], batch: usize, puts: bool) -> (f64, f64) {
     let (start, mut misses, mut replies) = (Instant::now(), 0, [[0u64; 4]; 16]);
     for keys in requests.chunks(black_box(batch)) {
         store.prefetch(keys.iter().copied());
@@ -42,9 +42,9 @@ fn median(mut values: Vec<f64>) -> f64 {
 fn main() -> std::process::ExitCode {
     core_affinity::get_core_ids().into_iter().flatten().next().map(core_affinity::set_for_current);
     let (mut rng, mut store) = (fastrand::Rng::with_seed(1), Store::new(KEYS, 4).expect("1.2 GiB of memory"));
-    let keys: Vec<Key> = (0..KEYS).map(|_| [rng.u64(..), rng.u64(..)]).collect();
+    let keys: Vec<KeyHash> = (0..KEYS).map(|_| [rng.u64(..), rng.u64(..)]).collect();
     keys.iter().for_each(|&key| store.put(key, &[key[0]; 4]));
-    let requests: Vec<Key> = (0..KEYS / 2).map(|_| keys[rng.usize(..keys.len())]).collect();
+    let requests: Vec<KeyHash> = (0..KEYS / 2).map(|_| keys[rng.usize(..keys.len())]).collect();
     println!("8M keys, 32 B values, keys hashed beforehand; medians of {ROUNDS} rounds.\n");
     println!("| request | unbatched Mops | batched Mops | ratio | misses |\n|---|--:|--:|--:|--:|");
     let mut all_met = true;

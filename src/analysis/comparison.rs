@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
-
 use super::series::{self, CONNECTIONS, Series, shown};
 use super::stats::Summary;
 use crate::results::dataset::{Dataset, Input, Measured, Metric, ORIGIN, fields};
+use crate::results::record::{HostRecord, ModelRecord, TestbedRecord};
+use crate::results::sample::COLUMN;
 
 /// Something that is not the same everywhere, and who has which value.
 pub struct Difference {
@@ -14,20 +14,32 @@ pub struct Difference {
     pub values: Vec<(String, Vec<String>)>,
 }
 
-/// A name, and JSON pointers into the record of a host or a model, with the unit of each.
-const HOST_ASPECTS: [(&str, &[(&str, &str)]); 4] = [
-    ("link", &[("/nic/link_gbps", " Gb/s"), ("/nic/link_layer", ""), ("/parameters/link_gbps/value", " Gb/s")]),
+/// How hosts may differ: a name, what a host has, and what a model has.
+type Aspect = (&'static str, fn(&HostRecord) -> Option<String>, fn(&ModelRecord) -> Option<String>);
+
+const HOST_ASPECTS: [Aspect; 4] = [
+    (
+        "link",
+        |host| {
+            let nic = host.facts.nic.as_ref()?;
+            Some(format!(
+                "{}{:?}",
+                nic.link_gbps.map(|gbps| format!("{gbps} Gb/s ")).unwrap_or_default(),
+                nic.link_layer
+            ))
+        },
+        |model| Some(format!("{} Gb/s", model.parameters.get("link_gbps")?.value)),
+    ),
     (
         "PCIe",
-        &[
-            ("/nic/pcie/gt_per_second", " GT/s"),
-            ("/nic/pcie/lanes", " lanes"),
-            ("/parameters/pcie_generation/value", ".0"),
-            ("/parameters/pcie_lanes/value", " lanes"),
-        ],
+        |host| host.facts.nic.as_ref()?.pcie.map(|pcie| format!("{} GT/s {} lanes", pcie.gt_per_second, pcie.lanes)),
+        |model| {
+            let value = |name: &str| Some(model.parameters.get(name)?.value);
+            Some(format!("{}.0 {} lanes", value("pcie_generation")?, value("pcie_lanes")?))
+        },
     ),
-    ("CPU", &[("/cpu", "")]),
-    ("firmware", &[("/nic/firmware", "")]),
+    ("CPU", |host| host.facts.cpu.clone(), |_| None),
+    ("firmware", |host| host.facts.nic.as_ref()?.firmware.clone(), |_| None),
 ];
 /// Keys that are listed even where only some inputs state them.
 const MAIN_KEYS: [&str; 8] = ["source", "path", "verb", "transport", "topology", "size", "workers", "window"];
@@ -40,10 +52,14 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    fn testbed(&self) -> Option<&TestbedRecord> {
+        Some(&self.input?.record.as_ref()?.first.testbed)
+    }
+
     fn key(&self, key: &str) -> BTreeSet<String> {
-        let record = self.input.and_then(|input| input.record.as_ref()).unwrap_or(&Value::Null);
+        let auto_workers = self.testbed().and_then(|testbed| testbed.auto_workers).filter(|_| key == "workers");
         let value = |curve: &&Series| match curve.get(key) {
-            "auto" if key == "workers" && record["auto_workers"].is_number() => record["auto_workers"].to_string(),
+            "auto" => auto_workers.map_or("auto".into(), |workers| workers.to_string()),
             value => shown(key, value),
         };
         self.curves.iter().map(value).collect()
@@ -51,20 +67,15 @@ impl Subject<'_> {
 
     /// What the rows say was got, or else what was asked for.
     fn got(&self, column: &str, key: &str) -> BTreeSet<String> {
-        match self.input.and_then(|input| input.got.get(column)) {
+        match self.input.and_then(|input| input.distinct.get(column)) {
             Some(values) => values.iter().map(|value| shown("size", value)).collect(),
             None => self.key(key),
         }
     }
 
-    fn hosts(&self, parts: &[(&str, &str)]) -> BTreeSet<String> {
-        let part = |host: &Value, (pointer, unit): &(&str, &str)| match host.pointer(pointer)? {
-            Value::String(text) => Some(format!("{text}{unit}")),
-            other => Some(format!("{}{unit}", other.as_f64()?)),
-        };
-        let record = self.input.and_then(|input| input.record.as_ref()).unwrap_or(&Value::Null);
-        let hosts = record["hosts"].as_array().into_iter().flatten().chain([&record["model"]]);
-        hosts.map(|host| parts.iter().filter_map(|own| part(host, own)).collect::<Vec<_>>().join(" ")).collect()
+    fn hosts(&self, (_, of_host, of_model): Aspect) -> BTreeSet<String> {
+        let Some(testbed) = self.testbed() else { return BTreeSet::new() };
+        testbed.hosts.iter().filter_map(of_host).chain(testbed.model.as_ref().and_then(of_model)).collect()
     }
 }
 
@@ -101,10 +112,9 @@ pub fn differences(dataset: &Dataset) -> Vec<Difference> {
     };
     let keys = fields().filter(|key| !["series", "input", "label", "nic", "mtu", "pages"].contains(key));
     let keys = keys.filter_map(|key| differ(key, MAIN_KEYS.contains(&key), &|subject| subject.key(key)));
-    let got = [("MTU", "path_mtu", "mtu"), ("pages", "page_bytes", "pages")];
+    let got = [("MTU", COLUMN.path_mtu.name, "mtu"), ("pages", COLUMN.page_bytes.name, "pages")];
     let got = got.into_iter().filter_map(|(name, column, key)| differ(name, true, &|subject| subject.got(column, key)));
-    let hosts =
-        HOST_ASPECTS.into_iter().filter_map(|(name, parts)| differ(name, true, &|subject| subject.hosts(parts)));
+    let hosts = HOST_ASPECTS.into_iter().filter_map(|aspect| differ(aspect.0, true, &|subject| subject.hosts(aspect)));
     keys.chain(got).chain(hosts).collect()
 }
 

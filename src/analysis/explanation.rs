@@ -7,9 +7,8 @@ use super::finding::{Finding, host_limit_sentence};
 use super::series::shown;
 use super::stats::{Summary, mean};
 use crate::base::units::{percent, significant};
-use crate::results::folder::{CONTROL, EXPLAINS};
-use crate::results::row::Row;
-use crate::workload::{Keyed, Limit, Point, Warning, warning};
+use crate::results::sample::Sample;
+use crate::workload::{Keyed, Limit, Point, Warning};
 
 /// A control matters when it moves this share of the way between the two ends of the fall.
 const MUCH: f64 = 0.5;
@@ -57,7 +56,7 @@ impl Cause {
 }
 
 /// The repeats of one control.
-pub struct Evidence {
+pub struct ControlResult {
     pub control: Control,
     /// The keys in which it differs from the point after the knee, or that point from the one before.
     pub change: String,
@@ -79,42 +78,41 @@ pub struct Explanation {
     pub origin: [String; 3],
     pub cause: Cause,
     reason: String,
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<ControlResult>,
     /// What the curve's own samples say.
     attribution: Option<Attribution>,
 }
 
-fn evidence(control: Control, rows_of_curve: &[&Row], after: &Row) -> Option<Evidence> {
+fn evidence(control: Control, rows_of_curve: &[&Sample], after: &Sample) -> Option<ControlResult> {
     // A resumed sweep may have moved the knee, and then the latest point counts.
-    let latest = rows_of_curve.iter().rfind(|row| row.get(CONTROL) == control.word())?;
-    let rows: Vec<&&Row> =
-        rows_of_curve.iter().filter(|row| row.get(CONTROL) == control.word() && row.agrees(latest)).collect();
-    let both_ends = |column: &str, join: fn(f64, f64) -> f64| {
-        let joined =
-            |row: &&&Row| row.figure(column).into_iter().chain(row.figure(&format!("peer_{column}"))).reduce(join);
-        Some(mean(&rows.iter().filter_map(joined).collect::<Vec<_>>())).filter(|mean| mean.is_finite())
+    let latest = rows_of_curve.iter().rfind(|row| row.control == control.word())?;
+    let rows: Vec<&Sample> =
+        rows_of_curve.iter().copied().filter(|row| row.control == control.word() && row.agrees(latest)).collect();
+    let mean_of = |read: fn(&Sample) -> Option<f64>| {
+        Some(mean(&rows.iter().copied().filter_map(read).collect::<Vec<_>>())).filter(|mean| mean.is_finite())
     };
-    let is_common = |word: &Warning| {
-        2 * rows.iter().filter(|row| warning::split(row.get("warnings")).contains(word)).count() > rows.len()
-    };
-    let before = rows_of_curve.iter().rfind(|row| row.get(CONTROL) == Control::Before.word());
+    let is_common =
+        |warning: &Warning| 2 * rows.iter().filter(|row| row.warnings.contains(warning)).count() > rows.len();
+    let before = rows_of_curve.iter().rfind(|row| row.control == Control::Before.word());
     let other = before.filter(|_| control == Control::After).copied().unwrap_or(after);
-    let differs = |key: &&str| *key != "resident" && latest.get(key) != other.get(key);
-    let change = Point::KEYS
+    let differs = |key: &&str| *key != "resident" && latest.key(key) != other.key(key);
+    let change = Point::keys()
         .iter()
         .map(|key| key.name)
         .filter(differs)
-        .map(|key| format!("{key}={}", shown(key, latest.get(key))));
-    Some(Evidence {
+        .map(|key| format!("{key}={}", shown(key, latest.key(key))));
+    Some(ControlResult {
         control,
         change: change.collect::<Vec<_>>().join(" "),
-        mops: Summary::of(&rows.iter().filter_map(|row| row.figure("mops")).collect::<Vec<_>>())?,
-        waiting: both_ends("waiting", f64::min),
-        loss_events: both_ends("loss_events", |a, b| a + b),
+        mops: Summary::of(&rows.iter().filter_map(|row| row.mops).collect::<Vec<_>>())?,
+        waiting: mean_of(|row| row.waiting.into_iter().chain(row.peer_waiting).reduce(f64::min)),
+        loss_events: mean_of(|row| {
+            row.loss_events.into_iter().chain(row.peer_loss_events).map(|events| events as f64).reduce(|a, b| a + b)
+        }),
         limit: Limit::ALL
             .iter()
             .copied()
-            .find(|&limit| 2 * rows.iter().filter(|row| row.limit() == Some(limit)).count() > rows.len()),
+            .find(|&limit| 2 * rows.iter().filter(|row| row.limit == Some(limit)).count() > rows.len()),
         warnings: Warning::ALL.iter().copied().filter(is_common).collect(),
         recovery: None,
     })
@@ -122,19 +120,23 @@ fn evidence(control: Control, rows_of_curve: &[&Row], after: &Row) -> Option<Evi
 
 impl Explanation {
     /// One for each curve that has controls among these rows.
-    pub fn all(rows: &[Row]) -> Vec<Self> {
-        let mut curves: Vec<Vec<&Row>> = Vec::new();
-        for row in rows.iter().filter(|row| !row.get(EXPLAINS).is_empty() && row.is_ok()) {
-            match curves.iter_mut().rfind(|curve| curve[0].get(EXPLAINS) == row.get(EXPLAINS)) {
+    pub fn all(rows: &[Sample]) -> Vec<Self> {
+        let mut curves: Vec<Vec<&Sample>> = Vec::new();
+        for row in rows.iter().filter(|row| !row.explains.is_empty() && row.is_ok()) {
+            match curves.iter_mut().rfind(|curve| curve[0].explains == row.explains) {
                 Some(curve) => curve.push(row),
                 None => curves.push(vec![row]),
             }
         }
-        let explain = |rows: &Vec<&Row>| {
-            let after = rows.iter().rfind(|row| row.get(CONTROL) == Control::After.word()).unwrap_or(&rows[0]);
+        let explain = |rows: &Vec<&Sample>| {
+            let after = rows.iter().rfind(|row| row.control == Control::After.word()).unwrap_or(&rows[0]);
             let evidence = Control::ALL.iter().filter_map(|&control| evidence(control, rows, after)).collect();
-            let origin = ["nic", "source", "path"].map(|column| after.get(column).into());
-            Self { evidence, origin, ..Self::without_controls(after.get(EXPLAINS), "") }.judged()
+            let origin = [
+                after.nic.clone(),
+                after.source.map(|source| source.to_string()).unwrap_or_default(),
+                after.path.clone(),
+            ];
+            Self { evidence, origin, ..Self::without_controls(&after.explains, "") }.judged()
         };
         curves.iter().map(explain).collect()
     }
@@ -164,7 +166,7 @@ impl Explanation {
         self
     }
 
-    fn get(&self, control: Control) -> Option<&Evidence> {
+    fn get(&self, control: Control) -> Option<&ControlResult> {
         self.evidence.iter().find(|evidence| evidence.control == control)
     }
 
@@ -183,9 +185,9 @@ impl Explanation {
     }
 
     /// The one of some controls that recovers most, if it does better than noise.
-    fn best_of(&self, controls: &[Control]) -> Option<&Evidence> {
+    fn best_of(&self, controls: &[Control]) -> Option<&ControlResult> {
         let after = self.get(Control::After)?.mops;
-        let helps = |one: &&Evidence| one.mops.mean > after.mean && one.mops.differs_from(&after) != Some(false);
+        let helps = |one: &&ControlResult| one.mops.mean > after.mean && one.mops.differs_from(&after) != Some(false);
         controls
             .iter()
             .filter_map(|&control| self.get(control))
@@ -233,7 +235,7 @@ impl Explanation {
         let mut helped: Vec<_> =
             [Cause::QpCache, Cause::TranslationCache, Cause::QueueDepth].into_iter().filter_map(recovery).collect();
         helped.sort_by(|a, b| b.1.mops.mean.total_cmp(&a.1.mops.mean));
-        let share = |one: &Evidence| one.recovery.unwrap_or(0.0).min(1.0);
+        let share = |one: &ControlResult| one.recovery.unwrap_or(0.0).min(1.0);
         match helped[..] {
             [] => unknown("no control undoes half of the fall"),
             [(_, best), (_, next), ..] => unknown(&format!("both {} and {} undo the fall", best.control, next.control)),
@@ -249,7 +251,7 @@ impl Explanation {
     }
 
     /// The control that stands for the remedy, and its throughput over that after the knee.
-    fn gain(&self) -> Option<(&Evidence, f64)> {
+    fn gain(&self) -> Option<(&ControlResult, f64)> {
         let best = self.best_of(self.cause.remedy().0)?;
         Some((best, best.mops.mean / self.get(Control::After)?.mops.mean))
     }
@@ -306,13 +308,12 @@ mod tests {
     fn cause(others: &[(Control, f64)]) -> Cause {
         let all = others.iter().chain(&[(Control::Before, 10.0), (Control::After, 2.0)]);
         let rows = all.flat_map(|&(control, mops)| {
-            [0.99, 1.0, 1.01].map(|noise| {
-                let mut row = Row::default();
-                [(CONTROL, control.word()), (EXPLAINS, "x"), ("status", "ok")]
-                    .iter()
-                    .for_each(|(column, text)| row.set(column, text));
-                row.set("mops", mops * noise);
-                row
+            [0.99, 1.0, 1.01].map(|noise| Sample {
+                control: control.to_string(),
+                explains: "x".into(),
+                status: Some(crate::results::sample::Status::Ok),
+                mops: Some(mops * noise),
+                ..Sample::default()
             })
         });
         Explanation::all(&rows.collect::<Vec<_>>())[0].cause

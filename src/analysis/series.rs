@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::base::units::{compact, grouped};
 use crate::results::dataset::{Dataset, Measured, ORIGIN, Setting, Word, fields};
-use crate::results::published::{self, Source};
+use crate::results::published::{self, Publication};
 use crate::workload::point::{BYTE_KEYS, FOLLOWERS};
 use crate::workload::{Keyed, Point};
 
@@ -46,7 +46,7 @@ impl<'a> Series<'a> {
         choices.into_iter().map(|fields| self.describe(fields)).find(|name| !name.is_empty()).unwrap_or_default()
     }
 
-    pub fn published(&self) -> Option<&'static Source> {
+    pub fn published(&self) -> Option<&'static Publication> {
         published::source_of(self.get("series")).filter(|_| self.get("source") == published::NAME)
     }
 

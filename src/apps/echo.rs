@@ -2,23 +2,33 @@
 
 use std::sync::Arc;
 
-use super::Build;
 use super::pattern::mismatch;
-use super::rpc::{Caller, Handler, Message, Service};
+use super::rpc::{self, Caller, Carriers, Handler, Message, Rpc, Service};
+use super::{App, Build};
 use crate::base::Result;
 use crate::host::memory::Memory;
 use crate::worker::Rng;
-use crate::workload::{Point, WorkerId};
+use crate::workload::{AppName, Keyed, Point, WorkerId};
+
+pub static APP: App = App {
+    name: AppName("echo"),
+    own_keys: &[rpc::CARRIER_KEYS, rpc::SERVER_KEYS],
+    uses: |point, key| key == "size" || Carriers::has(key) || rpc::uses::<Echo>(point, key),
+    defaults: |_| &[("size", "32"), rpc::DEFAULT_BATCH],
+    columns: &[rpc::RETRIES, rpc::SERVER_CPU],
+    engine: |_| &Rpc::<Echo>::ENGINE,
+    headline: None,
+};
 
 pub struct Echo;
 
-pub struct Shouter {
+pub struct EchoCaller {
     words: usize,
     last: u64,
 }
 
 impl Service for Echo {
-    type Caller = Shouter;
+    type Caller = EchoCaller;
     type Handler = Self;
 
     fn request_words(point: &Point) -> [usize; 2] {
@@ -29,8 +39,8 @@ impl Service for Echo {
         point.size as usize / 8
     }
 
-    fn caller(build: &Build, mut rng: Rng) -> Shouter {
-        Shouter { words: Self::reply_words(&build.envelope), last: rng.below(u64::MAX) }
+    fn caller(build: &Build, mut rng: Rng) -> EchoCaller {
+        EchoCaller { words: Self::reply_words(&build.envelope), last: rng.below(u64::MAX) }
     }
 
     fn handler(_build: &Build, _worker: WorkerId, _shared: Arc<Memory>) -> Result<Self> {
@@ -38,7 +48,7 @@ impl Service for Echo {
     }
 }
 
-impl Caller for Shouter {
+impl Caller for EchoCaller {
     #[inline(always)]
     fn compose(&mut self, request: &mut Message) -> usize {
         self.last = Rng::mix(self.last);

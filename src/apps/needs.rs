@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::memory::HUGE_PAGE;
 use crate::host::nic::Limits;
 use crate::workload::QueueTuning;
-use crate::workload::queue::{Service, Shape};
+use crate::workload::queue::{QpCapacity, QpType};
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -13,20 +13,20 @@ const PAGE_BYTES: u64 = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct QpKind {
     pub tuning: QueueTuning,
-    pub service: Service,
-    pub shape: Shape,
+    pub qp_type: QpType,
+    pub capacity: QpCapacity,
 }
 
 impl QpKind {
     /// The bytes of the send ring and of the receive ring, as mlx5 lays them out. Each is a power of two.
     fn ring_bytes(&self) -> (u64, u64) {
         // A send entry has its headers, and then a buffer's address or the inline payload.
-        let (header_bytes, send_depth) = match (self.tuning, self.service) {
-            (QueueTuning::Tuned, Service::Datagram) => (64, self.shape.tuned_send_depth()),
-            (QueueTuning::Tuned, Service::Reliable | Service::Unreliable) => (48, self.shape.tuned_send_depth()),
-            (QueueTuning::Plain, _) => (192, self.shape.send_depth.max(1)),
+        let (header_bytes, send_depth) = match (self.tuning, self.qp_type) {
+            (QueueTuning::Tuned, QpType::Datagram) => (64, self.capacity.tuned_send_depth()),
+            (QueueTuning::Tuned, QpType::Reliable | QpType::Unreliable) => (48, self.capacity.tuned_send_depth()),
+            (QueueTuning::Plain, _) => (192, self.capacity.send_depth.max(1)),
         };
-        let Shape { receive_depth, inline_bytes, .. } = self.shape;
+        let QpCapacity { receive_depth, inline_bytes, .. } = self.capacity;
         let entry_bytes = (header_bytes + u64::from(inline_bytes + 4).max(16)).next_multiple_of(64);
         let sends = (u64::from(send_depth) * entry_bytes).next_power_of_two();
         let receives = if receive_depth == 0 { 0 } else { u64::from(receive_depth).next_power_of_two() * 16 };
@@ -97,11 +97,11 @@ mod tests {
     #[test]
     fn a_provider_that_rounds_rings_up_is_believed() {
         let locked = |tuning, least_qp_bytes| {
-            let shape = Shape { send_depth: 32, receive_depth: 0, inline_bytes: 32 };
+            let capacity = QpCapacity { send_depth: 32, receive_depth: 0, inline_bytes: 32 };
             let mut needs = Needs::default();
             needs.add_qps(
                 10,
-                QpKind { tuning, service: Service::Reliable, shape },
+                QpKind { tuning, qp_type: QpType::Reliable, capacity },
                 &Limits { least_qp_bytes, ..Limits::default() },
             );
             needs.queue_bytes

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Build, Seat};
+use super::{Build, WorkerPlace};
 use crate::base::{Error, Kind, Result};
 use crate::host::nic::{Limits, LinkLayer};
-use crate::verbs::{Access, Address, Completion, Destination, Device, Path, QueuePair, Queues, Region, Shape};
+use crate::verbs::{Access, Address, Completion, Destination, Device, Path, QueuePair, Queues, Region};
 use crate::worker::{Granted, Offer};
+use crate::workload::queue::QpCapacity;
 use crate::workload::{Link, WorkerId};
 
 /// 67 ms, as in perftest. A QP that waits for it soon holds its worker's whole window, so it should be short.
@@ -56,8 +57,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn open(build: &Build, seat: Seat) -> Result<Self> {
-        let (nic, gid) = seat.port.ok_or_else(|| Error::failed("no RDMA port was chosen"))?;
+    pub fn open(build: &Build, place: WorkerPlace) -> Result<Self> {
+        let (nic, gid) = place.port.ok_or_else(|| Error::failed("no RDMA port was chosen"))?;
         let path = Path {
             port: nic.port,
             gid_index: gid.index,
@@ -66,7 +67,7 @@ impl Endpoint {
                 gid: gid.value,
                 needs_grh: nic.needs_grh,
             },
-            pkey_index: seat.pkey_index,
+            pkey_index: place.pkey_index,
             ack_timeout: if nic.is_emulated() { SOFTWARE_ACK_TIMEOUT } else { ACK_TIMEOUT },
             mtu_bytes: build.mtu_bytes,
             rd_atomic: build.rd_atomic,
@@ -74,7 +75,7 @@ impl Endpoint {
             service_level: build.envelope.service_level,
         };
         let device = Device::open(&nic, build.envelope.queues)?;
-        Ok(Self { id: seat.id, links: seat.links, device, path, limits: nic.limits, granted: Granted::default() })
+        Ok(Self { id: place.id, links: place.links, device, path, limits: nic.limits, granted: Granted::default() })
     }
 
     /// Makes `count` initialised QPs. If the device runs out, the error says how far it got.
@@ -83,7 +84,7 @@ impl Endpoint {
         queues: &Rc<Queues>,
         count: usize,
         access: Access,
-        shape: impl Fn(usize) -> Shape,
+        capacity: impl Fn(usize) -> QpCapacity,
     ) -> Result<Vec<QueuePair>> {
         let mut qps = Vec::with_capacity(count);
         for index in 0..count {
@@ -91,7 +92,7 @@ impl Endpoint {
                 Kind::Exhausted { .. } => error.kind(Kind::Exhausted { made: index as u32 }),
                 _ => error,
             };
-            let (mut qp, granted) = queues.create(shape(index)).map_err(counted)?;
+            let (mut qp, granted) = queues.create(capacity(index)).map_err(counted)?;
             qp.initialise(&self.path, access)?;
             qps.push(qp);
             self.granted.send_depth = self.granted.send_depth.max(Some(granted.send_depth));
@@ -125,10 +126,14 @@ impl Endpoint {
         Offer::new(self.id, to, &Endpoints { address: self.path.local, details, links: Vec::new() })
     }
 
+    pub fn destination(&self, peer: Address) -> Result<Destination> {
+        Destination::new(&self.device, &self.path, peer)
+    }
+
     /// Reads any offer, for sending datagrams to its worker.
     pub fn meet<T: DeserializeOwned>(&self, offer: &Offer) -> Result<(Destination, T)> {
         let endpoints: Endpoints<T> = offer.read()?;
-        Ok((self.device.destination(&self.path, endpoints.address)?, endpoints.details))
+        Ok((self.destination(endpoints.address)?, endpoints.details))
     }
 
     /// Reads the peers' offers into the far end of every link.
@@ -172,7 +177,7 @@ impl Endpoint {
         far.truncate(4);
         let fault = fault.err().map(|fault| format!("; {}", fault.message)).unwrap_or_default();
         let (local, index, far) = (self.path.local, self.path.gid_index, far.join(", "));
-        Err(Error { message: format!("{}, from {local} (index {index}) to {far}{fault}", error.message), ..error })
+        Err(error.followed_by(format_args!(", from {local} (index {index}) to {far}{fault}")))
     }
 }
 

@@ -1,11 +1,13 @@
 //! Text files however they were saved, and users' text kept as text.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::EncodingDetector;
+use encoding_rs::{UTF_16BE, UTF_16LE};
 
 use super::units::bytes;
 use super::{Context, Error, Result};
@@ -35,45 +37,38 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     Ok(decode(raw))
 }
 
-/// Decodes UTF-8 or UTF-16, with or without a byte-order mark, and else Windows-1252.
+/// Decodes text in any common encoding, and gives it `\n` line ends.
 pub fn decode(raw: Vec<u8>) -> String {
-    let head = &raw[..raw.len().min(64)];
-    let zeros_from = |start: usize| head.iter().skip(start).step_by(2).filter(|&&b| b == 0).count() * 4 > head.len();
-    let unmarked = match (zeros_from(0), zeros_from(1)) {
-        (false, true) => Some(UTF_16LE),
-        (true, false) => Some(UTF_16BE),
-        _ => None,
+    let text = match raw[..] {
+        // The detector knows no UTF-16, and the decoder knows it only by its byte-order mark.
+        [1..=255, 0, ..] => UTF_16LE.decode(&raw).0.into_owned(),
+        [0, 1..=255, ..] => UTF_16BE.decode(&raw).0.into_owned(),
+        _ => String::from_utf8(raw).unwrap_or_else(|other| decode_legacy(other.as_bytes())),
     };
-    let mut text = match Encoding::for_bom(&raw).map(|(encoding, _)| encoding).or(unmarked) {
-        Some(encoding) => encoding.decode(&raw).0.into_owned(),
-        None => String::from_utf8(raw).unwrap_or_else(|e| WINDOWS_1252.decode(e.as_bytes()).0.into_owned()),
-    };
-    if text.contains('\r') {
-        // In place where it can be, since the file may be large.
-        let ends_lines_alone =
-            text.split('\n').any(|line| line.trim_end_matches('\r').contains('\r')) || text.ends_with('\r');
-        if ends_lines_alone {
-            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
-        }
-        text.retain(|c| c != '\r');
+    // Joined files hold further byte-order marks, and DOS ends a file with Ctrl-Z.
+    if !text.contains(['\r', '\u{feff}', '\x1a']) {
+        return text;
     }
-    if text.contains(['\u{feff}', '\x1a']) {
-        text.retain(|c| !matches!(c, '\u{feff}' | '\x1a'));
-    }
-    text
+    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\x1a'], "")
+}
+
+fn decode_legacy(raw: &[u8]) -> String {
+    let mut detector = EncodingDetector::new();
+    detector.feed(raw, true);
+    detector.guess(None, false).decode(raw).0.into_owned()
 }
 
 /// Replaces a file in one step, so that a crash or a full disk leaves the old one whole.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let mut partial = path.as_os_str().to_owned();
-    partial.push(".partial");
-    let written = File::create(&partial)
-        .and_then(|mut file| file.write_all(content.as_ref()).and_then(|()| file.sync_data()))
-        .and_then(|()| std::fs::rename(&partial, path));
-    if written.is_err() {
-        let _ = std::fs::remove_file(&partial);
-    }
-    written.cannot(format_args!("write {}", path.display())).map_err(|e| e.help(WRITE_HELP))
+    let replace = || {
+        let mut builder = tempfile::Builder::new();
+        builder.permissions(Permissions::from_mode(0o666));
+        let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+        file.write_all(content.as_ref())?;
+        file.as_file().sync_data()?;
+        file.persist(path).map(drop).map_err(std::io::Error::from)
+    };
+    replace().cannot(format_args!("write {}", path.display())).map_err(|error| error.help(WRITE_HELP))
 }
 
 pub const WRITE_HELP: &str = "check the folder's permissions and the free space, or choose another with --out";
@@ -100,11 +95,7 @@ pub fn uncell(text: &str) -> &str {
 
 /// One word of a shell command, whatever it holds.
 pub fn shell_word(text: &str) -> Cow<'_, str> {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:,=+@".contains(c);
-    if !text.is_empty() && text.chars().all(plain) {
-        return text.into();
-    }
-    format!("'{}'", text.replace('\'', r"'\''")).into()
+    shlex::Quoter::new().allow_nul(true).quote(text).expect("only a null byte can be refused")
 }
 
 pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
@@ -139,6 +130,15 @@ mod tests {
         ];
         for raw in saved {
             assert_eq!(decode(raw), "size é\n64\n");
+        }
+    }
+
+    #[test]
+    fn the_code_pages_of_windows_are_told_apart() {
+        for (encoding, label) in [(encoding_rs::GBK, "实验室网卡"), (encoding_rs::WINDOWS_1252, "Größe in µs")]
+        {
+            let text = format!("label,connections,mops\n{label},1,2\n");
+            assert_eq!(decode(encoding.encode(&text).0.into_owned()), text);
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use crate::base::{Context, Error, Result, interrupt, text};
-use crate::cluster::registry::Ticket;
+use crate::cluster::registry::RunAccess;
 use crate::cluster::{agent, registry_from_environment};
 use crate::experiment::cluster::registry;
 use crate::workload::MAX_HOSTS;
@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     interrupt::catch()?;
-    agent::run(&Ticket { address, run: args.run, secret }, args.rank as usize).map(|()| ExitCode::SUCCESS)
+    agent::run(&RunAccess { address, run: args.run, secret }, args.rank as usize).map(|()| ExitCode::SUCCESS)
 }
 
 fn read_secret(path: &Path) -> Result<String> {

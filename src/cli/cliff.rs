@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::output::print;
 use crate::analysis::finding::{Finding, findings};
 use crate::base::Result;
 use crate::results::dataset::Dataset;
@@ -31,9 +32,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if failed > 0 {
             note!("warning: rows that failed or have no `mops` are left out: {failed}");
         }
-        super::print(&format!("{:#}\n", findings.iter().map(Finding::to_json).collect::<Value>()))?;
+        print(&format!("{:#}\n", findings.iter().map(Finding::to_json).collect::<Value>()))?;
     } else {
-        super::print(&report::describe(&dataset, &findings))?;
+        print(&report::describe(&dataset, &findings))?;
     }
     Ok(if findings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::lossless::ProfileArgs;
+use super::output::print;
 use super::site_args::SiteArgs;
 use crate::base::units::MIB;
 use crate::base::{Context, Error, Result, interrupt, text};
@@ -70,9 +71,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         doctor::examine(&hosts.iter().map(|(name, survey, wanted)| (*name, survey, *wanted)).collect::<Vec<_>>());
     if args.prometheus {
         let surveys: Vec<_> = hosts.iter().map(|(name, survey, _)| (*name, survey)).collect();
-        return super::print(&prometheus::render(&surveys, &checks)).map(|()| ExitCode::SUCCESS);
+        return print(&prometheus::render(&surveys, &checks)).map(|()| ExitCode::SUCCESS);
     }
-    super::print(&if args.json { format!("{:#}\n", json!({"checks": checks})) } else { describe(&checks) })?;
+    print(&if args.json { format!("{:#}\n", json!({"checks": checks})) } else { describe(&checks) })?;
     Ok(if checks.iter().any(|check| check.status == Status::Fail) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

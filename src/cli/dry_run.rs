@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::apps::{self, Build};
+use crate::apps::{Needs, dispatch};
 use crate::base::units::{bytes, grouped};
 use crate::experiment::Experiment;
 use crate::host::nic::Limits;
@@ -43,11 +43,11 @@ pub fn describe(experiment: &Experiment, plan: &Plan) -> String {
 
     let needs = plan.stages.iter().flat_map(|stage| {
         let (residency, first) = (stage.largest_residency(), &stage.series[0]);
-        let layout = apps::layout(first, residency.connections, hosts, ASSUMED_WORKERS);
-        let build = Build::new(residency.serves, layout, u32::MAX);
-        [0, 1].map(|rank| apps::of(first).needs(&build, rank, &limits))
+        let layout = dispatch::layout(first, residency.connections, hosts, ASSUMED_WORKERS);
+        let build = dispatch::build(residency.serves, layout, u32::MAX);
+        [0, 1].map(|rank| dispatch::engine(first).needs(&build, rank, &limits))
     });
-    let most = needs.max_by_key(apps::Needs::total_bytes).unwrap_or_default();
+    let most = needs.max_by_key(Needs::total_bytes).unwrap_or_default();
     let (total, locked) = (bytes(most.total_bytes()), bytes(most.registered_bytes + most.queue_bytes));
     let auto = experiment.points.iter().any(|point| point.workers.number().is_none());
     let assuming = if auto { format!(", with {ASSUMED_WORKERS} workers") } else { String::new() };

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::output::print;
 use super::site_args::SiteArgs;
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::findings;
@@ -12,9 +13,11 @@ use crate::base::{Error, Result};
 use crate::experiment::Experiment;
 use crate::results::dataset::Dataset;
 use crate::results::folder::{self, Lock};
+use crate::results::journal;
+use crate::results::record::RunRecord;
 use crate::sweep::controls::Study;
 use crate::sweep::{Ledger, Sweep, resume};
-use crate::{apps, note, report};
+use crate::{note, report};
 
 /// Runs control experiments on a run's hosts, and names the likely cause of each fall
 #[derive(clap::Args)]
@@ -36,30 +39,28 @@ pub fn studies(run: &Path, experiment: &Experiment) -> Result<Vec<Study>> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let record =
-        folder::read_record(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
-    let experiment = Experiment::from_record(&record["experiment"], &args.site.overrides(&[]))
-        .map_err(|e| e.at(args.run.display()))?;
+    let record = RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
+    let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
     let (_lock, studies) = (Lock::take(&args.run)?, studies(&args.run, &experiment)?);
     if studies.is_empty() {
         return Err(Error::input(format!("{} holds no curve", args.run.display()))
             .help("sweep `connections`, `memory`, `regions` or `window`"));
     }
-    let mut ledger = Ledger::open(&args.run, &apps::columns(&experiment.points))?;
+    let mut ledger = Ledger::open(&args.run, &experiment.app_columns())?;
     let mut all_well = true;
     if studies.iter().any(|study| study.missing(&ledger, &experiment.method) > 0) {
         let mut measurer = args.site.start(&experiment, 0)?;
-        resume::check_hosts(&record, &measurer.hosts(&experiment.points)).map_err(|error| {
-            Error::input(error.message.replace("resume", "explain"))
-                .help("controls need hosts like the run's own; see --hosts")
-        })?;
+        if let Some(change) = resume::changed_hosts(&record.first.testbed, &measurer.hosts(&experiment.points)) {
+            return Err(Error::input(format!("cannot explain: {change}"))
+                .help("controls need hosts like the run's own; see --hosts"));
+        }
         let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
         let outcome =
             studies.iter().try_for_each(|study| sweep.study(study)).inspect_err(|error| note!("error: {error}"));
         all_well = outcome.is_ok() && sweep.failures == 0;
     }
 
-    let mut stored = Explanation::all(&folder::read_controls(&args.run)?);
+    let mut stored = Explanation::all(&journal::read_controls(&args.run)?);
     let explain = |study: &Study| match stored.iter().position(|one| one.series == study.series) {
         Some(at) => stored.remove(at),
         None if study.controls.is_empty() => {
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let findings = findings(&dataset);
     let explanations: Vec<Explanation> = studies.iter().map(explain).map(|one| one.beside(&findings)).collect();
     report::publish(&args.run, true)?;
-    super::print(&match args.json {
+    print(&match args.json {
         true => format!("{:#}\n", explanations.iter().map(Explanation::to_json).collect::<Value>()),
         false => {
             format!("{}\nreport: {}\n", report::describe_causes(&explanations), args.run.join("report.html").display())

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::output::print;
 use crate::base::error::suggest;
 use crate::base::text::{normal_name, one_line};
 use crate::base::{Error, Result};
@@ -77,7 +78,7 @@ impl FigureArgs {
             return Err(Error::input(format!("{} holds a run, whose own report this would replace", out.display()))
                 .help("choose another --out"));
         }
-        super::print(&match axes {
+        print(&match axes {
             Some((x, y)) => report::write_figure(&dataset, &out, &style, x, y)?,
             None => report::write(&dataset, &out, Some(&style), purpose)?,
         })?;
@@ -87,7 +88,7 @@ impl FigureArgs {
 
     fn axes(&self) -> Result<Option<(&'static str, Quantity)>> {
         let name = normal_name(self.x.as_deref().unwrap_or("connections"));
-        let keys = || Point::KEYS.iter().map(|key| key.name);
+        let keys = || Point::keys().iter().map(|key| key.name);
         let x = keys().find(|&key| key == name);
         let x = x.ok_or_else(|| Error::input(format!("--x: unknown key `{name}`")).help(suggest(&name, keys())))?;
         let y = match normal_name(self.y.as_deref().unwrap_or("mops")).as_str() {

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde_json::json;
-
+use super::output::print;
 use crate::base::text;
 use crate::base::units::grouped;
 use crate::base::{Error, Result};
-use crate::results::dataset::FILE_LIMIT;
-use crate::results::folder::{self, Journal, Lock};
-use crate::results::import::{COLUMNS, Import};
+use crate::results::folder::{self, FILE_LIMIT, Lock};
+use crate::results::import::Import;
+use crate::results::journal::Journal;
+use crate::results::record::{ImportRecord, RunPart, RunRecord, TestbedRecord};
+use crate::results::sample::{self, Part};
 use crate::{note, report};
 
 /// Turns the output of perftest, the OSU benchmarks, iperf3 or rdma_bench into a run folder
@@ -57,15 +58,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let _lock = Lock::take(&args.out)?;
     vacant()?;
-    let mut record = folder::new_record();
-    record["imported"] = json!({"files": args.files.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>()});
-    folder::write_record(&args.out, &record)?;
-    Journal::open(args.out.join(folder::SAMPLES), &COLUMNS, |_| Ok(()))?.append(&rows)?;
+    let mut record = RunRecord::new(RunPart::now(TestbedRecord::default()));
+    record.imported = Some(ImportRecord { files: args.files.iter().map(|path| path.display().to_string()).collect() });
+    record.write(&args.out)?;
+    Journal::open(args.out.join(folder::SAMPLES), &sample::header(&[], Some(Part::Imported)), |_| Ok(()))?
+        .append(&rows)?;
     let once = if twins > 0 { format!("; reported twice and counted once: {twins}") } else { String::new() };
     note!("rows imported: {}{once}", grouped(rows.len() as u64));
-    if rows.iter().any(|row| row.get("connections").is_empty()) {
+    if rows.iter().any(|row| row.key("connections").is_empty()) {
         note!("warning: some rows have no connection count, and so join no cliff; give it with --set connections=N");
     }
-    super::print(&report::publish(&args.out, !args.no_plots)?)?;
+    print(&report::publish(&args.out, !args.no_plots)?)?;
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

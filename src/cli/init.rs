@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::output::print;
 use crate::base::text::shell_word;
 use crate::base::{Context, Kind, Result};
 use crate::experiment::builtin;
@@ -23,13 +24,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let content = builtin::commented(&args.name)?;
     let path = args.out.unwrap_or_else(|| format!("{}.toml", args.name.rsplit('/').next().unwrap_or_default()).into());
     if path.as_os_str() == "-" {
-        return super::print(&content).map(|()| ExitCode::SUCCESS);
+        return print(&content).map(|()| ExitCode::SUCCESS);
     }
     let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(content.as_bytes()));
     written
         .cannot(format_args!("create {}", path.display()))
         .map_err(|e| e.kind(Kind::Input).help("choose another file with --out"))?;
     let shown = path.display().to_string();
-    super::print(&format!("Wrote {shown}. Edit it, then: qpcliff run {}\n", shell_word(&shown)))?;
+    print(&format!("Wrote {shown}. Edit it, then: qpcliff run {}\n", shell_word(&shown)))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use super::output::print;
 use crate::base::Result;
 use crate::experiment::{Experiment, Overrides, builtin};
 
@@ -15,7 +16,7 @@ pub fn run(_args: Args) -> Result<ExitCode> {
     let width = all.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     for (name, content) in all {
         let description = Experiment::parse(&name, content, &Overrides::default())?.description;
-        super::print(&format!("{name:width$}  {description}\n"))?;
+        print(&format!("{name:width$}  {description}\n"))?;
     }
     Ok(ExitCode::SUCCESS)
 }

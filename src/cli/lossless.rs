@@ -6,15 +6,16 @@ use std::process::ExitCode;
 
 use clap::value_parser;
 
+use super::output::print;
 use crate::base::text::{self, WRITE_HELP};
 use crate::base::{Context, Error, Kind, Result};
-use crate::host::lossless::{Profile, SCRIPT};
+use crate::host::lossless::{LosslessProfile, SCRIPT};
 
 /// A lossless profile: a named one, or your own priority and DSCP.
 #[derive(clap::Args)]
 pub struct ProfileArgs {
     /// common is priority 3 with DSCP 26, and spiderpool priority 5 with DSCP 40
-    #[arg(long, value_parser = Profile::NAMED.map(|(name, _)| name), conflicts_with_all = ["priority", "dscp"])]
+    #[arg(long, value_parser = LosslessProfile::NAMED.map(|(name, _)| name), conflicts_with_all = ["priority", "dscp"])]
     profile: Option<String>,
     /// Of the data
     #[arg(long, requires = "dscp", value_parser = value_parser!(u8).range(0..8))]
@@ -38,12 +39,12 @@ impl ProfileArgs {
         self.profile.is_some() || self.dscp.or(self.cnp_dscp).or(self.cnp_priority).is_some()
     }
 
-    pub fn profile(&self) -> Result<Profile> {
-        let (_, named) = Profile::NAMED
+    pub fn profile(&self) -> Result<LosslessProfile> {
+        let (_, named) = LosslessProfile::NAMED
             .into_iter()
             .find(|(name, _)| self.profile.as_deref() == Some(name))
-            .unwrap_or(Profile::NAMED[0]);
-        Profile {
+            .unwrap_or(LosslessProfile::NAMED[0]);
+        LosslessProfile {
             priority: self.priority.unwrap_or(named.priority),
             dscp: self.dscp.unwrap_or(named.dscp),
             tclass: self.tclass.or(self.dscp.map(|dscp| dscp * 4 + 2)).unwrap_or(named.tclass),
@@ -95,7 +96,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .cannot("make the script executable")?;
     let [script, unit, switch] = files.each_ref().map(|(path, _)| path.display());
     let ports = if args.switch_ports.is_empty() { "; it names no port yet, which --switch-port does" } else { "" };
-    super::print(&format!(
+    print(&format!(
         "{script}: run it as root on each host\n{unit}: applies it at boot\n{switch}: for the switch{ports}\n\n\
          Nothing was applied, and these commands have not been tried on hardware: read them first.\n\
          Then check with `qpcliff doctor {}`, and measure with --set tclass={}.\n",

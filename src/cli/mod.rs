@@ -14,16 +14,14 @@ mod list;
 mod lossless;
 mod model_fit;
 mod model_pcie;
+mod output;
 mod plot;
 mod run;
 mod site_args;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-use crate::base::{Context, Result};
 
 /// Finds the connection count at which an RDMA NIC's throughput falls off a cliff.
 #[derive(Parser)]
@@ -91,15 +89,6 @@ pub fn main() -> ExitCode {
         crate::note!("error: {error}");
         error.exit_code().into()
     })
-}
-
-/// Writes results to standard output. A reader that has had enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
-    let mut output = std::io::stdout();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.cannot("write to standard output"),
-    }
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
 
+use super::output::print;
 use crate::analysis::finding::{Finding, findings, listed};
 use crate::base::text::{self, WRITE_HELP, slug};
 use crate::base::units::{grouped, significant};
@@ -87,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .map_err(|e| e.help(WRITE_HELP))?;
         text::write(&one.profile, one.fit.profile(one.finding).to_toml())?;
     }
-    super::print(&match args.json {
+    print(&match args.json {
         true => format!("{:#}\n", all.iter().map(|one| one.to_json(&counts, cluster)).collect::<Value>()),
         false => all.iter().map(|one| one.describe(&counts, cluster)).collect::<Vec<_>>().join("\n"),
     })?;

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use super::output::print;
 use crate::base::Result;
 use crate::base::units::{grouped, significant};
 use crate::model::pcie;
@@ -79,5 +80,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ]
         .concat()
     };
-    super::print(&text).map(|()| ExitCode::SUCCESS)
+    print(&text).map(|()| ExitCode::SUCCESS)
 }

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
-
+use super::output::print;
 use super::site_args::SiteArgs;
 use crate::base::text::slug;
 use crate::base::{Error, Result};
 use crate::experiment::{Choices, Experiment};
 use crate::results::folder::{self, Lock};
+use crate::results::record::{RunPart, RunRecord};
 use crate::sweep::{Ledger, Plan, Sweep, resume};
 use crate::workload::{Point, QueueTuning};
-use crate::{apps, note, report};
+use crate::{note, report};
 
 /// Measures an experiment, prints its cliffs and draws them
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
     if args.dry_run {
         let plan = Plan::of(&experiment.points);
-        return super::print(&super::dry_run::describe(&experiment, &plan)).map(|()| ExitCode::SUCCESS);
+        return print(&super::dry_run::describe(&experiment, &plan)).map(|()| ExitCode::SUCCESS);
     }
 
     // An existing run is claimed before any agent starts. A new folder is made only once the hosts have passed.
@@ -63,9 +63,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let claimed = (folder::holds_a_run(&out) || out.is_file()).then(claim).transpose()?;
     let mut measurer = args.site.start(&experiment, args.retries)?;
     let hosts = measurer.hosts(&experiment.points);
-    claimed.iter().flat_map(|(_, earlier)| earlier).try_for_each(|earlier| resume::check_hosts(earlier, &hosts))?;
     let earlier = claimed.as_ref().and_then(|(_, earlier)| earlier.as_ref());
-    let mut choices = earlier.map(Choices::of_record).unwrap_or_default();
+    if let Some(change) = earlier.and_then(|earlier| resume::changed_hosts(&earlier.first.testbed, &hosts)) {
+        return Err(resume::refuse(change));
+    }
+    let mut choices = earlier.map(RunRecord::choices).unwrap_or_default();
     let without_tuning = measurer.without_tuning().filter(|_| experiment.points.iter().any(is_tuned));
     if let Some(device) = &without_tuning {
         note!("warning: the provider of {device} has no thread or parent domains, so `queues` falls back to plain");
@@ -74,11 +76,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let plan_with = |choices: &Choices| Plan::of(&experiment.points_with(choices, without_tuning.is_none()));
     let plan = measurer.admit(plan_with(&choices), args.skip_infeasible)?;
     let (_lock, earlier) = claimed.map_or_else(claim, Ok)?;
-    let mut record = record(&experiment, hosts, earlier);
-    record["chosen"] = json!(choices);
-    folder::write_record(&out, &record)?;
+    let mut record = match earlier {
+        Some(earlier) => earlier.resumed_by(RunPart::now(hosts)),
+        None => RunRecord::new(RunPart::now(hosts)),
+    };
+    record.experiment = Some(experiment.record());
+    record.chosen = Some(choices);
+    record.write(&out)?;
 
-    let mut ledger = Ledger::open(&out, &apps::columns(&experiment.points))?;
+    let mut ledger = Ledger::open(&out, &experiment.app_columns())?;
     // A model's load is the file's, and a resumed run keeps the load of its samples.
     let may_raise_load = !measurer.is_instant() && !ledger.has_samples();
     let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
@@ -88,8 +94,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             return sweep.run(&plan);
         }
         sweep.say(format_args!("The default load does not saturate the NIC, so this run uses {raised}."));
-        record["chosen"] = json!(raised);
-        folder::write_record(&out, &record)?;
+        record.chosen = Some(raised);
+        record.write(&out)?;
         let plan = sweep.admit(plan_with(&raised), args.skip_infeasible)?;
         sweep.run(&plan)
     });
@@ -111,7 +117,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     drop(measurer);
-    super::print(&report::publish(&out, !args.no_plots).map_err(|error| error.kind(crate::base::Kind::Failed))?)?;
+    print(&report::publish(&out, !args.no_plots).map_err(|error| error.kind(crate::base::Kind::Failed))?)?;
     Ok(if outcome.is_ok() && failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -131,7 +137,7 @@ fn default_folder(name: &str) -> PathBuf {
 }
 
 /// Locks the folder, and returns the record of the run that is to be resumed there.
-fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Option<Value>)> {
+fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Option<RunRecord>)> {
     let lock = Lock::take(out)?;
     if !folder::holds_a_run(out) {
         return Ok((lock, None));
@@ -140,23 +146,7 @@ fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Opt
         return Err(Error::input(format!("{} already holds a run", out.display()))
             .help("add --resume to go on with it, or choose another --out"));
     }
-    let earlier = folder::read_record(out)?;
+    let earlier = RunRecord::read(out)?;
     resume::check_experiment(&earlier, experiment)?;
     Ok((lock, Some(earlier)))
-}
-
-/// `run.json`. A resumed run keeps its first hosts, and lists the later ones.
-fn record(experiment: &Experiment, hosts: Value, earlier: Option<Value>) -> Value {
-    let mut part = folder::new_record();
-    hosts.as_object().into_iter().flatten().for_each(|(key, value)| part[key] = value.clone());
-    let mut record = match earlier {
-        Some(mut earlier) => {
-            earlier["command"] = part["command"].clone();
-            earlier["resumed"] = earlier["resumed"].as_array().into_iter().flatten().cloned().chain([part]).collect();
-            earlier
-        }
-        None => part,
-    };
-    record["experiment"] = experiment.record();
-    record
 }

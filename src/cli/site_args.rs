@@ -43,7 +43,7 @@ impl SiteArgs {
     pub fn start<'a>(&self, experiment: &'a Experiment, retries: u32) -> Result<Box<dyn Measure + 'a>> {
         interrupt::catch()?;
         Ok(match Profile::of_device(&experiment.cluster.hosts[0].settings.device) {
-            Some(profile) => Box::new(model::Device::new(profile?, experiment)?),
+            Some(profile) => Box::new(model::ModelDevice::new(profile?, experiment)?),
             None => Box::new(Coordinator::start(experiment, retries)?),
         })
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Sender, bounded};
 
-use super::registry::{Registry, Ticket};
+use super::registry::{Registry, RunAccess};
 use crate::base::{Context, Error, Result};
 
 const INTERVAL: Duration = Duration::from_millis(1000);
@@ -24,12 +24,12 @@ pub type Listener = Box<dyn FnMut(Result<Option<usize>>)>;
 impl Heartbeat {
     /// A watched key's silence counts from its first beat. `listener` is made on the thread.
     pub fn start(
-        ticket: &Ticket,
+        access: &RunAccess,
         own: String,
         watched: Vec<String>,
         listener: impl FnOnce() -> Listener + Send + 'static,
     ) -> Result<Self> {
-        let (registry, (stop, stopped)) = (Registry::connect(ticket)?, bounded::<()>(0));
+        let (registry, (stop, stopped)) = (Registry::connect(access)?, bounded::<()>(0));
         registry.put(&own, &0u64)?;
         let body = move || {
             let (mut listener, mut heard) = (listener(), vec![None::<(u64, Instant)>; watched.len()]);

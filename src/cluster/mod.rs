@@ -7,6 +7,7 @@ mod launch;
 mod memcached;
 mod protocol;
 pub mod registry;
+mod workers;
 
 pub use agent::survey_here;
 pub use coordinator::{Coordinator, survey};

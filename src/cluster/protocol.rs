@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::apps::{Build, QpKind};
 use crate::base::{Error, Result};
 use crate::host::Facts;
-use crate::host::counters::Evidence;
+use crate::host::counters::CounterChanges;
 use crate::host::doctor::Survey;
 use crate::worker::pool::Timing;
 use crate::worker::{Granted, Tally, Trial};
@@ -45,11 +45,20 @@ pub enum Order {
     /// Read the host for the doctor.
     Survey,
     /// Choose a port and describe the host.
-    Describe(Vec<Wish>),
+    Describe(Vec<HostChoice>),
     /// Make one QP of each kind that is listed for the host, and complain of the first that fails.
     TryQps(Vec<Vec<QpKind>>),
     /// Make workers, QPs and memory, and publish their endpoints.
     Create(Box<Build>, Vec<Placement>),
+    /// Do something with the workers. A host that has none does nothing.
+    Workers(WorkerOrder),
+    Destroy,
+    Exit,
+}
+
+/// In the order of a sample.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum WorkerOrder {
     Connect,
     Prepare(Box<Trial>),
     Verify,
@@ -66,13 +75,11 @@ pub enum Order {
     Halt,
     /// Stop all traffic, but keep the memory that peers may still touch.
     Abort,
-    Destroy,
-    Exit,
 }
 
 /// What the user chose for a host. A device's name is only ever compared with the names that exist.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Wish {
+pub struct HostChoice {
     pub needs_nic: bool,
     pub device: Option<String>,
     pub port: Option<u32>,
@@ -89,19 +96,64 @@ pub struct Placement {
     pub address: Option<IpAddr>,
 }
 
-/// Each order fills its own part.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Report {
-    pub facts: Option<Box<Facts>>,
-    pub survey: Option<Box<Survey>>,
-    pub granted: Vec<Granted>,
+/// The answer to an order. `Done` answers those that ask for nothing.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Done,
+    /// From a host that takes no part in the current connections.
+    Absent,
+    Surveyed(Box<Survey>),
+    Described(Box<Description>),
     /// What an audit found missing or wrong, or why a QP could not be made.
-    pub complaint: Option<Error>,
+    Complaint(Option<Error>),
+    Connected(Vec<Granted>),
+    Timed(Timed),
+    Halted(Box<Halted>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Description {
+    pub facts: Facts,
+    /// What the doctor's checks look at.
+    pub survey: Survey,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Timed {
     pub timing: Timing,
     pub cpu_mhz: Option<f64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Halted {
     pub tally: Tally,
-    pub evidence: Evidence,
+    pub counters: CounterChanges,
+}
+
+/// What one kind of report holds.
+pub trait FromReport: Sized {
+    /// Gives `None` for a report of another kind.
+    fn from_report(report: Report) -> Option<Self>;
+}
+
+macro_rules! held_by_reports {
+    ($($type:ty: $pattern:pat => $value:expr;)*) => {$(
+        impl FromReport for $type {
+            fn from_report(report: Report) -> Option<Self> {
+                if let $pattern = report { Some($value) } else { None }
+            }
+        }
+    )*};
+}
+
+held_by_reports! {
+    (): Report::Done => ();
+    Survey: Report::Surveyed(survey) => *survey;
+    Description: Report::Described(description) => *description;
+    Option<Error>: Report::Complaint(complaint) => complaint;
+    Vec<Granted>: Report::Connected(granted) => granted;
+    Timed: Report::Timed(timed) => timed;
+    Halted: Report::Halted(halted) => *halted;
 }
 
 pub type Reply = Numbered<Result<Report>>;

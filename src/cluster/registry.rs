@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// How to reach a run.
 #[derive(Clone)]
-pub struct Ticket {
+pub struct RunAccess {
     /// `HOST:PORT`.
     pub address: String,
     pub run: String,
@@ -59,24 +59,24 @@ pub fn knock(address: &str) -> std::io::Result<()> {
 }
 
 impl Registry {
-    pub fn connect(ticket: &Ticket) -> Result<Self> {
+    pub fn connect(access: &RunAccess) -> Result<Self> {
         let unreachable = |cause: String| {
-            Error::input(format!("cannot use memcached at {}: {cause}", ticket.address)).help(
+            Error::input(format!("cannot use memcached at {}: {cause}", access.address)).help(
                 "check HOST:PORT, the firewall and the secret; without --registry, a run starts its own memcached",
             )
         };
-        knock(&ticket.address).map_err(|cause| unreachable(cause.to_string()))?;
+        knock(&access.address).map_err(|cause| unreachable(cause.to_string()))?;
         // Only this constructor keeps its timeouts, and only the text protocol has memcached's own authentication.
-        let login = ticket.secret.as_ref().map(|secret| format!("{USER}:{secret}@")).unwrap_or_default();
+        let login = access.secret.as_ref().map(|secret| format!("{USER}:{secret}@")).unwrap_or_default();
         let seconds = PATIENCE.as_secs();
         let url =
-            format!("memcache://{login}{}?protocol=ascii&timeout={seconds}&connect_timeout={seconds}", ticket.address);
+            format!("memcache://{login}{}?protocol=ascii&timeout={seconds}&connect_timeout={seconds}", access.address);
         let client = memcache::Client::with_pool_size(url, 1).map_err(|cause| unreachable(cause.to_string()))?;
         client.version().map_err(|cause| unreachable(cause.to_string()))?;
-        let prefix = format!("qpcliff:{PROTOCOL}:{}:", ticket.run);
+        let prefix = format!("qpcliff:{PROTOCOL}:{}:", access.run);
         Ok(Self {
             client,
-            address: ticket.address.clone(),
+            address: access.address.clone(),
             prefix,
             written: RefCell::default(),
             broken: Cell::new(false),

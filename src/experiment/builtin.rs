@@ -37,9 +37,9 @@ pub fn commented(name: &str) -> Result<String> {
         find(name)?.to_string(),
         section(
             "Keys of [workload]. Each takes a value, a list or a range (\"1..64 x2\").",
-            Point::KEYS.iter().collect(),
+            Point::keys().iter().collect(),
         ),
-        section("Keys of [measure].", Method::KEYS.iter().collect()),
+        section("Keys of [measure].", Method::keys().iter().collect()),
         section("Keys of [cluster].", Cluster::keys().collect()),
     ]
     .concat())

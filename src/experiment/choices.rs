@@ -1,7 +1,6 @@
 //! What a run chooses where the file leaves it open. `run.json` keeps it, so that a resumed run does the same.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::workload::{Chosen, Point, QueueTuning};
 
@@ -22,11 +21,8 @@ pub struct Choices {
 }
 
 impl Choices {
-    /// Those of an earlier part of a run. A run that records none is from before queues were tuned.
-    pub fn of_record(record: &Value) -> Self {
-        let before_tuning = Self { queues: Some(QueueTuning::Plain), ..Self::default() };
-        Self::deserialize(&record["chosen"]).unwrap_or(before_tuning)
-    }
+    /// What a run that records no choices had: it is from before queues were tuned.
+    pub const UNRECORDED: Self = Self { window: None, workers: None, queues: Some(QueueTuning::Plain) };
 
     /// Only raw points get more load: an app's defaults are those of its paper.
     pub fn apply(&self, point: &Point, open: OpenKeys) -> Point {

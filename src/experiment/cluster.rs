@@ -2,10 +2,9 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::file::{Document, settings};
-use super::typed_pairs;
+use super::entry::{Entry, HostTable, settings};
 use crate::base::text::one_line;
 use crate::base::{Error, Result};
 use crate::host::cpu::parse_list;
@@ -88,12 +87,12 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn keys() -> impl Iterator<Item = &'static Key> {
-        [&HOSTS_KEY].into_iter().chain(HostSettings::KEYS).chain(Site::KEYS)
+        [&HOSTS_KEY].into_iter().chain(HostSettings::keys()).chain(Site::keys())
     }
 
-    pub(super) fn from_document(document: &Document) -> Result<Self> {
-        let mut site: Site = settings(&document.cluster)?;
-        let names = match document.cluster.iter().find(|entry| entry.key == HOSTS_KEY.name) {
+    pub(super) fn from_entries(entries: &[Entry], host_tables: &[HostTable]) -> Result<Self> {
+        let mut site: Site = settings(entries)?;
+        let names = match entries.iter().find(|entry| entry.key == HOSTS_KEY.name) {
             Some(entry) => checked_names(entry.items.clone()).map_err(|error| error.at(&entry.place))?,
             None if site.launcher == Launcher::Slurm => checked_names(crate::host::slurm::allocated_hosts()?)?,
             None => vec![LOCALHOST.into(); 2],
@@ -109,27 +108,27 @@ impl Cluster {
             _ => {}
         }
         // A table for an absent host is a typo, unless the command line picked some hosts of a site's file.
-        let picked = document.cluster.iter().any(|entry| entry.key == HOSTS_KEY.name && entry.is_override);
-        let stray = document.hosts.iter().find(|(name, ..)| !names.contains(name));
-        if let Some((name, place, _)) = stray.filter(|_| !picked && site.launcher != Launcher::Slurm) {
+        let picked = entries.iter().any(|entry| entry.key == HOSTS_KEY.name && entry.is_override);
+        let stray = host_tables.iter().find(|table| !names.contains(&table.name));
+        if let Some(HostTable { name, place, .. }) = stray.filter(|_| !picked && site.launcher != Launcher::Slurm) {
             let help = format!("the hosts are {}", names.join(", "));
             return Err(Error::input(format!("`{name}` is not among the hosts")).help(help).at(place));
         }
         let host = |name: String| {
-            let own = document.hosts.iter().filter(|(host, ..)| *host == name).flat_map(|(.., entries)| entries);
-            let mut entries: Vec<_> = document.cluster.iter().chain(own).cloned().collect();
+            let own = host_tables.iter().filter(|table| table.name == name).flat_map(|table| &table.entries);
+            let mut entries: Vec<_> = entries.iter().chain(own).cloned().collect();
             entries.sort_by_key(|entry| entry.is_override);
             Ok(Host { settings: settings(&entries)?, name })
         };
         Ok(Self { hosts: names.into_iter().map(host).collect::<Result<_>>()?, site })
     }
 
-    pub(super) fn record(&self) -> Value {
-        let mut record = typed_pairs(&self.site);
+    pub(super) fn record(&self) -> Map<String, Value> {
+        let mut record = self.site.typed_pairs();
         record.insert("hosts".into(), self.hosts.iter().map(|host| host.name.clone()).collect());
-        let settings = self.hosts.iter().map(|host| (host.name.clone(), json!(typed_pairs(&host.settings))));
+        let settings = self.hosts.iter().map(|host| (host.name.clone(), json!(host.settings.typed_pairs())));
         record.insert("host".into(), settings.collect());
-        record.into()
+        record
     }
 }
 

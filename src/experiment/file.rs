@@ -7,66 +7,16 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::cluster::{Cluster, HostSettings};
+use super::entry::{Entry, HostTable};
+use super::gain::Gain;
 use super::list;
 use crate::base::error::suggest;
 use crate::base::text::{self, normal_name};
+use crate::base::units::MIB;
 use crate::base::{Error, Result};
-use crate::workload::{Gain, Keyed, Method, Point};
+use crate::workload::{Keyed, Method, Point};
 
-/// `key = values`, from a file or from `--set`.
-#[derive(Clone)]
-pub struct Entry {
-    pub key: String,
-    /// Values and ranges, not yet parsed.
-    pub items: Vec<String>,
-    pub place: String,
-    /// `--set` reaches every workload table, so it may meet one where its key has no meaning.
-    pub is_override: bool,
-}
-
-impl Entry {
-    pub fn from_set(set: &str) -> Result<Self> {
-        let place = format!("--set {set}");
-        let (key, value) = set
-            .split_once('=')
-            .ok_or_else(|| Error::input("there is no `=`").help("write --set KEY=VALUE").at(&place))?;
-        let key = normal_name(key);
-        let is_list = Point::has(&key) || key == "hosts";
-        let items = if is_list { list::split_override(value).map_err(|e| e.at(&place))? } else { vec![value.into()] };
-        Ok(Self { key, items, place, is_override: true })
-    }
-
-    /// The entries of one table in `run.json`.
-    pub fn from_record(table: &serde_json::Value) -> Vec<Self> {
-        let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        let entries = table.as_object().into_iter().flatten().filter(|(_, value)| !value.is_object());
-        let entry = |(key, value): (&String, &serde_json::Value)| {
-            let items = value.as_array().map_or_else(|| vec![text(value)], |items| items.iter().map(text).collect());
-            Self { key: key.clone(), items, place: "run.json".into(), is_override: false }
-        };
-        entries.map(entry).collect()
-    }
-
-    pub fn single(&self) -> Result<String> {
-        match self.items.as_slice() {
-            [item] => Ok(item.clone()),
-            items if self.key == "cores" && !items.is_empty() => Ok(items.join(",")),
-            _ => Err(Error::input(format!("`{}` takes one value", self.key))
-                .help("only workload keys take lists and ranges")
-                .at(&self.place)),
-        }
-    }
-}
-
-/// Fills a struct of single-valued keys, passing over the entries of other structs.
-pub fn settings<K: Keyed>(entries: &[Entry]) -> Result<K> {
-    let mut keyed = K::default();
-    for entry in entries.iter().filter(|entry| K::has(&entry.key)) {
-        keyed.set(&entry.key, &entry.single()?).map_err(|error| error.at(&entry.place))?;
-    }
-    keyed.settle(&|name| entries.iter().any(|entry| entry.key == name));
-    Ok(keyed)
-}
+pub const MAX_FILE_BYTES: u64 = MIB;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -84,8 +34,8 @@ impl Section {
 
     fn keys(self) -> Vec<&'static str> {
         match self {
-            Self::Workload => Point::KEYS.iter().map(|key| key.name).collect(),
-            Self::Measure => Method::KEYS.iter().map(|key| key.name).collect(),
+            Self::Workload => Point::keys().iter().map(|key| key.name).collect(),
+            Self::Measure => Method::keys().iter().map(|key| key.name).collect(),
             Self::Cluster => Cluster::keys().map(|key| key.name).collect(),
         }
     }
@@ -106,13 +56,12 @@ pub struct Document {
     pub gains: Vec<Gain>,
     pub measure: Vec<Entry>,
     pub cluster: Vec<Entry>,
-    /// `[cluster.host.NAME]` tables, as name, place and entries.
-    pub hosts: Vec<(String, String, Vec<Entry>)>,
+    pub hosts: Vec<HostTable>,
 }
 
 impl Document {
     pub fn parse(origin: &str, content: &str) -> Result<Self> {
-        let mut document = Reader { origin, content }.document()?;
+        let mut document = TomlReader { origin, content }.document()?;
         if document.workloads.is_empty() {
             document.workloads.push(Vec::new());
         }
@@ -120,7 +69,7 @@ impl Document {
     }
 
     pub fn take_cluster_from(&mut self, path: &Path) -> Result<()> {
-        let other = Self::parse(&path.display().to_string(), &text::read(path, super::MAX_FILE_BYTES)?)?;
+        let other = Self::parse(&path.display().to_string(), &text::read(path, MAX_FILE_BYTES)?)?;
         if other.cluster.is_empty() && other.hosts.is_empty() {
             return Err(Error::input(format!("{} has no [cluster] section", path.display()))
                 .help("start it with [cluster] and hosts = [\"node0\", \"node1\"]"));
@@ -149,12 +98,12 @@ impl Document {
 
 type Item<'a> = Spanned<DeValue<'a>>;
 
-struct Reader<'a> {
+struct TomlReader<'a> {
     origin: &'a str,
     content: &'a str,
 }
 
-impl Reader<'_> {
+impl TomlReader<'_> {
     fn place(&self, span: Range<usize>) -> String {
         let before = self.content.get(..span.start).unwrap_or(self.content);
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
@@ -250,14 +199,18 @@ impl Reader<'_> {
         for (key, item) in self.table(item)? {
             let name = normal_name(key.get_ref());
             let explained = |error: Error| {
-                if Gain::has(&name) { error } else { error.help(suggest(&name, Gain::KEYS.iter().map(|key| key.name))) }
+                if Gain::has(&name) {
+                    error
+                } else {
+                    error.help(suggest(&name, Gain::keys().iter().map(|key| key.name)))
+                }
             };
             gain.set(&name, &self.scalar(item)?).map_err(|error| explained(error).at(self.place(key.span())))?;
         }
         Ok(gain)
     }
 
-    fn hosts(&self, cluster: &Item) -> Result<Vec<(String, String, Vec<Entry>)>> {
+    fn hosts(&self, cluster: &Item) -> Result<Vec<HostTable>> {
         let mut hosts = Vec::new();
         for (_, tables) in self.table(cluster)?.iter().filter(|(key, _)| normal_name(key.get_ref()) == "host") {
             for (name, table) in self.table(tables)? {
@@ -266,7 +219,7 @@ impl Reader<'_> {
                     let message = format!("`{}` cannot differ from host to host", entry.key);
                     return Err(Error::input(message).help("move it to [cluster]").at(&entry.place));
                 }
-                hosts.push((name.get_ref().to_string(), self.place(name.span()), entries));
+                hosts.push(HostTable { name: name.get_ref().to_string(), place: self.place(name.span()), entries });
             }
         }
         Ok(hosts)

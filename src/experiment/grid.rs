@@ -5,27 +5,19 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::choices::OpenKeys;
-use super::file::Entry;
-use super::list;
-use crate::apps;
-use crate::base::units::grouped;
+use super::entry::Entry;
+use super::list::{self, MAX_POINTS, too_many_points};
+use crate::apps::dispatch;
 use crate::base::{Error, Result};
 use crate::workload::key::typed;
 use crate::workload::{Keyed, Point};
-
-pub const MAX_POINTS: usize = 100_000;
-
-pub fn too_many_points() -> Error {
-    Error::input(format!("the grid is over the limit of {} points", grouped(MAX_POINTS as u64)))
-        .help("take larger steps, as in \"1..16384 x2\", or sweep fewer keys")
-}
 
 struct Axis<'a> {
     entry: &'a Entry,
     values: Vec<String>,
 }
 
-type Record = Map<String, Value>;
+type TableRecord = Map<String, Value>;
 
 pub struct Grid {
     /// The distinct points of all tables, with connections varying fastest.
@@ -33,7 +25,7 @@ pub struct Grid {
     /// For each point.
     pub open_keys: Vec<OpenKeys>,
     /// For each table.
-    pub records: Vec<Record>,
+    pub records: Vec<TableRecord>,
 }
 
 pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<Grid> {
@@ -75,7 +67,7 @@ fn axes(table: &[Entry]) -> Result<Vec<Axis<'_>>> {
         axes.push(Axis { entry, values });
     }
     axes.sort_by_key(|axis| {
-        (axis.entry.key == "connections", Point::KEYS.iter().position(|k| k.name == axis.entry.key))
+        (axis.entry.key == "connections", Point::keys().iter().position(|k| k.name == axis.entry.key))
     });
     Ok(axes)
 }
@@ -95,7 +87,7 @@ fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
     let entry = |key: &str| axes.iter().map(|axis| axis.entry).find(|entry| entry.key == key);
     for point in &mut points {
         point.settle(&|key| entry(key).is_some());
-        apps::validate(point, hosts).map_err(|refusal| {
+        dispatch::validate(point, hosts).map_err(|refusal| {
             let place = refusal.keys.iter().find_map(|key| entry(key));
             place.into_iter().fold(refusal.error, |error, entry| error.at(&entry.place))
         })?;
@@ -115,7 +107,7 @@ fn require_meaning<'a>(mut entries: impl Iterator<Item = &'a Entry>, points: &[P
 
 /// The values of each key that was given. The defaults that vary with them are left out, so that the table
 /// multiplies out to the same points again.
-fn record(axes: &[Axis], points: &[Point]) -> Record {
+fn record(axes: &[Axis], points: &[Point]) -> TableRecord {
     let values_of = |key: &str| {
         let mut seen = HashSet::new();
         let distinct = points.iter().filter_map(|point| point.get(key)).filter(|value| seen.insert(value.clone()));
@@ -123,5 +115,5 @@ fn record(axes: &[Axis], points: &[Point]) -> Record {
         let given = axes.iter().any(|axis| axis.entry.key == key);
         (values.len() == 1 || given && !values.is_empty()).then_some(values)
     };
-    Point::KEYS.iter().filter_map(|key| Some((key.name.into(), values_of(key.name)?.into()))).collect()
+    Point::keys().iter().filter_map(|key| Some((key.name.into(), values_of(key.name)?.into()))).collect()
 }

@@ -1,8 +1,14 @@
 //! Lists and ranges of values.
 
-use super::grid::{MAX_POINTS, too_many_points};
-use crate::base::units::{is_grouped, parse_amount};
+use crate::base::units::{grouped, is_grouped, parse_amount};
 use crate::base::{Error, Result};
+
+pub const MAX_POINTS: usize = 100_000;
+
+pub fn too_many_points() -> Error {
+    Error::input(format!("the grid is over the limit of {} points", grouped(MAX_POINTS as u64)))
+        .help("take larger steps, as in \"1..16384 x2\", or sweep fewer keys")
+}
 
 /// Whether the commas of `text` can only be thousands separators, as in `1,024`.
 fn is_one_number(text: &str) -> bool {

@@ -3,24 +3,27 @@
 pub mod builtin;
 mod choices;
 pub mod cluster;
+mod entry;
 mod file;
+pub mod gain;
 mod grid;
 mod list;
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 pub use self::choices::Choices;
 use self::choices::OpenKeys;
 use self::cluster::Cluster;
-use self::file::{Document, Entry};
-use crate::base::units::MIB;
-use crate::base::{Error, Result, text};
-use crate::workload::{Gain, Keyed, Method, Point};
-
-const MAX_FILE_BYTES: u64 = MIB;
+use self::entry::{Entry, HostTable};
+use self::file::{Document, MAX_FILE_BYTES};
+use self::gain::Gain;
+use crate::apps::dispatch;
+use crate::base::{Result, text};
+use crate::workload::{Column, Keyed, Method, Point};
 
 pub struct Experiment {
     pub name: String,
@@ -33,6 +36,18 @@ pub struct Experiment {
     gains: Vec<Gain>,
     /// Each `[[workload]]` table, with its ranges expanded and its defaults filled in.
     workloads: Vec<Map<String, Value>>,
+}
+
+/// A resolved experiment, as `run.json` keeps it. Its tables are read back by the parsers of their keys.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ExperimentRecord {
+    pub name: String,
+    pub description: String,
+    pub workload: Vec<Map<String, Value>>,
+    pub gain: Vec<Gain>,
+    pub measure: Map<String, Value>,
+    pub cluster: Map<String, Value>,
 }
 
 /// What the command line changes in an experiment.
@@ -50,9 +65,7 @@ impl Experiment {
         let content = if path.exists() && !path.is_dir() || name.ends_with(".toml") {
             text::read(path, MAX_FILE_BYTES)?
         } else {
-            builtin::find(name)
-                .map_err(|error| Error { message: format!("{}, and no such file", error.message), ..error })?
-                .to_string()
+            builtin::find(name).map_err(|error| error.followed_by(", and no such file"))?.to_string()
         };
         Self::parse(name, &content, overrides)
     }
@@ -62,18 +75,17 @@ impl Experiment {
     }
 
     /// The experiment that [`Self::record`] gave.
-    pub fn from_record(record: &Value, overrides: &Overrides) -> Result<Self> {
-        let tables = record["workload"].as_array().ok_or_else(|| {
-            Error::input("it records no experiment").help("only what `qpcliff run` measured can be measured further")
-        })?;
-        let hosts = record["cluster"]["host"].as_object().into_iter().flatten();
+    pub fn from_record(record: &ExperimentRecord, overrides: &Overrides) -> Result<Self> {
+        let host_table = |(name, settings): (&String, &Value)| {
+            let entries = Entry::from_record(settings.as_object()?);
+            Some(HostTable { name: name.clone(), place: "run.json".into(), entries })
+        };
+        let hosts = record.cluster.get("host").and_then(Value::as_object).into_iter().flatten();
         let document = Document {
-            workloads: tables.iter().map(Entry::from_record).collect(),
-            measure: Entry::from_record(&record["measure"]),
-            cluster: Entry::from_record(&record["cluster"]),
-            hosts: hosts
-                .map(|(name, settings)| (name.clone(), "run.json".into(), Entry::from_record(settings)))
-                .collect(),
+            workloads: record.workload.iter().map(Entry::from_record).collect(),
+            measure: Entry::from_record(&record.measure),
+            cluster: Entry::from_record(&record.cluster),
+            hosts: hosts.filter_map(host_table).collect(),
             ..Document::default()
         };
         Self::resolve("run.json", document, overrides)
@@ -86,8 +98,8 @@ impl Experiment {
         for set in &overrides.sets {
             document.apply(Entry::from_set(set)?)?;
         }
-        let method = file::settings(&document.measure)?;
-        let cluster = Cluster::from_document(&document)?;
+        let method = entry::settings(&document.measure)?;
+        let cluster = Cluster::from_entries(&document.cluster, &document.hosts)?;
         let grid::Grid { points, open_keys, records: workloads } =
             grid::expand(&document.workloads, cluster.hosts.len())?;
         let stem = Path::new(origin).file_stem().unwrap_or_default().to_string_lossy();
@@ -117,24 +129,21 @@ impl Experiment {
         self.points.iter().any(Point::uses_verbs)
     }
 
-    /// The resolved experiment, as `run.json` keeps it.
-    pub fn record(&self) -> Value {
-        json!({
-            "name": self.name,
-            "description": self.description,
-            "workload": self.workloads,
-            "gain": self.gains,
-            "measure": typed_pairs(&self.method),
-            "cluster": self.cluster.record(),
-        })
+    pub fn record(&self) -> ExperimentRecord {
+        ExperimentRecord {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            workload: self.workloads.clone(),
+            gain: self.gains.clone(),
+            measure: self.method.typed_pairs(),
+            cluster: self.cluster.record(),
+        }
     }
-}
 
-fn typed_pairs<K: Keyed>(keyed: &K) -> Map<String, Value> {
-    K::KEYS
-        .iter()
-        .filter_map(|key| Some((key.name.into(), crate::workload::key::typed(&keyed.get(key.name)?))))
-        .collect()
+    /// The columns that its apps add to the samples.
+    pub fn app_columns(&self) -> Vec<&'static Column> {
+        dispatch::columns(self.points.iter().map(dispatch::app_of))
+    }
 }
 
 #[cfg(test)]

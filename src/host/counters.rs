@@ -76,14 +76,14 @@ fn of_tcp(root: &Root) -> Counters {
 }
 
 /// A host's counters at one moment.
-pub struct Reading {
+pub struct CounterReading {
     counters: Counters,
     ticks: Option<(u64, u64)>,
 }
 
 /// What changed on a host while it was under load. A kind of event that it cannot count is absent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct CounterChanges {
     pub events: BTreeMap<Event, u64>,
     /// How many of the losses were ack timeouts.
     pub ack_timeouts: u64,
@@ -93,7 +93,7 @@ pub struct Evidence {
     pub cpu_load: Option<f64>,
 }
 
-impl Reading {
+impl CounterReading {
     /// Reads the NIC's counters or, with no NIC, the TCP stack's.
     pub fn take(root: &Root, nic: Option<&Nic>) -> Self {
         let mut counters = nic.map_or_else(|| of_tcp(root), |nic| of_port(root, &nic.device, nic.port));
@@ -103,7 +103,7 @@ impl Reading {
         Self { counters, ticks: cpu::ticks(root) }
     }
 
-    pub fn since(&self, earlier: &Self) -> Evidence {
+    pub fn since(&self, earlier: &Self) -> CounterChanges {
         let changes = self.counters.iter().filter_map(|(name, &now)| {
             let before = *earlier.counters.get(name)?;
             // Some are 32 bits wide and wrap.
@@ -116,7 +116,7 @@ impl Reading {
         let ack_timeouts = changes.clone().find(|(name, _)| *name == ACK_TIMEOUTS).map_or(0, |(_, change)| change);
         let sent = changes.filter_map(|(name, bytes)| Some((bytes, sent_on_priority(name)?)));
         let ticks = self.ticks.zip(earlier.ticks).filter(|(now, before)| now.1 > before.1);
-        Evidence {
+        CounterChanges {
             events,
             ack_timeouts,
             priority: sent.max().filter(|(bytes, _)| *bytes > 0).map(|(_, priority)| priority),
@@ -140,7 +140,7 @@ mod tests {
                 "tx_prio0_bytes",
                 "tx_prio3_bytes",
             ];
-            Reading { counters: names.map(String::from).into_iter().zip(values).collect(), ticks: None }
+            CounterReading { counters: names.map(String::from).into_iter().zip(values).collect(), ticks: None }
         };
         let evidence = reading([2, 15, 7, 999, 10, 5000]).since(&reading([u64::from(u32::MAX), 10, 0, 0, 0, 0]));
         assert_eq!(evidence.events, BTreeMap::from([(Event::Loss, 8), (Event::Pause, 7)]));

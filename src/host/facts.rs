@@ -6,7 +6,6 @@ use std::net::IpAddr;
 use if_addrs::IfAddr;
 use serde::{Deserialize, Serialize};
 
-use super::doctor::Survey;
 use super::{Nic, Root, cpu, process};
 use crate::base::{Error, Result, VERSION};
 
@@ -19,6 +18,7 @@ pub struct Interface {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Facts {
     pub version: String,
     pub hostname: String,
@@ -38,10 +38,9 @@ pub struct Facts {
     pub free_huge_pages: Option<u64>,
     pub transparent_huge_pages: Option<String>,
     pub mlx5_settings: BTreeMap<String, String>,
+    #[serde(deserialize_with = "super::nic::empty_if_blanked")]
     pub interfaces: Vec<Interface>,
     pub nic: Option<Nic>,
-    /// What the checks of a run look at.
-    pub survey: Survey,
 }
 
 impl Facts {
@@ -75,7 +74,6 @@ impl Facts {
             transparent_huge_pages: transparent_huge_pages(&root),
             mlx5_settings: variables.filter(|(name, _)| name.starts_with("MLX5_")).collect(),
             interfaces: interfaces(&root),
-            survey: Survey::of_this_host(nic.clone().map(|nic| vec![nic])),
             nic,
         })
     }

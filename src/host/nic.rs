@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::partition::PartitionKey;
 use super::{Root, generation};
@@ -35,6 +36,7 @@ impl Gid {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     pub qps: u32,
     pub queue_depth: u32,
@@ -79,11 +81,12 @@ impl std::fmt::Display for PcieLink {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Nic {
     pub device: String,
     pub port: u8,
     /// Why the port cannot be used, if it cannot.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub unusable: Option<String>,
     /// Whether sysfs shows a PCI function that is not rxe or siw.
     pub hardware: bool,
@@ -103,6 +106,7 @@ pub struct Nic {
     pub active_mtu: u32,
     pub lid: u16,
     pub needs_grh: bool,
+    #[serde(deserialize_with = "empty_if_blanked")]
     pub gids: Vec<Gid>,
     pub pkeys: Vec<PartitionKey>,
     /// A class that the driver puts in place of what QPs ask for.
@@ -150,17 +154,27 @@ impl Nic {
     }
 }
 
+/// Reads a list of addresses from `run.json`, where users may have replaced them with any text.
+pub fn empty_if_blanked<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    list: D,
+) -> std::result::Result<Vec<T>, D::Error> {
+    Ok(serde_json::from_value(Deserialize::deserialize(list)?).unwrap_or_default())
+}
+
 /// The class in MLNX_OFED's `traffic_class` file.
 pub fn forced_class(text: &str) -> Option<u8> {
     text.to_lowercase().split_once("global tclass=")?.1.split_whitespace().next()?.parse().ok()
 }
 
+pub const IS_DOWN: &str = "is down";
+pub const LACKS_SUBNET_MANAGER: &str = "waits for a subnet manager";
+
 /// Why a port in this state, as verbs number them, cannot be used.
 pub fn state_problem(state: u32) -> Option<&'static str> {
     match state {
         4 => None,
-        2 | 3 => Some("waits for a subnet manager"),
-        _ => Some("is down"),
+        2 | 3 => Some(LACKS_SUBNET_MANAGER),
+        _ => Some(IS_DOWN),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Nic;
 use crate::base::{Error, Result};
 
 const FULL_MEMBER: u16 = 0x8000;
@@ -33,28 +32,28 @@ impl std::fmt::Display for PartitionKey {
 }
 
 /// Each NIC's key of a partition, if all are in it and can reach each other there.
-fn keys_in(partition: u16, nics: &[&Nic]) -> Option<Vec<PartitionKey>> {
-    let key_of = |nic: &&Nic| {
-        let members = nic.pkeys.iter().copied().filter(|key| (key.value ^ partition) & !FULL_MEMBER == 0);
+fn keys_in(partition: u16, tables: &[&[PartitionKey]]) -> Option<Vec<PartitionKey>> {
+    let key_of = |table: &&[PartitionKey]| {
+        let members = table.iter().copied().filter(|key| (key.value ^ partition) & !FULL_MEMBER == 0);
         members.min_by_key(|key| !key.is_full_member())
     };
-    nics.iter().map(key_of).collect::<Option<Vec<_>>>().filter(|keys| limited_members(keys) <= 1)
+    tables.iter().map(key_of).collect::<Option<Vec<_>>>().filter(|keys| limited_members(keys) <= 1)
 }
 
 fn limited_members(keys: &[PartitionKey]) -> usize {
     keys.iter().filter(|key| !key.is_full_member()).count()
 }
 
-/// A key for each NIC: of the `wanted` partition, or else of the first in which all are full members.
+/// A key from each NIC's table: of the `wanted` partition, or else of the first in which all are full members.
 /// There are none where a table cannot be read, and QPs then take its first entry.
-pub fn choose(nics: &[&Nic], wanted: Option<u16>) -> Result<Vec<PartitionKey>> {
-    if nics.is_empty() || wanted.is_none() && nics.iter().any(|nic| nic.pkeys.is_empty()) {
+pub fn choose(tables: &[&[PartitionKey]], wanted: Option<u16>) -> Result<Vec<PartitionKey>> {
+    if tables.is_empty() || wanted.is_none() && tables.iter().any(|table| table.is_empty()) {
         return Ok(Vec::new());
     }
-    let candidates = wanted.map_or_else(|| nics[0].pkeys.iter().map(|key| key.value).collect(), |key| vec![key]);
-    let usable = candidates.into_iter().filter_map(|partition| keys_in(partition, nics));
+    let candidates = wanted.map_or_else(|| tables[0].iter().map(|key| key.value).collect(), |key| vec![key]);
+    let usable = candidates.into_iter().filter_map(|partition| keys_in(partition, tables));
     usable.min_by_key(|keys| limited_members(keys)).ok_or_else(|| {
-        let mut tables: Vec<String> = nics.iter().map(|nic| listed(&nic.pkeys)).collect();
+        let mut tables: Vec<String> = tables.iter().map(|table| listed(table)).collect();
         tables.dedup();
         let place = wanted.map_or("any partition".into(), |key| format!("the partition {key:#06x}"));
         Error::input(format!("the hosts cannot reach each other in {place}; their keys are {}", tables.join(", and ")))
@@ -71,12 +70,11 @@ mod tests {
     use super::*;
 
     fn indices(tables: &[&[u16]], wanted: Option<u16>) -> Option<Vec<u16>> {
-        let nic = |table: &&[u16]| Nic {
-            pkeys: table.iter().zip(0..).filter_map(|(&value, index)| PartitionKey::new(index, value)).collect(),
-            ..Nic::default()
+        let keys = |table: &&[u16]| {
+            table.iter().zip(0..).filter_map(|(&value, index)| PartitionKey::new(index, value)).collect()
         };
-        let nics: Vec<Nic> = tables.iter().map(nic).collect();
-        let keys = choose(&nics.iter().collect::<Vec<_>>(), wanted).ok()?;
+        let tables: Vec<Vec<PartitionKey>> = tables.iter().map(keys).collect();
+        let keys = choose(&tables.iter().map(Vec::as_slice).collect::<Vec<_>>(), wanted).ok()?;
         Some(keys.iter().map(|key| key.index).collect())
     }
 

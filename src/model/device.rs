@@ -1,13 +1,12 @@
 //! A profile in the place of hosts. It answers at once, and adds no noise.
 
-use serde_json::{Value, json};
-
 use super::profile::{Name, Profile};
 use super::rate::{self, RD_ATOMIC};
-use crate::apps;
+use crate::apps::dispatch;
 use crate::base::{Error, Result};
 use crate::experiment::Experiment;
-use crate::results::row::Row;
+use crate::results::record::{ModelRecord, TestbedRecord};
+use crate::results::sample::{Sample, Source};
 use crate::sweep::{Measure, Residency};
 use crate::workload::{Layout, Limit, Point, Warning};
 
@@ -15,12 +14,12 @@ use crate::workload::{Layout, Limit, Point, Warning};
 const WORKERS: u32 = 16;
 const INLINE_LIMIT: u32 = 512;
 
-pub struct Device<'a> {
+pub struct ModelDevice<'a> {
     profile: Profile,
     experiment: &'a Experiment,
 }
 
-impl<'a> Device<'a> {
+impl<'a> ModelDevice<'a> {
     pub fn new(profile: Profile, experiment: &'a Experiment) -> Result<Self> {
         match experiment.points.iter().find(|point| !point.is_raw() || !point.uses_verbs()) {
             Some(point) => Err(Error::input(format!("the model knows only raw verbs, and not {}", point.describe()))
@@ -30,36 +29,47 @@ impl<'a> Device<'a> {
     }
 
     fn layout(&self, point: &Point) -> Layout {
-        apps::layout(point, point.connections, self.experiment.cluster.hosts.len(), WORKERS)
+        dispatch::layout(point, point.connections, self.experiment.cluster.hosts.len(), WORKERS)
     }
 }
 
-impl Measure for Device<'_> {
-    fn hosts(&self, _points: &[Point]) -> Value {
-        json!({"path": "wire", "auto_workers": WORKERS, "hosts": [], "model": self.profile})
+impl Measure for ModelDevice<'_> {
+    fn hosts(&self, _points: &[Point]) -> TestbedRecord {
+        let parameters = self.profile.parameters.iter().map(|(name, parameter)| (name.to_string(), parameter.clone()));
+        let model = ModelRecord { nic: self.profile.nic.clone(), parameters: parameters.collect() };
+        TestbedRecord {
+            path: Some("wire".into()),
+            auto_workers: Some(WORKERS),
+            model: Some(model),
+            ..TestbedRecord::default()
+        }
     }
 
-    fn origin(&self, point: &Point) -> Row {
-        let mut row = Row::default();
-        row.set("source", "model");
-        row.set("path", "wire");
-        row.set("nic", &self.profile.nic);
-        row.set("peer_nic", &self.profile.nic);
-        row.set("label", &self.experiment.cluster.site.label);
-        row.warn(apps::of(point).warnings(point, &self.layout(point), point.rd_atomic.number().unwrap_or(RD_ATOMIC)));
-        row.warn(self.profile.is_assumed(Name::QpCache).then_some(Warning::AssumedCache));
-        row
+    fn origin(&self, point: &Point) -> Sample {
+        let rd_atomic = point.rd_atomic.number().unwrap_or(RD_ATOMIC);
+        let mut sample = Sample {
+            source: Some(Source::Model),
+            path: "wire".into(),
+            nic: self.profile.nic.clone(),
+            peer_nic: self.profile.nic.clone(),
+            label: self.experiment.cluster.site.label.clone(),
+            warnings: dispatch::engine(point).warnings(point, &self.layout(point), rd_atomic),
+            ..Sample::default()
+        };
+        sample.warn_if(self.profile.is_assumed(Name::QpCache), Warning::AssumedCache);
+        sample
     }
 
-    fn measure(&mut self, point: &Point, _residency: Residency, row: &mut Row) -> Result<()> {
-        let (layout, inline_bytes) = (self.layout(point), apps::inline_bytes(point, INLINE_LIMIT));
+    fn measure(&mut self, point: &Point, _residency: Residency, sample: &mut Sample) -> Result<()> {
+        let layout = self.layout(point);
+        let inline_bytes = dispatch::inline_bytes(point, INLINE_LIMIT);
         let (mops, limit) = rate::of(&self.profile, point, &layout, inline_bytes > 0);
-        row.set_figure("mops", mops);
-        row.set_figure("gbps", mops * f64::from(point.size) * 8.0 / 1e3);
-        row.set("active_workers", layout.workers.min(point.connections));
-        row.set("inline_bytes", inline_bytes);
-        row.set("limit", limit);
-        row.warn((limit == Limit::Link).then_some(Warning::LinkBound));
+        sample.mops = Some(mops);
+        sample.gbps = Some(mops * f64::from(point.size) * 8.0 / 1e3);
+        sample.active_workers = Some(layout.workers.min(point.connections));
+        sample.inline_bytes = Some(inline_bytes);
+        sample.limit = Some(limit);
+        sample.warn_if(limit == Limit::Link, Warning::LinkBound);
         Ok(())
     }
 

@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use super::profile::{Name, Parameter, Profile};
+use super::profile::{Name, Profile};
 use super::rate::miss_share;
 use crate::analysis::finding::Finding;
 use crate::analysis::stats::mean;
 use crate::base::units::connections;
 use crate::base::{Error, Result};
 use crate::results::dataset::Metric;
+use crate::results::record::Parameter;
 use crate::workload::Warning;
 
 const CACHE_STEPS: u32 = 400;

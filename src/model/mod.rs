@@ -6,4 +6,4 @@ pub mod pcie;
 pub mod profile;
 mod rate;
 
-pub use device::Device;
+pub use device::ModelDevice;

@@ -17,7 +17,7 @@ pub fn bytes_per_second(generation: u32, lanes: u32) -> f64 {
 
 /// A work request's bytes, before padding. A payload that is not inline takes a 16 B pointer.
 pub fn work_request_bytes(verb: Verb, transport: Transport, size: u32, inline: bool) -> u64 {
-    let header = if transport == Transport::Ud { 68 } else { 36 };
+    let header = transport.abilities().work_request_header_bytes;
     match size {
         0 => header.min(LINE),
         _ if inline && !verb.fetches() => header + u64::from(size),

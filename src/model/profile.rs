@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::base::error::suggest;
 use crate::base::units::{MIB, significant};
 use crate::base::{Error, Result, text};
+use crate::results::record::Parameter;
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("cx3", include_str!("profiles/cx3.toml")),
@@ -36,15 +36,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Parameter {
-    pub value: f64,
-    /// Starts with `datasheet`, `fitted` or `assumed`.
-    pub from: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     pub nic: String,
@@ -59,11 +51,11 @@ impl Profile {
             Some((_, content)) => Ok(content.to_string()),
             None if name.ends_with(".toml") || Path::new(name).is_file() => text::read(Path::new(name), MIB),
             None => {
-                let choices = suggest(name, BUILT_IN.map(|(known, _)| known)).replace("did you mean", "there is");
+                let choices = BUILT_IN.map(|(known, _)| known).join(", ");
                 Err(Error::input(format!(
                     "there is no model `{name}`; only generations with a published curve have one"
                 ))
-                .help(format!("{}, or give a profile that `qpcliff model fit` wrote", choices.trim_end_matches('?'))))
+                .help(format!("choose one of {choices}, or give a profile that `qpcliff model fit` wrote")))
             }
         };
         Some(content.and_then(|content| Self::parse(&content).map_err(|error| error.at(name))))

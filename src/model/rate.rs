@@ -3,7 +3,7 @@
 use super::pcie;
 use super::profile::{Name, Profile};
 use crate::workload::wire::{self, Framing};
-use crate::workload::{Layout, Limit, Order, Pages, Point, Topology, Transport, Verb};
+use crate::workload::{Layout, Limit, Pages, PickOrder, Point, Topology, Verb};
 
 pub const RD_ATOMIC: u32 = 16;
 pub const MTU: u32 = 4096;
@@ -15,8 +15,8 @@ pub fn miss_share(hits: f64, exponent: f64) -> f64 {
 }
 
 /// The share of picks that go to the likeliest `size` of `count`.
-fn hit_share(size: f64, count: f64, order: Order) -> f64 {
-    let Order::Zipf(exponent) = order else { return size / count };
+fn hit_share(size: f64, count: f64, order: PickOrder) -> f64 {
+    let PickOrder::Zipf(exponent) = order else { return size / count };
     // The sum of the first n weights, as an integral.
     let power = if (exponent - 1.0).abs() < 1e-6 { 1e-6 } else { 1.0 - exponent };
     let weight = |n: f64| (n + 0.5).powf(power) - 0.5f64.powf(power);
@@ -41,13 +41,13 @@ fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {
         Name::WriteNs
     };
     let hit_ns = profile.get(own).or(profile.get(Name::RequestNs)).unwrap_or_default();
-    let misses = |(cache, miss_ns): (Name, Name), count: f64, order: Order, exponent: f64| {
+    let misses = |(cache, miss_ns): (Name, Name), count: f64, order: PickOrder, exponent: f64| {
         let parameters = profile.get(cache).zip(profile.get(miss_ns));
         parameters.map_or(0.0, |(size, ns)| ns * miss_share(hit_share(size, count, order), exponent))
     };
     let workers = f64::from(layout.workers.min(layout.connections));
     // A datagram's sender keeps nothing for its destination.
-    let qps = if point.transport == Transport::Ud && layout.topology == Topology::Outbound {
+    let qps = if point.transport.abilities().sends_datagrams && layout.topology == Topology::Outbound {
         workers
     } else {
         layout.connections.into()
@@ -63,8 +63,8 @@ fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {
     };
     hit_ns
         + misses((Name::QpCache, Name::QpMissNs), qps, point.order, exponent) / f64::from(point.burst)
-        + misses((Name::TranslationCache, Name::TranslationMissNs), translations, Order::Random, 1.0)
-        + misses((Name::QueueCache, Name::QueueMissNs), queued, Order::Random, 1.0)
+        + misses((Name::TranslationCache, Name::TranslationMissNs), translations, PickOrder::Random, 1.0)
+        + misses((Name::QueueCache, Name::QueueMissNs), queued, PickOrder::Random, 1.0)
 }
 
 /// The bytes for each request in PCIe's busier direction, at the NIC under test.

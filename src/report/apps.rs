@@ -4,17 +4,18 @@ use super::section::Section;
 use super::table::Table;
 use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::analysis::stats::Summary;
+use crate::apps::dispatch;
 use crate::base::units::{grouped, significant};
-use crate::results::dataset::{COUNTS, Dataset, Input, Measured, Metric};
-use crate::workload::{Gain, gain};
+use crate::experiment::gain;
+use crate::results::dataset::{Dataset, Input, Measured, Metric};
+use crate::workload::{Column, Summing};
 
 pub fn sections(dataset: &Dataset) -> impl Iterator<Item = Section> {
     gains(dataset).into_iter().chain(counts(dataset))
 }
 
 fn gains(dataset: &Dataset) -> Option<Section> {
-    let asked =
-        |input: &Input| serde_json::from_value::<Vec<Gain>>(input.record.as_ref()?["experiment"]["gain"].clone()).ok();
+    let asked = |input: &Input| Some(input.record.as_ref()?.experiment.as_ref()?.gain.clone());
     let (mut sentences, mut rows) = (Vec::new(), Vec::new());
     for (input, gain) in
         dataset.inputs.iter().flat_map(|input| asked(input).into_iter().flatten().map(move |gain| (input, gain)))
@@ -57,23 +58,22 @@ fn gains(dataset: &Dataset) -> Option<Section> {
 }
 
 fn counts(dataset: &Dataset) -> Option<Section> {
-    let counted = dataset.points.iter().filter(|point| !point.counts.is_empty());
+    let columns = dataset.summed(Summing::Total);
+    let counted = dataset.points.iter().filter(|point| columns.iter().any(|column| point.sum(column).is_some()));
     let points: Vec<Series> = counted.map(|point| Series { dataset, points: vec![point] }).collect();
-    let count = |one: &Series, column: &str| {
-        one.points[0].counts.iter().find(|(own, _)| *own == column).map(|(_, sum)| grouped(*sum))
-    };
-    let columns: Vec<&str> =
-        COUNTS.into_iter().filter(|column| points.iter().any(|one| count(one, column).is_some())).collect();
-    let (mut sentences, mut rows) = (Vec::new(), Vec::new());
+    let mut sentences = Vec::new();
+    let mut rows = Vec::new();
     for (one, name) in points.iter().zip(series::names(&points, CONNECTIONS)) {
-        if let Some((violations, tries)) = count(one, "violations").zip(count(one, "tries")) {
-            let subject = one.describe(&["probe", "size"]);
-            sentences.push(format!("{subject} ({}): {violations} violations in {tries} tries.", one.origin()));
+        let total = |column: &Column| one.points[0].sum(column).map(|sum| grouped(sum.total as u64));
+        if let Some(headline) = dispatch::app_named(one.get("app")).and_then(|app| app.headline.as_ref())
+            && let Some(words) = (headline.words)(&total)
+        {
+            sentences.push(format!("{} ({}): {words}", one.describe(headline.subject), one.origin()));
         }
-        let cells = columns.iter().map(|column| count(one, column).unwrap_or_default());
+        let cells = columns.iter().map(|column| total(column).unwrap_or_default());
         rows.push([name, one.points[0].connections.to_string()].into_iter().chain(cells).collect());
     }
-    let header = [&["series", CONNECTIONS][..], &columns].concat();
+    let header = ["series", CONNECTIONS].into_iter().chain(columns.iter().map(|column| column.name)).collect();
     let table = Table { stem: "counts", title: "Counts, over all repeats and their warm-ups", header, rows };
     (!points.is_empty()).then_some(Section { sentences, table, figure: None })
 }

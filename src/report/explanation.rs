@@ -3,7 +3,7 @@
 use super::figure::{Figure, Form, Line, Mark, Scale};
 use super::section::Section;
 use super::table::Table;
-use crate::analysis::explanation::{Evidence, Explanation};
+use crate::analysis::explanation::{ControlResult, Explanation};
 use crate::analysis::finding::listed;
 use crate::base::units::{percent, significant};
 use crate::results::dataset::Metric;
@@ -15,7 +15,7 @@ pub fn section(all: &[Explanation]) -> Option<Section> {
         origin if origin.is_empty() => format!("{}: {}", one.series, one.sentence()),
         origin => format!("{} ({origin}): {}", one.series, one.sentence()),
     };
-    let row = |series: &str, one: &Evidence| {
+    let row = |series: &str, one: &ControlResult| {
         vec![
             series.into(),
             one.control.to_string(),
@@ -30,7 +30,7 @@ pub fn section(all: &[Explanation]) -> Option<Section> {
     };
     let rows = all.iter().flat_map(|curve| curve.evidence.iter().map(|one| row(&curve.series, one))).collect();
     let header = vec!["series", "control", "change", "mops", "recovery", "limit", "waiting", "loss_events", "warnings"];
-    let mark = |one: &Evidence| Mark {
+    let mark = |one: &ControlResult| Mark {
         metric: Metric::Mops,
         x: one.control.to_string(),
         y: one.mops,

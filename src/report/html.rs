@@ -3,33 +3,48 @@
 use std::path::Path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::prose::Prose;
 use super::table::Table;
 use crate::base::VERSION;
 use crate::base::text::{one_line, shell_line};
+use crate::host::Nic;
+use crate::host::doctor::Status;
 use crate::results::dataset::{Dataset, Input};
+use crate::results::record::{HostRecord, RunPart};
 
-/// A host's facts that bear on its figures: a name, and a JSON pointer into its record.
-const HOST_FACTS: [(&str, &str); 16] = [
-    ("device", "/nic/device"),
-    ("generation", "/nic/generation"),
-    ("firmware", "/nic/firmware"),
-    ("link layer", "/nic/link_layer"),
-    ("link, Gb/s", "/nic/link_gbps"),
-    ("PCIe, GT/s", "/nic/pcie/gt_per_second"),
-    ("PCIe lanes", "/nic/pcie/lanes"),
-    ("active MTU", "/nic/active_mtu"),
-    ("NUMA node", "/nic/numa_node"),
-    ("GID", "/gid"),
-    ("GID chosen as", "/gid_reason"),
-    ("CPU", "/cpu"),
-    ("cores", "/cores"),
-    ("kernel", "/kernel"),
-    ("transparent huge pages", "/transparent_huge_pages"),
-    ("MLX5 settings", "/mlx5_settings"),
+type Fact = fn(&HostRecord, &Nic) -> Value;
+
+/// A host's facts that bear on its figures. Those of its NIC are left out where it has none.
+const NIC_FACTS: [(&str, Fact); 11] = [
+    ("device", |_, nic| json!(nic.device)),
+    ("generation", |_, nic| json!(nic.generation)),
+    ("firmware", |_, nic| json!(nic.firmware)),
+    ("link layer", |_, nic| json!(nic.link_layer)),
+    ("link, Gb/s", |_, nic| json!(nic.link_gbps)),
+    ("PCIe, GT/s", |_, nic| json!(nic.pcie.map(|pcie| pcie.gt_per_second))),
+    ("PCIe lanes", |_, nic| json!(nic.pcie.map(|pcie| pcie.lanes))),
+    ("active MTU", |_, nic| json!(nic.active_mtu)),
+    ("NUMA node", |_, nic| json!(nic.numa_node)),
+    ("GID", |host, _| json!(host.gid)),
+    ("GID chosen as", |host, _| json!(host.gid_reason)),
 ];
+
+/// The name and the value of each fact of a host.
+fn host_facts(host: &HostRecord) -> Vec<(&'static str, String)> {
+    let facts = &host.facts;
+    let of_nic =
+        NIC_FACTS.map(|(name, fact)| (name, facts.nic.as_ref().map(|nic| fact(host, nic)).unwrap_or_default()));
+    let of_machine = [
+        ("CPU", json!(facts.cpu)),
+        ("cores", json!(facts.cores)),
+        ("kernel", json!(facts.kernel)),
+        ("transparent huge pages", json!(facts.transparent_huge_pages)),
+        ("MLX5 settings", json!(facts.mlx5_settings)),
+    ];
+    of_nic.into_iter().chain(of_machine).map(|(name, value)| (name, plain(&value))).collect()
+}
 
 pub struct Page<'a> {
     pub dataset: &'a Dataset,
@@ -44,11 +59,11 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub fn render(&self) -> String {
-        let record = match &self.dataset.inputs[..] {
-            [Input { record: Some(record), .. }] => record,
-            _ => &Value::Null,
+        let experiment = match &self.dataset.inputs[..] {
+            [Input { record: Some(record), .. }] => record.experiment.as_ref(),
+            _ => None,
         };
-        let title = record["experiment"]["name"].as_str().map_or("qpcliff".into(), |name| format!("qpcliff: {name}"));
+        let title = experiment.map_or("qpcliff".into(), |experiment| format!("qpcliff: {}", experiment.name));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -60,7 +75,7 @@ impl Page<'_> {
                 }
                 body {
                     h1 { (title) }
-                    p.quiet { (plain(&record["experiment"]["description"])) }
+                    p.quiet { @if let Some(experiment) = experiment { (one_line(&experiment.description)) } }
                     (self.answer())
                     (self.plots())
                     @for table in self.tables { h2 { (table.title) } (table.html()) }
@@ -106,9 +121,8 @@ fn set_up(input: &Input) -> Markup {
     let Some(record) = &input.record else {
         return html! { h2 { "Set-up" } p { "Read from " code { (input.given) } ", which does not record its hosts." } };
     };
-    let hosts = record["hosts"].as_array().map_or(&[][..], Vec::as_slice);
-    let fact = |host: &Value, pointer| host.pointer(pointer).map(plain).unwrap_or_default();
-    let command = record["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let RunPart { started_at, version, command, testbed, .. } = &record.first;
+    let command = command.iter().map(String::as_str);
     if input.is_imported() {
         return html! {
             h2 { "Set-up of " (input.name) }
@@ -116,29 +130,35 @@ fn set_up(input: &Input) -> Markup {
             pre { (shell_line(command)) }
         };
     }
+    let facts: Vec<_> = testbed.hosts.iter().map(host_facts).collect();
+    let experiment = record.experiment.clone().unwrap_or_default();
+    let settings = [
+        ("workload", json!(experiment.workload)),
+        ("measure", json!(experiment.measure)),
+        ("cluster", json!(experiment.cluster)),
+        ("chosen by the run", json!(record.chosen)),
+    ];
     html! {
         h2 { "Set-up of " (input.name) }
-        p { "Started at " (plain(&record["started_at"])) " with qpcliff " (plain(&record["version"])) "." }
-        @if let Some(parameters) = record["model"]["parameters"].as_object() {
-            p { "No hosts: the figures come from a model of " (plain(&record["model"]["nic"])) ", with these parameters." }
-            table { @for (name, one) in parameters { tr { td { (name) } td.number { (plain(&one["value"])) } td { (plain(&one["from"])) } } } }
+        p { "Started at " (started_at) " with qpcliff " (version) "." }
+        @if let Some(model) = &testbed.model {
+            p { "No hosts: the figures come from a model of " (model.nic) ", with these parameters." }
+            table { @for (name, one) in &model.parameters { tr { td { (name) } td.number { (one.value) } td { (one.from) } } } }
         }
-        div.scroll hidden[hosts.is_empty()] { table {
-            tr { th { "host" } @for host in hosts { th { (plain(&host["name"])) } } }
-            @for (name, pointer) in HOST_FACTS {
-                @if hosts.iter().any(|host| !fact(host, pointer).is_empty()) {
-                    tr { td { (name) } @for host in hosts { td { (fact(host, pointer)) } } }
+        @if let Some(first) = facts.first() { div.scroll { table {
+            tr { th { "host" } @for host in &testbed.hosts { th { (host.name) } } }
+            @for (at, (name, _)) in first.iter().enumerate() {
+                @if facts.iter().any(|host| !host[at].1.is_empty()) {
+                    tr { td { (name) } @for host in &facts { td { (host[at].1) } } }
                 }
             }
+        } } }
+        ul { @for check in testbed.checks.iter().filter(|check| check.status != Status::Pass) {
+            li { b { (check.host.as_deref().unwrap_or_default()) " " (check.id) " (" (check.status) ")" } ": " (check.detail) }
         } }
-        ul { @for check in record["checks"].as_array().into_iter().flatten().filter(|check| check["status"] != "pass") {
-            li { b { (plain(&check["host"])) " " (plain(&check["id"])) " (" (plain(&check["status"])) ")" } ": " (plain(&check["detail"])) }
+        ul { @for (name, value) in &settings {
+            @if !plain(value).is_empty() { li { b { (name) } ": " (plain(value)) } }
         } }
-        ul { @for part in ["workload", "measure", "cluster"] {
-            li { b { (part) } ": " (plain(&record["experiment"][part])) }
-        }
-            @if !plain(&record["chosen"]).is_empty() { li { b { "chosen by the run" } ": " (plain(&record["chosen"])) } }
-        }
         h3 { "To repeat it" }
         pre { (shell_line(repeatable(command))) }
     }

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use self::chart::Quantity;
 use self::export::Exporter;
 use self::figure::{Figure, Style};
+pub use self::plots::Purpose;
 use self::prose::Prose;
 use self::section::Section;
 use crate::analysis::explanation::Explanation;
@@ -26,13 +27,7 @@ use crate::analysis::finding::{self, BySize, Finding};
 use crate::base::text::{self, WRITE_HELP};
 use crate::base::{Context, Error, Kind, Result};
 use crate::results::dataset::Dataset;
-use crate::results::{folder, published};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Report,
-    Comparison,
-}
+use crate::results::{journal, published};
 
 /// Writes a run folder's derived files, and returns the text that ends the run.
 pub fn publish(folder: &Path, plots: bool) -> Result<String> {
@@ -107,7 +102,7 @@ pub fn describe_causes(explanations: &[Explanation]) -> String {
 /// Damaged controls must not cost a run its report.
 fn stored_explanations(dataset: &Dataset, findings: &[Finding]) -> Vec<Explanation> {
     let runs = dataset.inputs.iter().filter(|input| input.record.is_some()).filter_map(|input| input.file.parent());
-    let read = |run| folder::read_controls(run).inspect_err(|error| crate::note!("warning: {}", error.message)).ok();
+    let read = |run| journal::read_controls(run).inspect_err(|error| crate::note!("warning: {}", error.message)).ok();
     runs.filter_map(read).flat_map(|rows| Explanation::all(&rows)).map(|one| one.beside(findings)).collect()
 }
 

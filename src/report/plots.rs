@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Purpose;
 use super::chart::{BANDWIDTH, LATENCY, Quantity, RELATIVE, THROUGHPUT, titled};
 use super::draw::MOST_PENS;
 use super::figure::{Figure, Form, Scale};
@@ -22,6 +21,12 @@ const MOST_FIGURES: usize = 20;
 const MOST_HEAT_ROWS: usize = 32;
 /// How many connection counts a plot against another key shows.
 const MOST_COUNTS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Report,
+    Comparison,
+}
 
 /// The plots, the most telling first, and how many more there could have been.
 pub fn choose(dataset: &Dataset, findings: &[Finding], families: &[BySize], purpose: Purpose) -> (Vec<Figure>, usize) {

@@ -6,7 +6,7 @@ use crate::analysis::finding::{BySize, Finding, listed};
 use crate::analysis::stats::Summary;
 use crate::base::units::{grouped, percent, significant};
 use crate::results::dataset::{Dataset, Measured, Metric, fields};
-use crate::workload::warning;
+use crate::workload::{Summing, warning};
 
 /// A figure in a CSV file.
 pub fn figure(value: Option<f64>) -> String {
@@ -23,6 +23,8 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
     header.extend(["connections", "repeats", "failed", "mops", "mops_low", "mops_high", "mops_min", "mops_max"]);
     let others = &Metric::ALL[1..];
     header.extend(others.iter().map(|metric| metric.word()).chain(["warnings"]));
+    let averaged = dataset.summed(Summing::Mean);
+    header.extend(averaged.iter().map(|column| column.name));
     let rows = dataset.points.iter().map(|point| {
         let setting = &dataset.settings[point.setting];
         let mut row: Vec<String> = positions.iter().map(|&at| dataset.text(setting[at]).into()).collect();
@@ -33,6 +35,9 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
         row.extend([mops.map(|m| m.mean), low, high, mops.map(|m| m.min), mops.map(|m| m.max)].map(figure));
         row.extend(others.iter().map(|&metric| figure(Summary::of(&point.values(metric)).map(|m| m.mean))));
         row.push(warning::join(&point.warnings.iter().copied().collect()));
+        row.extend(
+            averaged.iter().map(|column| figure(point.sum(column).map(|sum| sum.total / f64::from(sum.repeats)))),
+        );
         row
     });
     table::csv(&header, rows)

@@ -1,38 +1,53 @@
 //! Measurements in memory, whichever files they came from.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
-use serde_json::Value;
-
-use super::folder::{self, RECORD, SAMPLES};
-use super::{published, samples};
+use super::record::RunRecord;
+use super::sample::{COLUMN, COLUMNS};
+use crate::apps::{APPS, dispatch};
 use crate::base::error::suggest;
-use crate::base::text::{self, one_line};
-use crate::base::units::MIB;
 use crate::base::{Error, Result};
-use crate::note;
-use crate::workload::{Keyed, Limit, Point, Warning};
-
-pub const FILE_LIMIT: u64 = 256 * MIB;
-/// How many of a file's oddities are spelled out.
-const MOST_REMARKS: usize = 5;
+use crate::workload::{Column, Keyed, Limit, Point, Summing, Warning};
 
 /// The fields that say where a figure came from. Rows that differ in one are never merged.
 pub const ORIGIN: [&str; 6] = ["series", "input", "label", "source", "nic", "path"];
 
-/// The columns in which apps count things. Repeats add up.
-pub const COUNTS: [&str; 8] = ["tries", "violations", "gets", "misses", "puts", "issued", "unique", "retries"];
+/// Every column that a run may have, with those of all apps.
+pub fn all_columns() -> impl Iterator<Item = &'static Column> {
+    COLUMNS.iter().map(|(_, column)| *column).chain(dispatch::columns(APPS.iter().copied()))
+}
 
 /// What describes a curve against connections: [`ORIGIN`], then every other workload key.
 pub fn fields() -> impl Iterator<Item = &'static str> {
-    ORIGIN.into_iter().chain(Point::KEYS.iter().map(|key| key.name).filter(|&name| name != "connections"))
+    ORIGIN.into_iter().chain(Point::keys().iter().map(|key| key.name).filter(|&name| name != "connections"))
 }
 
 words! {
-    /// A column of figures.
+    /// A column that can be plotted, and of which every repeat is kept.
     enum Metric { Mops = "mops", Gbps = "gbps", Mean = "mean_us", P50 = "p50_us", P99 = "p99_us", P999 = "p999_us" }
+}
+
+impl Metric {
+    pub fn column(self) -> &'static Column {
+        match self {
+            Self::Mops => &COLUMN.mops,
+            Self::Gbps => &COLUMN.gbps,
+            Self::Mean => &COLUMN.mean_us,
+            Self::P50 => &COLUMN.p50_us,
+            Self::P99 => &COLUMN.p99_us,
+            Self::P999 => &COLUMN.p999_us,
+        }
+    }
+}
+
+/// The sum of a column over those repeats of a point that have it.
+#[derive(Debug)]
+pub struct Sum {
+    pub column: &'static Column,
+    pub total: f64,
+    pub repeats: u32,
 }
 
 /// A text that the dataset holds once. The default is the empty text.
@@ -43,7 +58,7 @@ pub struct Word(u32);
 pub type Setting = Box<[Word]>;
 
 /// One repeat's figure for each [`Metric`], NaN where there is none.
-pub type Sample = [f64; Metric::ALL.len()];
+pub type Figures = [f64; Metric::ALL.len()];
 
 /// The repeats of one point.
 #[derive(Debug, Default)]
@@ -54,8 +69,9 @@ pub struct Measured {
     pub connections: u32,
     /// How many hosts the rows name.
     pub hosts: usize,
-    pub samples: Vec<Sample>,
-    pub counts: Vec<(&'static str, u64)>,
+    pub samples: Vec<Figures>,
+    /// The other columns that are averaged or added up.
+    pub sums: Vec<Sum>,
     pub warnings: Vec<Warning>,
     /// What limited each sample whose row says so.
     pub limits: Vec<Limit>,
@@ -64,6 +80,10 @@ pub struct Measured {
 }
 
 impl Measured {
+    pub fn sum(&self, column: &Column) -> Option<&Sum> {
+        self.sums.iter().find(|sum| sum.column == column)
+    }
+
     pub fn has(&self, metric: Metric) -> bool {
         self.samples.iter().any(|sample| !sample[metric as usize].is_nan())
     }
@@ -82,14 +102,14 @@ pub struct Input {
     /// The CSV file that was read.
     pub file: PathBuf,
     /// Its `run.json`.
-    pub record: Option<Value>,
-    /// The values in some columns that name no series.
-    pub got: HashMap<&'static str, BTreeSet<String>>,
+    pub record: Option<RunRecord>,
+    /// The values that occur in the columns that are compared between inputs.
+    pub distinct: HashMap<&'static str, BTreeSet<String>>,
 }
 
 impl Input {
     pub fn is_imported(&self) -> bool {
-        self.record.as_ref().is_some_and(|record| !record["imported"].is_null())
+        self.record.as_ref().is_some_and(|record| record.imported.is_some())
     }
 }
 
@@ -105,72 +125,11 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Reads a run folder, `published`, or any CSV file with the columns `connections` and `mops`.
-    pub fn load(input: &str) -> Result<Self> {
-        Self::load_all(&[input])
-    }
-
-    /// Reads several inputs, whose series stay apart. One that is given twice counts once.
-    pub fn load_all(inputs: &[impl AsRef<Path>]) -> Result<Self> {
-        let mut dataset = Self::empty();
-        let mut paths: Vec<&Path> = Vec::new();
-        let mut series = Vec::new();
-        for path in inputs.iter().map(AsRef::as_ref) {
-            match published::select(&path.to_string_lossy()) {
-                Some(selected) => series.extend(selected?),
-                None if paths.contains(&path) => {}
-                None => paths.push(path),
-            }
-        }
-        for path in &paths {
-            let unique = paths.iter().filter(|other| short_name(other) == short_name(path)).count() == 1;
-            dataset.add_path(path, &if unique { short_name(path) } else { path.display().to_string() })?;
-        }
-        if !series.is_empty() {
-            dataset.add_csv(published::NAME, &published::csv(&series))?;
-        }
-        Ok(dataset)
-    }
-
     pub fn empty() -> Self {
         let (inputs, settings, points, texts, words) = Default::default();
         let mut dataset = Self { inputs, settings, points, fields: fields().collect(), texts, words };
         dataset.intern("");
         dataset
-    }
-
-    fn add_path(&mut self, path: &Path, name: &str) -> Result<()> {
-        let file = if path.is_dir() { path.join(SAMPLES) } else { path.to_path_buf() };
-        if path.is_dir() && !file.exists() {
-            return Err(Error::input(format!("{} holds no {SAMPLES}", path.display()))
-                .help("give a folder that `qpcliff run` wrote, or a CSV file"));
-        }
-        let record = (path.is_dir() && path.join(RECORD).exists()).then(|| folder::read_record(path)).transpose()?;
-        let input = Input {
-            name: one_line(name),
-            given: path.display().to_string(),
-            file: file.clone(),
-            record,
-            ..Input::default()
-        };
-        let remarks = self.add(input, &text::read(&file, FILE_LIMIT)?).map_err(|error| error.at(file.display()))?;
-        remarks.iter().take(MOST_REMARKS).for_each(|remark| note!("warning: {}: {remark}", file.display()));
-        if remarks.len() > MOST_REMARKS {
-            note!("warning: {}: and {} more like these", file.display(), remarks.len() - MOST_REMARKS);
-        }
-        Ok(())
-    }
-
-    /// Adds the rows of a CSV text, with `name` as their `input`. Returns what the user should be told about them.
-    pub fn add_csv(&mut self, name: &str, text: &str) -> Result<Vec<String>> {
-        self.add(Input { name: name.into(), given: name.into(), ..Input::default() }, text)
-    }
-
-    fn add(&mut self, mut input: Input, text: &str) -> Result<Vec<String>> {
-        let remarks = samples::read(self, &mut input, text)?;
-        self.points.sort_by_key(|point| (point.setting, point.connections));
-        self.inputs.push(input);
-        Ok(remarks)
     }
 
     /// Keeps the points at which a field has one of some values, which commas separate.
@@ -243,15 +202,14 @@ impl Dataset {
         }
     }
 
+    /// The columns that are put together in one way, are no [`Metric`], and that some point has.
+    pub fn summed(&self, summing: Summing) -> Vec<&'static Column> {
+        let is_present = |column: &&Column| self.points.iter().any(|point| point.sum(column).is_some());
+        all_columns().filter(|column| column.summing == summing).filter(is_present).collect()
+    }
+
     /// The points of each setting.
     pub fn curves(&self) -> impl Iterator<Item = &[Measured]> {
         self.points.chunk_by(|a, b| a.setting == b.setting)
     }
-}
-
-/// A folder's name, or a file's without its extension.
-fn short_name(path: &Path) -> String {
-    let whole = path.canonicalize().ok().filter(|_| path.is_dir());
-    let name = whole.as_deref().map_or(path.file_stem(), Path::file_name);
-    name.unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }

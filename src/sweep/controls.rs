@@ -5,7 +5,7 @@ use crate::analysis::cliff::Cliff;
 use crate::analysis::explanation::Control;
 use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::analysis::stats::mean;
-use crate::apps;
+use crate::apps::dispatch;
 use crate::results::dataset::{Dataset, Metric};
 use crate::workload::{Chosen, Keyed, Method, Point, Warning};
 
@@ -64,7 +64,7 @@ impl Study {
 fn controls(curve: &Series, axis: &str, hosts: usize) -> Option<Vec<(Control, Point)>> {
     let mut levels: Vec<(u64, Point, Vec<f64>)> = Vec::new();
     for measured in &curve.points {
-        let pairs = Point::KEYS.iter().map(|key| (key.name, curve.dataset.value(measured, key.name)));
+        let pairs = Point::keys().iter().map(|key| (key.name, curve.dataset.value(measured, key.name)));
         let point = Point::from_pairs(&pairs.filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>()).ok()?;
         levels.push((point.get(axis)?.parse().ok()?, point, measured.values(Metric::Mops)));
     }
@@ -96,7 +96,7 @@ fn controls(curve: &Series, axis: &str, hosts: usize) -> Option<Vec<(Control, Po
     ];
     let has_more_peers = after.peers.number().is_some_and(|peers| peers as usize + 1 < hosts);
     let is_useful = |(control, point): &(Control, Point)| {
-        let is_valid = apps::validate(point, hosts).is_ok() && Point::try_from(point.pairs()).is_ok();
+        let is_valid = dispatch::validate(point, hosts).is_ok() && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok();
         is_valid && point.identity() != after.identity() && (*control != Control::Peers || has_more_peers)
     };
     let changes: Vec<_> = changes.into_iter().filter(is_useful).collect();

@@ -4,12 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use crate::base::{Error, Result};
-use crate::results::folder::{CONTROL, CONTROLS, EXPLAINS, Journal, SAMPLES};
-use crate::results::row::Row;
-use crate::workload::{Limit, Point};
+use crate::results::folder::{CONTROLS, SAMPLES};
+use crate::results::journal::Journal;
+use crate::results::sample::{self, Part, Sample};
+use crate::workload::{Column, Limit, Point};
 
-/// Mops, by connection count and repeat.
-type Curve = BTreeMap<u32, BTreeMap<u32, f64>>;
+#[derive(Default)]
+struct StoredSeries {
+    /// By connection count and repeat.
+    mops: BTreeMap<u32, BTreeMap<u32, f64>>,
+    /// The QPs that existed during its first sample.
+    resident_qps: Option<u32>,
+}
 
 pub struct ControlSample {
     pub mops: f64,
@@ -19,51 +25,60 @@ pub struct ControlSample {
 pub struct Ledger {
     samples: Journal,
     controls: Journal,
-    curves: HashMap<String, Curve>,
+    curves: HashMap<String, StoredSeries>,
     /// Each control's samples, by its name, the curve that it explains if any, and its point.
     controlled: HashMap<[String; 3], Vec<ControlSample>>,
 }
 
-fn enter_sample(curves: &mut HashMap<String, Curve>, row: &Row) -> Result<()> {
-    if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
-        let point = row.point()?;
-        let repeat = row.get("repeat").parse().map_err(|_| Error::input("`repeat` is not a number"))?;
-        curves.entry(point.series_identity()).or_default().entry(point.connections).or_default().insert(repeat, mops);
+fn enter_sample(curves: &mut HashMap<String, StoredSeries>, sample: &Sample) -> Result<()> {
+    if let Some(mops) = sample.mops.filter(|_| sample.is_ok()) {
+        let point = sample.point()?;
+        let repeat = sample.repeat.ok_or_else(|| Error::input("`repeat` is not a number"))?;
+        let series = curves.entry(point.series_identity()).or_default();
+        series.mops.entry(point.connections).or_default().insert(repeat, mops);
+        series.resident_qps = series.resident_qps.or(sample.resident_qps);
     }
     Ok(())
 }
 
-fn enter_control(controlled: &mut HashMap<[String; 3], Vec<ControlSample>>, row: &Row) -> Result<()> {
-    if let Some(mops) = row.figure("mops").filter(|_| row.is_ok()) {
-        controlled
-            .entry([row.get(CONTROL).into(), row.get(EXPLAINS).into(), row.point()?.identity()])
-            .or_default()
-            .push(ControlSample { mops, limit: row.limit() });
+fn enter_control(controlled: &mut HashMap<[String; 3], Vec<ControlSample>>, sample: &Sample) -> Result<()> {
+    if let Some(mops) = sample.mops.filter(|_| sample.is_ok()) {
+        let key = [sample.control.clone(), sample.explains.clone(), sample.point()?.identity()];
+        controlled.entry(key).or_default().push(ControlSample { mops, limit: sample.limit });
     }
     Ok(())
 }
 
 impl Ledger {
-    /// `columns` are those that the run's apps add.
-    pub fn open(folder: &Path, columns: &[&str]) -> Result<Self> {
-        let (mut curves, mut controlled) = (HashMap::new(), HashMap::new());
-        let samples = Journal::open(folder.join(SAMPLES), columns, |row| enter_sample(&mut curves, &row))?;
-        let columns = [columns, &[CONTROL, EXPLAINS]].concat();
-        let controls = Journal::open(folder.join(CONTROLS), &columns, |row| enter_control(&mut controlled, &row))?;
+    pub fn open(folder: &Path, app_columns: &[&Column]) -> Result<Self> {
+        let mut curves = HashMap::new();
+        let mut controlled = HashMap::new();
+        let columns = sample::header(app_columns, None);
+        let samples = Journal::open(folder.join(SAMPLES), &columns, |sample| enter_sample(&mut curves, &sample))?;
+        let columns = sample::header(app_columns, Some(Part::Control));
+        let controls =
+            Journal::open(folder.join(CONTROLS), &columns, |sample| enter_control(&mut controlled, &sample))?;
         Ok(Self { samples, controls, curves, controlled })
     }
 
-    /// Stores a row: a control if it names one, and else a sample.
-    pub fn add(&mut self, row: &Row) -> Result<()> {
-        if row.get(CONTROL).is_empty() {
-            self.samples.append(std::slice::from_ref(row)).and_then(|()| enter_sample(&mut self.curves, row))
+    /// Stores a sample, among the controls if it names one.
+    pub fn add(&mut self, sample: &Sample) -> Result<()> {
+        if sample.control.is_empty() {
+            self.samples.append(std::slice::from_ref(sample))?;
+            enter_sample(&mut self.curves, sample)
         } else {
-            self.controls.append(std::slice::from_ref(row)).and_then(|()| enter_control(&mut self.controlled, row))
+            self.controls.append(std::slice::from_ref(sample))?;
+            enter_control(&mut self.controlled, sample)
         }
     }
 
+    /// The QPs that existed during the first sample of a point's series.
+    pub fn first_resident_qps(&self, point: &Point) -> Option<u32> {
+        self.curves.get(&point.series_identity())?.resident_qps
+    }
+
     fn repeats(&self, point: &Point) -> Option<&BTreeMap<u32, f64>> {
-        self.curves.get(&point.series_identity())?.get(&point.connections)
+        self.curves.get(&point.series_identity())?.mops.get(&point.connections)
     }
 
     pub fn has_samples(&self) -> bool {
@@ -81,7 +96,7 @@ impl Ledger {
 
     /// A series' counts in ascending order, each with its samples.
     pub fn levels(&self, series: &Point) -> Vec<(u32, Vec<f64>)> {
-        let curve = self.curves.get(&series.series_identity()).into_iter().flatten();
+        let curve = self.curves.get(&series.series_identity()).into_iter().flat_map(|series| &series.mops);
         curve.map(|(count, repeats)| (*count, repeats.values().copied().collect())).collect()
     }
 

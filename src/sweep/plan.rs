@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::apps;
+use crate::apps::dispatch::ConnectionSetup;
 use crate::workload::{Chosen, Method, Point};
 
 /// The connections that a sample runs on.
@@ -16,7 +16,7 @@ pub struct Residency<'a> {
     pub fresh: bool,
 }
 
-/// Series that share their creation parameters, and are measured in passes together.
+/// Series that share their connections, and are measured in passes together.
 pub struct Stage {
     /// One point of each series, and the series' counts in ascending order.
     pub series: Vec<Point>,
@@ -78,8 +78,7 @@ impl Plan {
         let (mut stage_of, mut series_of) = (HashMap::new(), HashMap::new());
         for point in points {
             let &mut (stage, series) = series_of.entry(point.series_identity()).or_insert_with(|| {
-                let shared = apps::of(point).creation_parameters(point).series_identity();
-                let index = *stage_of.entry(shared).or_insert(stages.len());
+                let index = *stage_of.entry(ConnectionSetup::for_point(point)).or_insert(stages.len());
                 if index == stages.len() {
                     stages.push(Stage { series: Vec::new(), counts: Vec::new() });
                 }

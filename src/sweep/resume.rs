@@ -1,28 +1,24 @@
-//! Whether a run may go on in a folder that holds an earlier part of it.
+//! Whether more may be measured in a folder that holds an earlier part of a run.
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
 use crate::base::{Error, Result};
-use crate::experiment::{Choices, Experiment, Overrides};
+use crate::experiment::{Experiment, Overrides};
+use crate::host::Nic;
+use crate::results::record::{RunRecord, TestbedRecord};
 use crate::workload::{Keyed, Method, Point};
 
-fn refuse(change: String) -> Error {
+pub fn refuse(change: String) -> Error {
     Error::input(format!("cannot resume: {change}"))
-        .help("--resume takes more repeats, a larger grid and like hosts; for anything else, start a new run")
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+        .help("--resume takes more repeats, a larger grid, and other hosts of the same kind; for anything else, start a new run")
 }
 
 /// Accepts the same experiment, with more repeats or a larger grid.
-pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
-    let earlier = Experiment::from_record(&record["experiment"], &Overrides::default())?;
+pub fn check_experiment(record: &RunRecord, experiment: &Experiment) -> Result<()> {
+    let earlier = record.experiment(&Overrides::default())?;
     let method = earlier.method;
     let comparable = Method { repeats: method.repeats.max(experiment.method.repeats), ..method };
-    if let Some(key) = Method::KEYS.iter().find(|key| comparable.get(key.name) != experiment.method.get(key.name)) {
+    if let Some(key) = Method::keys().iter().find(|key| comparable.get(key.name) != experiment.method.get(key.name)) {
         let [was, is] = [&comparable, &experiment.method].map(|method| method.get(key.name).unwrap_or_default());
         return Err(refuse(format!("`{}` was {was} and is now {is}", key.name)));
     }
@@ -33,7 +29,7 @@ pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
         return Err(refuse(format!("`pkey` was {}", earlier.cluster.site.pkey)));
     }
     // Where the run chose its queues, the file need not name them.
-    let queues = Choices::of_record(record).queues;
+    let queues = record.choices().queues;
     let identity = |point: &Point| Point { queues: queues.unwrap_or(point.queues), ..point.clone() }.identity();
     let now: HashSet<String> = experiment.points.iter().map(identity).collect();
     match earlier.points.iter().find(|point| !now.contains(&identity(point))) {
@@ -42,24 +38,40 @@ pub fn check_experiment(record: &Value, experiment: &Experiment) -> Result<()> {
     }
 }
 
-/// Accepts other hosts with the same NIC model and firmware, in the same roles.
-pub fn check_hosts(record: &Value, now: &Value) -> Result<()> {
-    if record["model"] != now["model"] {
-        return Err(refuse("the model is not the same".into()));
+/// What must be the same in a NIC that takes another's place.
+fn traits(nic: &Nic) -> [(&'static str, String); 6] {
+    [
+        ("kind", if nic.hardware { "hardware" } else { "software" }.into()),
+        ("vendor", format!("{:#x}", nic.vendor)),
+        ("part number", nic.part.to_string()),
+        ("firmware", nic.firmware.clone().unwrap_or("not known".into())),
+        ("link layer", format!("{:?}", nic.link_layer)),
+        ("MTU", nic.active_mtu.to_string()),
+    ]
+}
+
+/// The first way in which the hosts `now` cannot stand for the `earlier` ones. Their names may differ.
+pub fn changed_hosts(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<String> {
+    if earlier.model != now.model {
+        return Some("the model is not the same".into());
     }
-    let hosts = |record: &Value| record["hosts"].as_array().cloned().unwrap_or_default();
-    let (earlier, later) = (hosts(record), hosts(now));
-    if earlier.len() != later.len() {
-        return Err(refuse(format!("the run had {} hosts and now has {}", earlier.len(), later.len())));
+    if earlier.hosts.len() != now.hosts.len() {
+        return Some(format!("the run had {} hosts and now has {}", earlier.hosts.len(), now.hosts.len()));
     }
-    for (was, is) in earlier.iter().zip(&later).filter(|(was, _)| !was["nic"].is_null()) {
-        let fields = ["hardware", "vendor", "part", "firmware", "link_layer", "active_mtu"];
-        if let Some(field) = fields.into_iter().find(|field| was["nic"][field] != is["nic"][field]) {
-            let (name, was, is) = (text(&is["name"]), &was["nic"][field], &is["nic"][field]);
-            return Err(refuse(format!("the NIC's {field} was {was} and on {name} is {is}")));
+    for (was, is) in earlier.hosts.iter().zip(&now.hosts) {
+        let Some(old_nic) = &was.facts.nic else { continue };
+        let Some(new_nic) = &is.facts.nic else { return Some(format!("{} uses no NIC", is.name)) };
+        if let Some(((name, old), (_, new))) =
+            traits(old_nic).into_iter().zip(traits(new_nic)).find(|(old, new)| old != new)
+        {
+            return Some(format!("the NIC's {name} was {old}, and on {} it is {new}", is.name));
         }
     }
-    let changed =
-        ["path", "auto_workers"].into_iter().find(|&field| !record[field].is_null() && record[field] != now[field]);
-    changed.map_or(Ok(()), |field| Err(refuse(format!("`{field}` was {} and is now {}", record[field], now[field]))))
+    let changed = |name: &str, was: Option<String>, is: Option<String>| {
+        let was = was.filter(|was| Some(was) != is.as_ref())?;
+        Some(format!("{name} was {was} and is now {}", is.unwrap_or("not set".into())))
+    };
+    let workers = |testbed: &TestbedRecord| testbed.auto_workers.map(|workers| workers.to_string());
+    changed("the path", earlier.path.clone(), now.path.clone())
+        .or_else(|| changed("`workers = \"auto\"`", workers(earlier), workers(now)))
 }

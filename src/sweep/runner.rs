@@ -10,9 +10,9 @@ use super::{Ledger, Measure, Plan, Residency};
 use crate::analysis::cliff::Cliff;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
-use crate::results::folder::{self, CONTROL, EXPLAINS};
-use crate::results::row::Row;
-use crate::workload::{Limit, Method, Point, Warning};
+use crate::results::folder;
+use crate::results::sample::{Sample, Status};
+use crate::workload::{Chosen, Limit, Method, Point, Warning, warning};
 
 /// A change of more than this share is a real one: a rise with a doubled window, or a drift of the peak.
 pub(super) const NOTABLE: f64 = 0.10;
@@ -26,6 +26,7 @@ pub struct Sweep<'a> {
     unsaturated: HashMap<String, f64>,
     /// The most connections that the current stage can make, and the error that showed it.
     ceiling: Option<(u32, Error)>,
+    has_told_of_residents: bool,
     /// Samples that failed in this run.
     pub failures: usize,
 }
@@ -33,7 +34,16 @@ pub struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     pub fn new(measurer: &'a mut dyn Measure, ledger: &'a mut Ledger, method: &'a Method) -> Self {
         let progress = Progress::new(if measurer.is_instant() { Duration::ZERO } else { method.sample_time() });
-        Self { measurer, ledger, method, progress, unsaturated: HashMap::new(), ceiling: None, failures: 0 }
+        Self {
+            measurer,
+            ledger,
+            method,
+            progress,
+            unsaturated: HashMap::new(),
+            ceiling: None,
+            has_told_of_residents: false,
+            failures: 0,
+        }
     }
 
     pub fn admit(&mut self, plan: Plan, skip: bool) -> Result<Plan> {
@@ -72,11 +82,11 @@ impl<'a> Sweep<'a> {
             for repeat in 0..Study::repeats(self.method) {
                 for (control, point) in &controls {
                     if study.taken(self.ledger, *control, point) <= repeat {
-                        let mut row = self.take(point, |ceiling| stage.residency(point, ceiling))?;
-                        row.set(CONTROL, control);
-                        row.set(EXPLAINS, &study.series);
-                        self.failures += usize::from(!row.is_ok());
-                        self.store(point, repeat as u32, row)?;
+                        let mut sample = self.take(point, |ceiling| stage.residency(point, ceiling))?;
+                        sample.control = control.to_string();
+                        sample.explains = study.series.clone();
+                        self.failures += usize::from(!sample.is_ok());
+                        self.store(point, repeat as u32, sample)?;
                     }
                 }
                 controls.reverse();
@@ -145,40 +155,59 @@ impl<'a> Sweep<'a> {
     }
 
     fn sample(&mut self, stage: &Stage, point: &Point, repeat: u32, warning: Option<Warning>) -> Result<Option<f64>> {
-        let mut row = self.take(point, |ceiling| stage.residency(point, ceiling))?;
-        if row.is_ok() {
-            row.warn(warning);
-            self.mark_if_unsaturated(point, &mut row);
+        let mut sample = self.take(point, |ceiling| stage.residency(point, ceiling))?;
+        if sample.is_ok() {
+            sample.warnings.extend(warning);
+            self.mark_if_residents_changed(point, &mut sample);
+            self.mark_if_unsaturated(point, &mut sample);
         }
-        self.failures += usize::from(!row.is_ok());
-        let mops = row.figure("mops");
-        self.store(point, repeat, row).map(|()| mops)
+        self.failures += usize::from(!sample.is_ok());
+        let mops = sample.mops;
+        self.store(point, repeat, sample).map(|()| mops)
+    }
+
+    /// With `resident = "max"`, a grid that has grown since the run began keeps more QPs resident than its first part did.
+    fn mark_if_residents_changed(&mut self, point: &Point, sample: &mut Sample) {
+        let Some((first, now)) = self.ledger.first_resident_qps(point).zip(sample.resident_qps) else { return };
+        if point.resident != Chosen::MAX || first == now {
+            return;
+        }
+        sample.warnings.insert(Warning::ResidentVaries);
+        if !std::mem::replace(&mut self.has_told_of_residents, true) {
+            self.progress.say(format_args!(
+                "warning: this run's earlier samples were taken with {} resident QPs, and its new ones with {}, so their rows \
+                 are marked {}\n  help: for curves with one number of resident QPs, start a new run",
+                grouped(first.into()),
+                grouped(now.into()),
+                Warning::ResidentVaries
+            ));
+        }
     }
 
     /// A NIC nears saturation gradually, so it can look busy at a rate that a larger window would still raise.
-    fn mark_if_unsaturated(&self, point: &Point, row: &mut Row) {
+    fn mark_if_unsaturated(&self, point: &Point, sample: &mut Sample) {
         let Some(window_bound_mops) = self.unsaturated.get(&point.series_identity()) else { return };
-        row.warn([Warning::Unsaturated]);
-        if row.limit() == Some(Limit::Nic) && row.figure("mops") >= Some(window_bound_mops * (1.0 - NOTABLE)) {
-            row.set("limit", Limit::Window);
+        sample.warnings.insert(Warning::Unsaturated);
+        if sample.limit == Some(Limit::Nic) && sample.mops >= Some(window_bound_mops * (1.0 - NOTABLE)) {
+            sample.limit = Some(Limit::Window);
         }
     }
 
-    /// Measures once. A failure of the point gives a failed row; only the end of the whole run is an error.
+    /// Measures once. A failure of the point gives a failed sample; only the end of the whole run is an error.
     /// `residency` gives the connections to use when no more than so many can be made.
-    pub(super) fn take<'r>(&mut self, point: &Point, residency: impl Fn(u32) -> Residency<'r>) -> Result<Row> {
+    pub(super) fn take<'r>(&mut self, point: &Point, residency: impl Fn(u32) -> Residency<'r>) -> Result<Sample> {
         loop {
             interrupt::check()?;
-            let mut row = self.measurer.origin(point);
-            row.set_point(point);
-            row.set("started_at", folder::now());
+            let mut sample = self.measurer.origin(point);
+            sample.set_point(point);
+            sample.started_at = folder::now();
             let wanted = residency(self.ceiling.as_ref().map_or(u32::MAX, |(most, _)| *most));
-            let mut measured = row.clone();
+            let mut measured = sample.clone();
             let error = match &self.ceiling {
                 Some((most, error)) if wanted.connections > *most => error.clone().kind(Kind::Failed),
                 _ => match self.measurer.measure(point, wanted, &mut measured) {
                     Ok(()) => {
-                        measured.set("status", "ok");
+                        measured.status = Some(Status::Ok);
                         return Ok(measured);
                     }
                     Err(error) => error,
@@ -197,24 +226,24 @@ impl<'a> Sweep<'a> {
                     if !self.measurer.recover().inspect_err(|_| self.progress.say(format_args!("error: {error}")))? {
                         return Err(error);
                     }
-                    self.progress.say(format_args!("warning: {}; the agents were started again", error.message));
+                    self.progress.say(format_args!("warning: {}; the agents were started again", error.summary()));
                 }
                 Kind::Interrupted => return Err(error),
                 Kind::Failed | Kind::Input => {
                     self.progress.say(format_args!("error: {}: {error}", point.describe()));
-                    row.set("status", "failed");
-                    row.set("error", error.message);
-                    return Ok(row);
+                    sample.status = Some(Status::Failed);
+                    sample.error = error.summary();
+                    return Ok(sample);
                 }
             }
         }
     }
 
-    pub(super) fn store(&mut self, point: &Point, repeat: u32, mut row: Row) -> Result<()> {
-        row.set("repeat", repeat);
-        self.ledger.add(&row)?;
-        let outcome = row.figure("mops").map_or("failed".into(), |mops| format!("{} Mops", significant(mops, 4)));
-        self.progress.done(format!("{}: {outcome} {}", point.describe(), row.get("warnings")).trim_end());
+    pub(super) fn store(&mut self, point: &Point, repeat: u32, mut sample: Sample) -> Result<()> {
+        sample.repeat = Some(repeat);
+        self.ledger.add(&sample)?;
+        let outcome = sample.mops.map_or("failed".into(), |mops| format!("{} Mops", significant(mops, 4)));
+        self.progress.done(format!("{}: {outcome} {}", point.describe(), warning::join(&sample.warnings)).trim_end());
         Ok(())
     }
 }

@@ -2,12 +2,11 @@
 
 use super::runner::{NOTABLE, Sweep};
 use super::{Plan, Residency};
-use crate::apps;
+use crate::apps::dispatch;
 use crate::base::Result;
 use crate::experiment::Choices;
-use crate::results::folder::CONTROL;
 use crate::workload::point::MAX_WINDOW;
-use crate::workload::{Chosen, Limit, Point, Warning, warning};
+use crate::workload::{Chosen, Limit, Point, Warning};
 
 const PROBE: &str = "saturation";
 /// Far more requests in flight outgrow the NIC's caches by themselves.
@@ -61,12 +60,14 @@ impl Sweep<'_> {
     pub(super) fn probe(&mut self, series: &Point, counts: &[u32]) -> Result<Option<Saturation>> {
         let window = 2 * series.window;
         let doubled = |count| Point { window, resident: Chosen::EXACT, ..series.with_connections(count) };
-        if !series.has_window() || u64::from(window) > MAX_WINDOW || apps::validate(&doubled(1), usize::MAX).is_err() {
+        if !series.has_window()
+            || u64::from(window) > MAX_WINDOW
+            || dispatch::validate(&doubled(1), usize::MAX).is_err()
+        {
             return Ok(None);
         }
-        let is_full_load = |&count: &u32| {
-            !warning::split(self.measurer.origin(&doubled(count)).get("warnings")).contains(&Warning::ReducedLoad)
-        };
+        let is_full_load =
+            |&count: &u32| !self.measurer.origin(&doubled(count)).warnings.contains(&Warning::ReducedLoad);
         let count = counts.iter().copied().find(is_full_load).unwrap_or(counts[counts.len() - 1]);
         let pair = [Point { window: series.window, ..doubled(count) }, doubled(count)];
         if !self.measurer.can_hold(&Plan::of(&pair))? {
@@ -77,10 +78,10 @@ impl Sweep<'_> {
             for point in order.map(|index| &pair[index]) {
                 if self.ledger.control(PROBE, "", point).len() <= round {
                     self.progress.expect(1);
-                    let mut row =
+                    let mut sample =
                         self.take(point, |_| Residency { serves: &pair, connections: count, fresh: false })?;
-                    row.set(CONTROL, PROBE);
-                    self.store(point, round as u32, row)?;
+                    sample.control = PROBE.into();
+                    self.store(point, round as u32, sample)?;
                 }
             }
             saturation = self.saturation_of(&pair);

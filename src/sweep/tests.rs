@@ -1,6 +1,9 @@
 use super::*;
-use crate::base::{Error, Kind};
+use crate::base::{Error, Kind, Result};
 use crate::experiment::{Experiment, Overrides};
+use crate::results::record::{RunRecord, TestbedRecord};
+use crate::results::sample::Sample;
+use crate::workload::Point;
 
 /// A device with a knee at 300 connections, which records what it is asked.
 #[derive(Default)]
@@ -12,11 +15,11 @@ struct Fake {
 }
 
 impl Measure for Fake {
-    fn origin(&self, _point: &Point) -> Row {
-        Row::default()
+    fn origin(&self, _point: &Point) -> Sample {
+        Sample::default()
     }
 
-    fn measure(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
+    fn measure(&mut self, point: &Point, residency: Residency, sample: &mut Sample) -> Result<()> {
         if let Some(made) = self.most_qps.filter(|&most| residency.connections > most) {
             return Err(Error::new(Kind::Exhausted { made }, "out of QPs"));
         }
@@ -25,12 +28,13 @@ impl Measure for Fake {
         }
         self.asked.push((point.connections, residency.connections));
         let level = if point.connections <= 300 { 10.0 } else { 3.0 };
-        row.set_figure("mops", if self.window_bound { level * f64::from(point.window) } else { level });
+        sample.resident_qps = Some(residency.connections);
+        sample.mops = Some(if self.window_bound { level * f64::from(point.window) } else { level });
         Ok(())
     }
 
-    fn hosts(&self, _points: &[Point]) -> Value {
-        Value::Null
+    fn hosts(&self, _points: &[Point]) -> TestbedRecord {
+        TestbedRecord::default()
     }
 
     fn is_instant(&self) -> bool {
@@ -101,8 +105,20 @@ fn resuming_at_any_moment_measures_each_repeat_once() {
 }
 
 #[test]
+fn a_grid_that_grows_marks_the_rows_that_have_more_resident_qps() {
+    for (resident, marked) in [("resident=max", 2), ("resident=exact", 0), ("resident=4096", 0)] {
+        let folder = tempfile::tempdir().unwrap();
+        for counts in ["connections=16,64", "connections=16,64,128"] {
+            sweep(&mut Fake::default(), &folder, &[resident, counts]).unwrap();
+        }
+        assert_eq!(samples(&folder).matches("resident-varies").count(), marked, "{resident}");
+    }
+}
+
+#[test]
 fn resume_takes_a_larger_grid_and_more_repeats_only() {
-    let record = serde_json::json!({"experiment": experiment(&["batch=1,4"]).record()});
+    let mut record = RunRecord::default();
+    record.experiment = Some(experiment(&["batch=1,4"]).record());
     let verdict = |sets: &[&str]| {
         resume::check_experiment(&record, &experiment(&[&["batch=1,4"], sets].concat())).map_err(|e| e.message)
     };

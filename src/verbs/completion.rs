@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
-use super::{Device, Plain, created};
+use super::Device;
+use super::ffi::{Plain, check_destroyed, created};
 use crate::base::{Context, Error, Result};
 
 pub struct CompletionQueue {
@@ -62,7 +63,8 @@ impl CompletionQueue {
 impl Drop for CompletionQueue {
     fn drop(&mut self) {
         // SAFETY: every QP that uses the queue holds an Rc to it, so none is left.
-        unsafe { ibv_destroy_cq(self.raw.as_ptr()) };
+        let status = unsafe { ibv_destroy_cq(self.raw.as_ptr()) };
+        check_destroyed(status, "a completion queue", || self.device.clone());
     }
 }
 
@@ -88,7 +90,7 @@ impl Completion {
         self.0.src_qp
     }
 
-    /// For UD this includes [`super::GRH_BYTES`].
+    /// For UD this includes the room for a routing header.
     #[inline(always)]
     pub fn received_bytes(&self) -> u32 {
         self.0.byte_len

@@ -8,8 +8,9 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
+use super::Address;
+use super::ffi::{check_destroyed, created};
 use super::tuning::Tuning;
-use super::{Address, created};
 use crate::base::{Context, Error, Result};
 use crate::host::Nic;
 use crate::workload::QueueTuning;
@@ -93,18 +94,22 @@ impl Device {
 
     /// Fails if the device has reported a fault outside any completion. It makes system calls, and never blocks.
     pub fn check_events(&self) -> Result<()> {
+        use ibv_event_type::*;
+        let faults = [
+            (IBV_EVENT_CQ_ERR as u32, "a completion queue overran"),
+            (IBV_EVENT_QP_FATAL as u32, "a QP had a fatal error"),
+            (IBV_EVENT_QP_REQ_ERR as u32, "a peer sent an invalid request"),
+            (IBV_EVENT_QP_ACCESS_ERR as u32, "a peer's request broke the access rules"),
+            (IBV_EVENT_DEVICE_FATAL as u32, "the device had a fatal error"),
+            (IBV_EVENT_PORT_ERR as u32, "a port went down"),
+            (IBV_EVENT_SRQ_ERR as u32, "a shared receive queue failed"),
+        ];
         while let Some(event) = self.next_event() {
-            let fault = match event {
-                0 => "a completion queue overran",
-                1 => "a QP had a fatal error",
-                2 => "a peer sent an invalid request",
-                3 => "a peer's request broke the access rules",
-                8 => "the device had a fatal error",
-                10 => "a port went down",
-                14 => "a shared receive queue failed",
-                _ => continue,
-            };
-            return Err(Error::failed(format!("{} reports that {fault}", self.name)).help("see `dmesg` on that host"));
+            if let Some((_, fault)) = faults.iter().find(|(known, _)| *known == event) {
+                return Err(
+                    Error::failed(format!("{} reports that {fault}", self.name)).help("see `dmesg` on that host")
+                );
+            }
         }
         Ok(())
     }
@@ -130,13 +135,13 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         self.tuning = None;
-        // SAFETY: every child holds an Rc to this device, so none is left.
+        // SAFETY: every child holds an Rc to this device, even one that could not be destroyed, so none is left.
         unsafe {
             for (_, handle) in self.handles.get_mut() {
-                ibv_destroy_ah(handle.as_ptr());
+                check_destroyed(ibv_destroy_ah(handle.as_ptr()), "an address handle", || ());
             }
-            ibv_dealloc_pd(self.domain.as_ptr());
-            ibv_close_device(self.context.as_ptr());
+            check_destroyed(ibv_dealloc_pd(self.domain.as_ptr()), "a protection domain", || ());
+            check_destroyed(ibv_close_device(self.context.as_ptr()), "a device context", || ());
         }
     }
 }

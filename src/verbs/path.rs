@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::net::Ipv6Addr;
-use std::ptr::NonNull;
 
 use rdma_sys::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Plain, created, with_neighbour};
-use crate::base::{Context, Error, Result};
+use super::ffi::Plain;
+use crate::base::Error;
+
+/// All datagram QPs share it. The top bit would mark a privileged key.
+pub(super) const QKEY: u32 = 0x0c11_ff00;
 
 /// A port, as its peers name it. RoCE has no LID.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,31 +68,13 @@ impl Path {
 
     /// Adds both ends, and the usual remedy, to a failure to resolve a peer.
     pub(super) fn unreachable(&self, peer: Address, error: Error) -> Error {
-        error.at(format_args!("from {} (index {}) to {peer}", self.local, self.gid_index)).help(
+        let error = error.at(format_args!("from {} (index {}) to {peer}", self.local, self.gid_index));
+        if error.errno == Some(libc::ENOMEM) {
+            return error.help("the driver is out of memory; lower `connections`, and see `dmesg` on that host");
+        }
+        error.help(
             "check `gid_index`, and that the peer's address has a route, a VLAN and a neighbour entry (`ip neigh`) \
              on this port's interface",
         )
-    }
-}
-
-/// An address handle, valid as long as the device that made it.
-#[derive(Clone, Copy)]
-pub struct Destination {
-    pub(super) handle: NonNull<ibv_ah>,
-}
-
-impl Device {
-    /// The handle for a peer, made on first use. A device serves one path.
-    pub fn destination(&self, path: &Path, peer: Address) -> Result<Destination> {
-        if let Some(&(_, handle)) = self.handles.borrow().iter().find(|(known, _)| *known == peer) {
-            return Ok(Destination { handle });
-        }
-        // SAFETY: the domain is allocated, and the attributes are only read.
-        let create = || created(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut path.attributes(peer)) });
-        let handle = with_neighbour(create)
-            .cannot(format_args!("create an address handle on {}", self.name))
-            .map_err(|error| path.unreachable(peer, error))?;
-        self.handles.borrow_mut().push((peer, handle));
-        Ok(Destination { handle })
     }
 }

@@ -4,7 +4,8 @@ use std::net::Ipv6Addr;
 
 use rdma_sys::*;
 
-use super::{Device, Plain, succeeded};
+use super::Device;
+use super::ffi::{Plain, succeeded};
 use crate::base::{Context, Result};
 use crate::host::nic::{Gid, Limits, LinkLayer, state_problem};
 use crate::host::partition::PartitionKey;

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use rdma_sys::*;
 
 use super::footprint::Footprint;
-use super::{QueuePair, Requests};
+use super::{Addressing, Requests};
 use crate::base::{Error, Result};
 
 /// A borrowed QP. It cannot leave its thread, so no two posts overlap.
@@ -14,18 +14,24 @@ use crate::base::{Error, Result};
 pub struct Poster<'a> {
     raw: NonNull<ibv_qp>,
     footprint: Footprint,
-    _owner: PhantomData<&'a QueuePair>,
+    _owner: PhantomData<&'a ibv_qp>,
 }
 
-impl<'a> Poster<'a> {
+impl Poster<'_> {
+    /// # Safety
+    /// The QP must outlive the poster, and `footprint` must be that QP's.
     #[inline(always)]
-    pub(super) fn new(raw: NonNull<ibv_qp>, footprint: Footprint, _owner: &'a QueuePair) -> Self {
+    pub(super) unsafe fn new(raw: NonNull<ibv_qp>, footprint: Footprint) -> Self {
         Self { raw, footprint, _owner: PhantomData }
     }
 
     /// Posts the chain that starts at `first`, with one doorbell.
     #[inline(always)]
-    pub fn post(&self, requests: &Requests, first: usize) -> Result<()> {
+    pub fn post<A: Addressing>(&self, requests: &Requests<A>, first: usize) -> Result<()> {
+        // SAFETY: the QP is borrowed, and so alive. Neither field ever changes.
+        let (qp_type, context) = unsafe { ((*self.raw.as_ptr()).qp_type, (*self.raw.as_ptr()).context) };
+        // The provider takes a request's address for whatever the QP's type calls for, which may be a pointer.
+        assert!(requests.suit(qp_type, context), "the requests were addressed for another kind of QP");
         let mut refused = std::mem::MaybeUninit::uninit();
         // SAFETY: the QP is borrowed, and so alive. The chain stays within `requests`, whose buffers lie in its
         // registered region, and the provider copies it before returning. `refused` is only written.
@@ -53,6 +59,6 @@ impl<'a> Poster<'a> {
     pub(super) fn refused(&self, status: i32) -> Error {
         // SAFETY: the QP is borrowed, and so alive.
         let number = unsafe { (*self.raw.as_ptr()).qp_num };
-        Error::failed(format!("cannot post to QP {number}: {}", std::io::Error::from_raw_os_error(status.abs())))
+        Error::cannot(format_args!("post to QP {number}"), &std::io::Error::from_raw_os_error(status.abs()))
     }
 }

@@ -5,38 +5,35 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
+use super::ffi::{Plain, check_destroyed, created, succeeded, with_neighbour};
 use super::footprint::Footprint;
-use super::{
-    Access, Address, CompletionQueue, Path, Plain, Poster, Receives, Requests, SharedReceiveQueue, created, succeeded,
-    with_neighbour,
-};
+use super::path::QKEY;
+use super::{Access, Address, Addressing, CompletionQueue, Path, Poster, Receives, Requests, SharedReceiveQueue};
 use crate::base::{Context, Error, Kind, Result};
-use crate::workload::queue::{Service, Shape};
+use crate::workload::queue::{QpCapacity, QpType};
 
-/// All datagram QPs share it. The top bit would mark a privileged key.
-pub(super) const QKEY: u32 = 0x0c11_ff00;
 const RETRIES: u8 = 7;
 /// A sender waits 0.64 ms for a receive, and tries for ever. The worker's progress deadline ends that.
 const RNR_TIMER: u8 = 12;
 const RNR_RETRIES: u8 = 7;
 
 /// The operations that qpcliff may post on a QP.
-fn operations(service: Service, has_atomics: bool) -> ibv_qp_create_send_ops_flags {
+fn operations(qp_type: QpType, has_atomics: bool) -> ibv_qp_create_send_ops_flags {
     type With = ibv_qp_create_send_ops_flags;
     let sends = With::IBV_QP_EX_WITH_SEND | With::IBV_QP_EX_WITH_SEND_WITH_IMM;
     let writes = With::IBV_QP_EX_WITH_RDMA_WRITE | With::IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
     let atomics = With::IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | With::IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
-    match service {
-        Service::Datagram => sends,
-        Service::Unreliable => sends | writes,
-        Service::Reliable if has_atomics => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ | atomics,
-        Service::Reliable => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ,
+    match qp_type {
+        QpType::Datagram => sends,
+        QpType::Unreliable => sends | writes,
+        QpType::Reliable if has_atomics => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ | atomics,
+        QpType::Reliable => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ,
     }
 }
 
 /// What a family of QPs shares.
 pub struct Queues {
-    service: Service,
+    qp_type: QpType,
     shared: Option<Rc<SharedReceiveQueue>>,
     send: Rc<CompletionQueue>,
     receive: Rc<CompletionQueue>,
@@ -51,41 +48,41 @@ pub struct QueuePair {
 
 impl Queues {
     pub fn new(
-        service: Service,
+        qp_type: QpType,
         send: &Rc<CompletionQueue>,
         receive: &Rc<CompletionQueue>,
         shared: Option<&Rc<SharedReceiveQueue>>,
     ) -> Rc<Self> {
-        Rc::new(Self { service, shared: shared.cloned(), send: send.clone(), receive: receive.clone() })
+        Rc::new(Self { qp_type, shared: shared.cloned(), send: send.clone(), receive: receive.clone() })
     }
 
-    /// A QP in the reset state, and the shape that it was granted.
-    pub fn create(self: &Rc<Self>, shape: Shape) -> Result<(QueuePair, Shape)> {
+    /// A QP in the reset state, and the capacity that it was granted.
+    pub fn create(self: &Rc<Self>, capacity: QpCapacity) -> Result<(QueuePair, QpCapacity)> {
         let device = &self.send.device;
         let mut wanted = ibv_qp_init_attr::zeroed();
         (wanted.send_cq, wanted.recv_cq) = (self.send.raw.as_ptr(), self.receive.raw.as_ptr());
         wanted.srq = self.shared.as_ref().map_or(null_mut(), |shared| shared.raw.as_ptr());
-        wanted.qp_type = match self.service {
-            Service::Reliable => ibv_qp_type::IBV_QPT_RC,
-            Service::Unreliable => ibv_qp_type::IBV_QPT_UC,
-            Service::Datagram => ibv_qp_type::IBV_QPT_UD,
+        wanted.qp_type = match self.qp_type {
+            QpType::Reliable => ibv_qp_type::IBV_QPT_RC,
+            QpType::Unreliable => ibv_qp_type::IBV_QPT_UC,
+            QpType::Datagram => ibv_qp_type::IBV_QPT_UD,
         };
-        let receive_depth = if self.shared.is_some() { 0 } else { shape.receive_depth };
+        let receive_depth = if self.shared.is_some() { 0 } else { capacity.receive_depth };
         wanted.cap = ibv_qp_cap {
-            max_send_wr: if device.tuning.is_some() { shape.tuned_send_depth() } else { shape.send_depth.max(1) },
+            max_send_wr: if device.tuning.is_some() { capacity.tuned_send_depth() } else { capacity.send_depth.max(1) },
             max_recv_wr: receive_depth,
             max_send_sge: 1,
             max_recv_sge: receive_depth.min(1),
-            max_inline_data: shape.inline_bytes,
+            max_inline_data: capacity.inline_bytes,
         };
         // SAFETY: the domain and the queues are alive, and the new QP keeps them so.
         let created = unsafe {
             match &device.tuning {
-                Some(tuning) => tuning.create_qp(&mut wanted, operations(self.service, device.has_atomics)),
+                Some(tuning) => tuning.create_qp(&mut wanted, operations(self.qp_type, device.has_atomics)),
                 None => created(ibv_create_qp(device.domain.as_ptr(), &mut wanted)),
             }
         };
-        let raw = created.map_err(|cause| self.cannot_create(shape, &cause))?;
+        let raw = created.map_err(|cause| self.cannot_create(capacity, &cause))?;
         let footprint = match device.tuning.as_ref().and_then(|tuning| tuning.rings.borrow_mut().of_last_qp()) {
             // SAFETY: only libmlx5 gets rings from that memory, and this is the QP that it has just made.
             Some(memory) => unsafe { Footprint::of_mlx5(raw, &memory) },
@@ -93,16 +90,19 @@ impl Queues {
             None => Footprint::Unknown,
         };
         let cap = wanted.cap;
-        let granted =
-            Shape { send_depth: cap.max_send_wr, receive_depth: cap.max_recv_wr, inline_bytes: cap.max_inline_data };
+        let granted = QpCapacity {
+            send_depth: cap.max_send_wr,
+            receive_depth: cap.max_recv_wr,
+            inline_bytes: cap.max_inline_data,
+        };
         Ok((QueuePair { raw, footprint, send_depth: granted.send_depth, queues: self.clone() }, granted))
     }
 
-    fn cannot_create(&self, Shape { send_depth, inline_bytes, .. }: Shape, cause: &std::io::Error) -> Error {
-        let (service, device) = (self.service, &self.send.device.name);
-        let details = format!("{service}, {send_depth} sends, {inline_bytes} B inline");
-        let error = Error::failed(format!("cannot create a QP on {device} ({details}): {cause}"));
-        match cause.raw_os_error() {
+    fn cannot_create(&self, QpCapacity { send_depth, inline_bytes, .. }: QpCapacity, cause: &std::io::Error) -> Error {
+        let (qp_type, device) = (self.qp_type, &self.send.device.name);
+        let details = format!("{qp_type}, {send_depth} sends, {inline_bytes} B inline");
+        let error = Error::cannot(format_args!("create a QP on {device} ({details})"), cause);
+        match error.errno {
             Some(libc::ENOMEM | libc::ENOSPC | libc::EAGAIN | libc::EBUSY) => error.kind(Kind::Exhausted { made: 0 }).help(
                 "the device is out of QPs, or the process out of locked memory; lower `connections` or raise `ulimit -l`",
             ),
@@ -136,33 +136,35 @@ impl QueuePair {
         (attributes.qp_state, attributes.port_num) = (ibv_qp_state::IBV_QPS_INIT, path.port);
         attributes.pkey_index = path.pkey_index;
         let port = Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_PORT;
-        if self.queues.service == Service::Datagram {
-            attributes.qkey = QKEY;
-            self.modify(&mut attributes, port | Mask::IBV_QP_QKEY, "INIT")?;
-            attributes.qp_state = ibv_qp_state::IBV_QPS_RTR;
-            self.modify(&mut attributes, Mask::IBV_QP_STATE, "RTR")?;
-            attributes.qp_state = ibv_qp_state::IBV_QPS_RTS;
-            return self.modify(&mut attributes, Mask::IBV_QP_SQ_PSN, "RTS");
-        }
-        attributes.qp_access_flags = access.remote_flags();
-        if self.queues.service == Service::Unreliable {
-            attributes.qp_access_flags &= ibv_access_flags::IBV_ACCESS_REMOTE_WRITE.0;
-        }
+        attributes.qp_access_flags = match self.queues.qp_type {
+            QpType::Reliable => access.remote_flags(),
+            QpType::Unreliable => access.remote_flags() & ibv_access_flags::IBV_ACCESS_REMOTE_WRITE.0,
+            QpType::Datagram => {
+                attributes.qkey = QKEY;
+                self.modify(&mut attributes, port | Mask::IBV_QP_QKEY, "INIT")?;
+                attributes.qp_state = ibv_qp_state::IBV_QPS_RTR;
+                self.modify(&mut attributes, Mask::IBV_QP_STATE, "RTR")?;
+                attributes.qp_state = ibv_qp_state::IBV_QPS_RTS;
+                return self.modify(&mut attributes, Mask::IBV_QP_SQ_PSN, "RTS");
+            }
+        };
         self.modify(&mut attributes, port | Mask::IBV_QP_ACCESS_FLAGS, "INIT")
     }
 
     /// Connects an initialised QP; a datagram QP needs nothing. Both ends count packets from 0.
     pub fn connect(&mut self, path: &Path, peer: Address, peer_qp: u32) -> Result<()> {
         type Mask = ibv_qp_attr_mask;
-        if self.queues.service == Service::Datagram {
-            return Ok(());
-        }
+        let is_acknowledged = match self.queues.qp_type {
+            QpType::Reliable => true,
+            QpType::Unreliable => false,
+            QpType::Datagram => return Ok(()),
+        };
         let mut attributes = ibv_qp_attr::zeroed();
         let mut to_receive = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
         let mut to_send = Mask::IBV_QP_SQ_PSN;
         (attributes.ah_attr, attributes.dest_qp_num) = (path.attributes(peer), peer_qp);
         attributes.path_mtu = path.mtu_bytes.clamp(256, 4096).ilog2() - 7;
-        if self.queues.service == Service::Reliable {
+        if is_acknowledged {
             (attributes.max_dest_rd_atomic, attributes.min_rnr_timer) = (path.rd_atomic, RNR_TIMER);
             to_receive |= Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER;
             (attributes.max_rd_atomic, attributes.timeout) = (path.rd_atomic, path.ack_timeout);
@@ -178,12 +180,13 @@ impl QueuePair {
 
     #[inline(always)]
     pub fn poster(&self) -> Poster<'_> {
-        Poster::new(self.raw, self.footprint, self)
+        // SAFETY: the poster borrows this QP, which therefore outlives it.
+        unsafe { Poster::new(self.raw, self.footprint) }
     }
 
     /// Posts the chain that starts at `first`, with one doorbell.
     #[inline(always)]
-    pub fn post(&self, requests: &Requests, first: usize) -> Result<()> {
+    pub fn post<A: Addressing>(&self, requests: &Requests<A>, first: usize) -> Result<()> {
         self.poster().post(requests, first)
     }
 
@@ -206,6 +209,7 @@ impl QueuePair {
 impl Drop for QueuePair {
     fn drop(&mut self) {
         // SAFETY: it is destroyed once, before the queues that it keeps alive.
-        unsafe { ibv_destroy_qp(self.raw.as_ptr()) };
+        let status = unsafe { ibv_destroy_qp(self.raw.as_ptr()) };
+        check_destroyed(status, "a QP", || self.queues.clone());
     }
 }

@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
-use super::{Completions, Device, Plain, Region, created};
+use super::ffi::{Plain, check_destroyed, created};
+use super::{Completions, Device, Region};
 use crate::base::{Context, Result};
 
 pub struct SharedReceiveQueue {
     pub(super) raw: NonNull<ibv_srq>,
-    _device: Rc<Device>,
+    device: Rc<Device>,
 }
 
 impl SharedReceiveQueue {
@@ -21,14 +22,15 @@ impl SharedReceiveQueue {
         let raw = created(unsafe { ibv_create_srq(device.queue_domain(), &mut wanted) })
             .cannot(format_args!("create a shared receive queue of {depth} on {}", device.name))
             .map_err(|error| error.help("set `srq = false`"))?;
-        Ok(Rc::new(Self { raw, _device: device.clone() }))
+        Ok(Rc::new(Self { raw, device: device.clone() }))
     }
 }
 
 impl Drop for SharedReceiveQueue {
     fn drop(&mut self) {
         // SAFETY: every QP that uses the queue holds an Rc to it, so none is left.
-        unsafe { ibv_destroy_srq(self.raw.as_ptr()) };
+        let status = unsafe { ibv_destroy_srq(self.raw.as_ptr()) };
+        check_destroyed(status, "a shared receive queue", || self.device.clone());
     }
 }
 

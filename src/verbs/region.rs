@@ -8,9 +8,10 @@ use std::sync::Arc;
 use rdma_sys::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Device, created};
+use super::Device;
+use super::ffi::{check_destroyed, created};
 use crate::base::units::bytes;
-use crate::base::{Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::host::memory::Memory;
 use crate::host::process;
 use crate::workload::Pages;
@@ -36,7 +37,7 @@ pub struct Region {
     pieces: Vec<NonNull<ibv_mr>>,
     piece_bytes: usize,
     memory: Arc<Memory>,
-    _device: Rc<Device>,
+    pub(super) device: Rc<Device>,
 }
 
 /// A place in a peer's memory.
@@ -82,7 +83,7 @@ impl Region {
         access: Access,
     ) -> Result<Rc<Self>> {
         assert!(pieces * piece_bytes <= size_of_val(memory.words()), "the pieces lie outside the memory");
-        let mut region = Self { pieces: Vec::with_capacity(pieces), piece_bytes, memory, _device: device.clone() };
+        let mut region = Self { pieces: Vec::with_capacity(pieces), piece_bytes, memory, device: device.clone() };
         let flags = ibv_access_flags::IBV_ACCESS_LOCAL_WRITE.0 | access.remote_flags();
         for piece in 0..pieces {
             let start = region.address() + (piece * piece_bytes) as u64;
@@ -96,16 +97,8 @@ impl Region {
                     ibv_reg_mr(device.domain.as_ptr(), start as _, piece_bytes, flags as _)
                 }
             });
-            region.pieces.push(registered.map_err(|cause| {
-                let what = format!("cannot register {} on {}", bytes((pieces * piece_bytes) as u64), device.name);
-                match process::raise_locked_memory() {
-                    Some(limit) => {
-                        Error::failed(format!("{what}: {cause}; the locked-memory limit is {}", bytes(limit)))
-                            .help("run `ulimit -l unlimited` there, or lower `memory`")
-                    }
-                    None => Error::failed(format!("{what}: {cause}")).help("lower `memory` or `regions`"),
-                }
-            })?);
+            let action = format_args!("register {} on {}", bytes((pieces * piece_bytes) as u64), device.name);
+            region.pieces.push(registered.cannot(action).map_err(with_remedy)?);
         }
         Ok(Rc::new(region))
     }
@@ -138,6 +131,19 @@ impl Region {
     }
 }
 
+/// Adds the remedy to a failed registration.
+fn with_remedy(error: Error) -> Error {
+    match (error.errno, process::raise_locked_memory()) {
+        (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => error
+            .followed_by(format_args!("; the locked-memory limit is {}", bytes(limit)))
+            .help("run `ulimit -l unlimited` there, or lower `memory`"),
+        (Some(libc::EINVAL | libc::EOPNOTSUPP), _) => {
+            error.help("set `relaxed_ordering = false`, or see `dmesg` on that host")
+        }
+        _ => error.help("lower `memory` or `regions`"),
+    }
+}
+
 impl Deref for Region {
     type Target = Memory;
 
@@ -150,7 +156,8 @@ impl Drop for Region {
     fn drop(&mut self) {
         for piece in &self.pieces {
             // SAFETY: each is deregistered once. After that the NIC cannot reach the memory, which is unmapped next.
-            unsafe { ibv_dereg_mr(piece.as_ptr()) };
+            let status = unsafe { ibv_dereg_mr(piece.as_ptr()) };
+            check_destroyed(status, "a memory region", || (self.memory.clone(), self.device.clone()));
         }
     }
 }

@@ -1,14 +1,16 @@
 //! Send requests that are built and linked once, so that only what varies is written while measuring.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
 use rdma_sys::*;
 
-use super::queue_pair::QKEY;
-use super::{Destination, Plain, Region, Remote};
+use super::ffi::Plain;
+use super::path::QKEY;
+use super::{Destination, Region, Remote};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
@@ -21,6 +23,15 @@ pub enum Operation {
     CompareSwap { compare: u64, swap: u64 },
 }
 
+/// A request's local buffer, within the region of its list.
+#[derive(Clone, Copy)]
+pub struct Payload {
+    pub offset: usize,
+    pub len: u32,
+    /// Whether the CPU copies it into the work request.
+    pub inline: bool,
+}
+
 /// Aligned, so that all that a post reads of `work` lies in one cache line.
 #[repr(C, align(64))]
 struct Request {
@@ -28,17 +39,53 @@ struct Request {
     buffer: ibv_sge,
 }
 
-/// Requests whose buffers lie in one region.
-pub struct Requests {
-    /// Never resized, since requests point at their buffers and at each other.
-    list: Box<[UnsafeCell<Request>]>,
-    region: Rc<Region>,
+/// How requests name where they go. The two ways share one union in `ibv_send_wr`, so a list keeps to one.
+#[expect(private_bounds, reason = "no other way of addressing may be added from outside")]
+pub trait Addressing: Sealed {}
+
+trait Sealed {
+    const IS_DATAGRAM: bool;
 }
 
-impl Requests {
-    pub fn new(region: &Rc<Region>, count: usize) -> Self {
+/// The QP knows its peer, and a request names at most a place in the peer's memory.
+pub enum Connected {}
+
+/// Each request names an address handle and a QP.
+pub enum Datagram {}
+
+impl Addressing for Connected {}
+impl Addressing for Datagram {}
+
+impl Sealed for Connected {
+    const IS_DATAGRAM: bool = false;
+}
+
+impl Sealed for Datagram {
+    const IS_DATAGRAM: bool = true;
+}
+
+/// Requests whose buffers lie in one region.
+pub struct Requests<A> {
+    /// Never resized, since requests point at their buffers and at each other.
+    list: Box<[UnsafeCell<Request>]>,
+    /// It keeps its device alive, and with that every address handle that a request may name.
+    region: Rc<Region>,
+    addressing: PhantomData<A>,
+}
+
+impl<A: Addressing> Requests<A> {
+    fn blank(region: &Rc<Region>, count: usize) -> Self {
         let blank = || UnsafeCell::new(Request { work: ibv_send_wr::zeroed(), buffer: ibv_sge::zeroed() });
-        Self { list: (0..count).map(|_| blank()).collect(), region: region.clone() }
+        Self { list: (0..count).map(|_| blank()).collect(), region: region.clone(), addressing: PhantomData }
+    }
+
+    /// Whether a QP of this type and context may take them.
+    #[inline(always)]
+    pub(super) fn suit(&self, qp_type: ibv_qp_type::Type, context: *mut ibv_context) -> bool {
+        match A::IS_DATAGRAM {
+            true => qp_type == ibv_qp_type::IBV_QPT_UD && context == self.region.device.context.as_ptr(),
+            false => qp_type != ibv_qp_type::IBV_QPT_UD,
+        }
     }
 
     #[inline(always)]
@@ -52,30 +99,30 @@ impl Requests {
         unsafe { &raw mut (*self.list[first].get()).work }
     }
 
-    /// Sets what a request does and its local buffer, and leaves it unsignalled.
+    /// Sets all of a request but where it goes, and leaves it unsignalled.
     #[inline]
-    pub fn set(&mut self, index: usize, operation: Operation, offset: usize, len: u32, inline: bool) {
+    fn fill(&mut self, index: usize, operation: Operation, payload: Payload) -> &mut ibv_send_wr {
         use ibv_wr_opcode::*;
-        let buffer = self.region.entry(offset, len);
+        let buffer = self.region.entry(payload.offset, payload.len);
         let request = self.list[index].get_mut();
         request.buffer = buffer;
         let work = &mut request.work;
+        work.sg_list = &raw mut request.buffer;
         // Some devices take a length of 0 for 2 GiB, so an empty message has no buffer.
-        (work.sg_list, work.num_sge) = (&raw mut request.buffer, i32::from(len > 0));
-        work.send_flags = if inline && len > 0 { ibv_send_flags::IBV_SEND_INLINE.0 } else { 0 };
-        let (opcode, immediate, operands) = match operation {
-            Operation::Read => (IBV_WR_RDMA_READ, 0, None),
-            Operation::Write => (IBV_WR_RDMA_WRITE, 0, None),
-            Operation::WriteImmediate(value) => (IBV_WR_RDMA_WRITE_WITH_IMM, value, None),
-            Operation::Send => (IBV_WR_SEND, 0, None),
-            Operation::SendImmediate(value) => (IBV_WR_SEND_WITH_IMM, value, None),
-            Operation::FetchAdd(addend) => (IBV_WR_ATOMIC_FETCH_AND_ADD, 0, Some((addend, 0))),
-            Operation::CompareSwap { compare, swap } => (IBV_WR_ATOMIC_CMP_AND_SWP, 0, Some((compare, swap))),
+        work.num_sge = i32::from(payload.len > 0);
+        work.send_flags = if payload.inline && payload.len > 0 { ibv_send_flags::IBV_SEND_INLINE.0 } else { 0 };
+        let (opcode, immediate) = match operation {
+            Operation::Read => (IBV_WR_RDMA_READ, 0),
+            Operation::Write => (IBV_WR_RDMA_WRITE, 0),
+            Operation::WriteImmediate(value) => (IBV_WR_RDMA_WRITE_WITH_IMM, value),
+            Operation::Send => (IBV_WR_SEND, 0),
+            Operation::SendImmediate(value) => (IBV_WR_SEND_WITH_IMM, value),
+            Operation::FetchAdd(_) => (IBV_WR_ATOMIC_FETCH_AND_ADD, 0),
+            Operation::CompareSwap { .. } => (IBV_WR_ATOMIC_CMP_AND_SWP, 0),
         };
-        (work.opcode, work.imm_data_invalidated_rkey_union.imm_data) = (opcode, immediate.to_be());
-        if let Some((compare_add, swap)) = operands {
-            work.wr.atomic = atomic_t { remote_addr: 0, compare_add, swap, rkey: 0 };
-        }
+        work.opcode = opcode;
+        work.imm_data_invalidated_rkey_union.imm_data = immediate.to_be();
+        work
     }
 
     /// Asks for a completion that carries `id`.
@@ -92,6 +139,28 @@ impl Requests {
         for index in range.clone() {
             self.work(index).next = if index + 1 < range.end { self.chain(index + 1) } else { null_mut() };
         }
+    }
+}
+
+impl Requests<Connected> {
+    pub fn connected(region: &Rc<Region>, count: usize) -> Self {
+        Self::blank(region, count)
+    }
+
+    /// Sets what a request does and its local buffer, and leaves it unsignalled.
+    #[inline]
+    pub fn set(&mut self, index: usize, operation: Operation, payload: Payload) {
+        let work = self.fill(index, operation, payload);
+        let (compare_add, swap) = match operation {
+            Operation::FetchAdd(addend) => (addend, 0),
+            Operation::CompareSwap { compare, swap } => (compare, swap),
+            Operation::Read
+            | Operation::Write
+            | Operation::WriteImmediate(_)
+            | Operation::Send
+            | Operation::SendImmediate(_) => return,
+        };
+        work.wr.atomic = atomic_t { remote_addr: 0, compare_add, swap, rkey: 0 };
     }
 
     /// Points READs and WRITEs, or with `ATOMIC` atomics, at the places that `next` gives.
@@ -124,10 +193,26 @@ impl Requests {
             _ => self.aim::<false>(index..index + 1, || remote),
         }
     }
+}
 
-    /// Addresses datagrams. The destination must come from the device of this list's region, which keeps it alive.
+impl Requests<Datagram> {
+    /// Empty SENDs to one destination, so that no request is ever without an address handle.
+    pub fn datagrams(region: &Rc<Region>, count: usize, destination: &Destination) -> Self {
+        let mut requests = Self::blank(region, count);
+        (0..count).for_each(|index| requests.set(index, None, Payload { offset: 0, len: 0, inline: false }));
+        requests.address(0..count, destination, 0);
+        requests
+    }
+
+    /// Sets a SEND's immediate data and its local buffer, and leaves it unsignalled.
+    #[inline]
+    pub fn set(&mut self, index: usize, immediate: Option<u32>, payload: Payload) {
+        self.fill(index, immediate.map_or(Operation::Send, Operation::SendImmediate), payload);
+    }
+
     #[inline(always)]
-    pub fn address(&mut self, range: Range<usize>, destination: Destination, qp: u32) {
+    pub fn address(&mut self, range: Range<usize>, destination: &Destination, qp: u32) {
+        assert!(Rc::ptr_eq(&destination.device, &self.region.device), "the address handle is another device's");
         for request in &mut self.list[range] {
             request.get_mut().work.wr.ud = ud_t { ah: destination.handle.as_ptr(), remote_qpn: qp, remote_qkey: QKEY };
         }

@@ -2,18 +2,19 @@
 
 use std::rc::Rc;
 
-use super::{CompletionQueue, Device, Queues, Service, Shape};
+use super::{CompletionQueue, Device, Queues};
 use crate::base::units::grouped;
 use crate::base::{Error, Result};
 use crate::host::nic::Limits;
 use crate::host::{Nic, process};
 use crate::workload::QueueTuning;
+use crate::workload::queue::{QpCapacity, QpType};
 
-const SMALLEST: Shape = Shape { send_depth: 1, receive_depth: 0, inline_bytes: 0 };
+const SMALLEST: QpCapacity = QpCapacity { send_depth: 1, receive_depth: 0, inline_bytes: 0 };
 
-fn queues_of(device: &Rc<Device>, service: Service) -> Result<Rc<Queues>> {
+fn queues_of(device: &Rc<Device>, qp_type: QpType) -> Result<Rc<Queues>> {
     let completions = CompletionQueue::new(device, 1)?;
-    Ok(Queues::new(service, &completions, &completions, None))
+    Ok(Queues::new(qp_type, &completions, &completions, None))
 }
 
 /// The largest value below `refused` that is granted, or 0.
@@ -31,12 +32,11 @@ pub fn learn_limits(nic: &Nic) -> Result<Limits> {
     let device = Device::open(nic, QueueTuning::Plain)?;
     let makes_qps = |queues: &Rc<Queues>| queues.create(SMALLEST).is_ok();
     // EFA has no RC.
-    let service =
-        if makes_qps(&queues_of(&device, Service::Reliable)?) { Service::Reliable } else { Service::Datagram };
-    let queues = queues_of(&device, service)?;
-    let tuned = Device::open(nic, QueueTuning::Tuned).and_then(|device| queues_of(&device, service));
+    let qp_type = if makes_qps(&queues_of(&device, QpType::Reliable)?) { QpType::Reliable } else { QpType::Datagram };
+    let queues = queues_of(&device, qp_type)?;
+    let tuned = Device::open(nic, QueueTuning::Tuned).and_then(|device| queues_of(&device, qp_type));
     Ok(Limits {
-        inline_bytes: most_granted(2048, |inline_bytes| queues.create(Shape { inline_bytes, ..SMALLEST }).is_ok()),
+        inline_bytes: most_granted(2048, |inline_bytes| queues.create(QpCapacity { inline_bytes, ..SMALLEST }).is_ok()),
         least_qp_bytes: least_qp_bytes(&queues).unwrap_or(0),
         tunes_queues: tuned.as_ref().is_ok_and(makes_qps),
         ..nic.limits.clone()
@@ -51,22 +51,22 @@ fn least_qp_bytes(queues: &Rc<Queues>) -> Option<u64> {
     process::pinned_bytes()?.checked_sub(before)
 }
 
-/// Makes one QP of a shape. If that fails, the error says what the device would grant instead.
-pub fn try_qp(nic: &Nic, tuning: QueueTuning, service: Service, shape: Shape) -> Result<()> {
-    let queues = queues_of(&Device::open(nic, tuning)?, service)?;
-    let Err(error) = queues.create(shape) else { return Ok(()) };
+/// Makes one QP of a capacity. If that fails, the error says what the device would grant instead.
+pub fn try_qp(nic: &Nic, tuning: QueueTuning, qp_type: QpType, capacity: QpCapacity) -> Result<()> {
+    let queues = queues_of(&Device::open(nic, tuning)?, qp_type)?;
+    let Err(error) = queues.create(capacity) else { return Ok(()) };
     if let Err(error) = queues.create(SMALLEST) {
-        let message = format!("{} has no {service} QPs: {}", nic.device, error.message);
+        let message = format!("{} has no {qp_type} QPs: {}", nic.device, error.message);
         return Err(Error::input(message).help("choose another `transport`, or an app that does without this one"));
     }
-    match most_granted(shape.send_depth, |send_depth| queues.create(Shape { send_depth, ..shape }).is_ok()) {
+    match most_granted(capacity.send_depth, |send_depth| queues.create(QpCapacity { send_depth, ..capacity }).is_ok()) {
         0 => Err(Error::input(error.message).help("lower `window` or `size`, or set `inline = \"off\"`")),
         most => Err(Error::input(format!(
             "a send queue of {} holds at most {} requests with {} B inline, and {} are needed",
             nic.device,
             grouped(most.into()),
-            shape.inline_bytes,
-            grouped(shape.send_depth.into())
+            capacity.inline_bytes,
+            grouped(capacity.send_depth.into())
         ))
         .help("lower `window`")),
     }

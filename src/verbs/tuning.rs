@@ -9,8 +9,8 @@ use std::ptr::{NonNull, null_mut};
 
 use rdma_sys::*;
 
+use super::ffi::{Plain, check_destroyed, created};
 use super::ring_memory::RingMemory;
-use super::{Plain, created};
 
 /// A verb of the extended table, if the provider has it. rdma-sys's own test for that table is wrong on 64-bit hosts.
 macro_rules! extended_verb {
@@ -101,10 +101,11 @@ impl Tuning {
 impl Drop for Tuning {
     fn drop(&mut self) {
         // SAFETY: every QP and shared queue holds its device alive, so none is left in the parent domain.
-        unsafe { ibv_dealloc_pd(self.parent_domain.as_ptr()) };
+        let status = unsafe { ibv_dealloc_pd(self.parent_domain.as_ptr()) };
+        check_destroyed(status, "a parent domain", || self.rings.take());
         if let Ok(dealloc_td) = extended_verb!(self.context, dealloc_td) {
             // SAFETY: the parent domain was the thread domain's only user.
-            unsafe { dealloc_td(self.thread_domain.as_ptr()) };
+            check_destroyed(unsafe { dealloc_td(self.thread_domain.as_ptr()) }, "a thread domain", || ());
         }
     }
 }

@@ -3,7 +3,7 @@
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use super::{Pace, Rng, Stage, Trial};
+use super::{Pace, Phase, Rng, Trial};
 use crate::workload::WorkerId;
 
 const LONGEST_NS: u64 = 100_000_000_000;
@@ -39,16 +39,13 @@ impl Sampler {
         Self { enabled: trial.method.latency, rng: trial.rng(worker), ..Self::default() }
     }
 
-    /// Requests until the first sample.
-    pub fn first_gap(&self) -> u64 {
-        if self.enabled { 1 } else { u64::MAX }
+    pub(super) fn is_enabled(&self) -> bool {
+        self.enabled
     }
 
-    /// Starts a sample. Returns the clock, and the requests until the next sample, which vary so that no place
-    /// in the window is favoured.
-    pub fn start(&mut self, pace: &Pace) -> (u64, u64) {
-        let now = pace.ticks();
-        if self.samples < SETTLING_SAMPLES || !pace.reached(Stage::Timed) {
+    /// The doorbells from a sample that starts `now` to the next. They vary, so that no place in the window is favoured.
+    pub(super) fn next_gap(&mut self, now: u64, pace: &Pace) -> u64 {
+        if self.samples < SETTLING_SAMPLES || !pace.reached(Phase::Timed) {
             self.samples = self.samples.saturating_add(1);
             match pace.nanoseconds(now.saturating_sub(self.last_ticks)) {
                 gap if gap < GAP_NS.start => self.interval *= 2,
@@ -57,27 +54,10 @@ impl Sampler {
             }
             self.last_ticks = now;
         }
-        (now, self.interval.div_ceil(2) + self.rng.below(self.interval))
+        self.interval.div_ceil(2) + self.rng.below(self.interval)
     }
 
-    /// Counts one request off the gap, and gives the clock if that request is to be timed.
-    #[inline(always)]
-    pub fn tick(&mut self, gap: &mut u64, pace: &Pace) -> Option<u64> {
-        *gap -= 1;
-        (*gap == 0).then(|| {
-            let now;
-            (now, *gap) = self.start(pace);
-            now
-        })
-    }
-
-    /// Ends what [`Self::tick`] began.
-    #[inline(always)]
-    pub fn finish(&mut self, start: Option<u64>, pace: &Pace) {
-        start.into_iter().for_each(|start| self.record(pace, pace.ticks().saturating_sub(start)));
-    }
-
-    pub fn record(&mut self, pace: &Pace, elapsed_ticks: u64) {
+    pub(super) fn record(&mut self, elapsed_ticks: u64, pace: &Pace) {
         if pace.is_timed() {
             self.histogram.saturating_record(pace.nanoseconds(elapsed_ticks));
         }
@@ -94,6 +74,11 @@ impl Sampler {
 pub struct Distribution(Vec<(u64, u64)>);
 
 impl Distribution {
+    #[cfg(test)]
+    pub fn of_nanoseconds(weighted: &[(u64, u64)]) -> Self {
+        Self(weighted.to_vec())
+    }
+
     fn of(histogram: &Histogram<u64>, weight: u64) -> Self {
         Self(
             histogram

@@ -12,7 +12,7 @@ use crate::base::{Error, Result};
 
 /// Where a sample stands. The agent moves it forward.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Stage {
+pub enum Phase {
     Warm,
     Timed,
     /// The load goes on, because other hosts may still be timing.
@@ -30,21 +30,21 @@ pub enum Stage {
 }
 
 #[derive(Default)]
-pub struct StageFlag(CachePadded<AtomicU8>);
+pub struct PhaseFlag(CachePadded<AtomicU8>);
 
-impl StageFlag {
-    pub fn set(&self, stage: Stage) {
-        self.0.store(stage as u8, Ordering::Release);
+impl PhaseFlag {
+    pub fn set(&self, phase: Phase) {
+        self.0.store(phase as u8, Ordering::Release);
     }
 
     #[inline(always)]
-    fn reached(&self, stage: Stage) -> bool {
-        self.0.load(Ordering::Acquire) >= stage as u8
+    fn reached(&self, phase: Phase) -> bool {
+        self.0.load(Ordering::Acquire) >= phase as u8
     }
 
     #[inline(always)]
-    fn is(&self, stage: Stage) -> bool {
-        self.0.load(Ordering::Acquire) == stage as u8
+    fn is(&self, phase: Phase) -> bool {
+        self.0.load(Ordering::Acquire) == phase as u8
     }
 }
 
@@ -56,12 +56,12 @@ pub struct Gauge {
     /// The requests that its turns handled, and the sum of their squares.
     pub handled: AtomicU64,
     pub handled_squares: AtomicU64,
-    /// A [`Progress`].
-    pub progress: AtomicU8,
+    /// A [`WorkerState`].
+    pub state: AtomicU8,
 }
 
 #[derive(Clone, Copy)]
-pub enum Progress {
+pub enum WorkerState {
     Starting,
     Running,
     Quiet,
@@ -76,6 +76,14 @@ pub struct Work {
     pub handled: u64,
 }
 
+impl Work {
+    /// A turn that completed so many operations, all of which count. Gives `None` if there were none.
+    #[inline(always)]
+    pub fn completed(operations: u64) -> Option<Self> {
+        (operations > 0).then_some(Self { counted: operations, handled: operations })
+    }
+}
+
 /// Adds to a counter that only this thread writes, without a locked instruction.
 #[inline(always)]
 fn add(counter: &AtomicU64, amount: u64) {
@@ -83,7 +91,7 @@ fn add(counter: &AtomicU64, amount: u64) {
 }
 
 pub struct Pace<'a> {
-    stage: &'a StageFlag,
+    phase: &'a PhaseFlag,
     gauge: &'a Gauge,
     clock: &'a Clock,
     timeout: Duration,
@@ -94,24 +102,24 @@ pub struct Pace<'a> {
 }
 
 impl<'a> Pace<'a> {
-    pub(super) fn new(stage: &'a StageFlag, gauge: &'a Gauge, clock: &'a Clock, trial: &Trial) -> Self {
+    pub(super) fn new(phase: &'a PhaseFlag, gauge: &'a Gauge, clock: &'a Clock, trial: &Trial) -> Self {
         let (timeout, crowded) = (trial.method.timeout, trial.crowded);
-        Self { stage, gauge, clock, timeout, crowded, handicap: Handicap::new(trial.point.window), wait: None }
+        Self { phase, gauge, clock, timeout, crowded, handicap: Handicap::new(trial.point.window), wait: None }
     }
 
     #[inline(always)]
-    pub fn reached(&self, stage: Stage) -> bool {
-        self.stage.reached(stage)
+    pub fn reached(&self, phase: Phase) -> bool {
+        self.phase.reached(phase)
     }
 
     #[inline(always)]
     pub fn is_timed(&self) -> bool {
-        self.reached(Stage::Timed) && !self.reached(Stage::Cool)
+        self.reached(Phase::Timed) && !self.reached(Phase::Cool)
     }
 
     #[inline(always)]
     pub fn is_narrowed(&self) -> bool {
-        self.stage.is(Stage::Narrow)
+        self.phase.is(Phase::Narrow)
     }
 
     #[inline(always)]
@@ -126,26 +134,32 @@ impl<'a> Pace<'a> {
 
     /// Says that the loop is about to start, which the start barrier waits for.
     pub fn running(&self) {
-        self.gauge.progress.store(Progress::Running as u8, Ordering::Release);
+        self.gauge.state.store(WorkerState::Running as u8, Ordering::Release);
     }
 
     /// Says that none of this worker's requests is in flight.
     pub fn quiet(&self) {
-        self.gauge.progress.store(Progress::Quiet as u8, Ordering::Release);
+        self.gauge.state.store(WorkerState::Quiet as u8, Ordering::Release);
     }
 
-    /// Records a turn of the loop that did some [`Work`].
+    /// Records a turn of the loop that did some work.
     #[inline(always)]
-    pub fn worked(&mut self, counted: u64, handled: u64) {
+    pub fn worked(&mut self, Work { counted, handled }: Work) {
         add(&self.gauge.ops, counted);
         add(&self.gauge.handled, handled);
         add(&self.gauge.handled_squares, handled.wrapping_mul(handled));
+        self.stop_waiting();
+        if self.phase.is(Phase::Handicap) {
+            self.handicap.after(handled, self.clock);
+        }
+    }
+
+    /// Says that work has been found, so that the time spent on it is not taken for waiting.
+    #[inline(always)]
+    pub fn stop_waiting(&mut self) {
         if self.wait.is_some() {
             self.add_wait();
             self.wait = None;
-        }
-        if self.stage.is(Stage::Handicap) {
-            self.handicap.after(handled, self.clock);
         }
     }
 
@@ -166,21 +180,11 @@ impl<'a> Pace<'a> {
         if self.idle() > self.timeout {
             return Err(self.overdue(what));
         }
-        if self.reached(Stage::Abort) { Err(Error::failed("stopped")) } else { Ok(()) }
+        if self.reached(Phase::Abort) { Err(Error::failed("stopped")) } else { Ok(()) }
     }
 
-    /// Records a turn that completed so many operations, of which it is owed at least one.
-    #[inline(always)]
-    pub fn turn(&mut self, ops: u64, what: &str) -> Result<()> {
-        if ops == 0 {
-            return self.waiting_for(what);
-        }
-        self.worked(ops, ops);
-        Ok(())
-    }
-
-    pub fn overdue(&self, what: &str) -> Error {
-        Error::failed(format!("no {what} for {}", humantime::format_duration(self.timeout)))
+    fn overdue(&self, what: &str) -> Error {
+        Error::failed(format!("no {what} arrived for {}", humantime::format_duration(self.timeout)))
             .help("look for packet loss or a fault at the peer; raise `timeout` if one message takes that long")
     }
 

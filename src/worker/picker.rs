@@ -1,6 +1,6 @@
 //! Random numbers and picks whose cost does not depend on the number of choices.
 
-use crate::workload::Order;
+use crate::workload::PickOrder;
 
 /// A 64-bit linear congruential generator (Knuth's MMIX constants), read from its strong upper half.
 /// One multiplication a draw matters at 100 million draws a second.
@@ -39,14 +39,14 @@ impl Rng {
     }
 }
 
-/// Picks among `count` choices in an [`Order`].
+/// Picks among `count` choices in an [`PickOrder`].
 pub struct Picker {
     count: u32,
     rng: Rng,
-    kind: Kind,
+    drawing: Drawing,
 }
 
-enum Kind {
+enum Drawing {
     Random,
     RoundRobin {
         last: u32,
@@ -56,32 +56,32 @@ enum Kind {
 }
 
 impl Picker {
-    pub fn new(order: Order, count: usize, rng: Rng) -> Self {
+    pub fn new(order: PickOrder, count: usize, rng: Rng) -> Self {
         let count = count.max(1) as u32;
-        let kind = match order {
-            Order::Random => Kind::Random,
-            Order::RoundRobin => Kind::RoundRobin { last: count - 1 },
-            Order::Zipf(exponent) => {
-                Kind::Weighted(aliases((1..=count).map(|k| f64::from(k).powf(-exponent)).collect()))
+        let drawing = match order {
+            PickOrder::Random => Drawing::Random,
+            PickOrder::RoundRobin => Drawing::RoundRobin { last: count - 1 },
+            PickOrder::Zipf(exponent) => {
+                Drawing::Weighted(aliases((1..=count).map(|k| f64::from(k).powf(-exponent)).collect()))
             }
         };
-        Self { count, rng, kind }
+        Self { count, rng, drawing }
     }
 
     /// The memory that one takes while it is made.
-    pub fn bytes(order: Order, count: u32) -> u64 {
-        if let Order::Zipf(_) = order { 20 * u64::from(count) } else { 0 }
+    pub fn bytes(order: PickOrder, count: u32) -> u64 {
+        if let PickOrder::Zipf(_) = order { 20 * u64::from(count) } else { 0 }
     }
 
     #[inline(always)]
     pub fn pick(&mut self) -> u32 {
-        match &mut self.kind {
-            Kind::Random => self.rng.below(self.count.into()) as u32,
-            Kind::RoundRobin { last } => {
+        match &mut self.drawing {
+            Drawing::Random => self.rng.below(self.count.into()) as u32,
+            Drawing::RoundRobin { last } => {
                 *last = if *last + 1 == self.count { 0 } else { *last + 1 };
                 *last
             }
-            Kind::Weighted(table) => {
+            Drawing::Weighted(table) => {
                 let choice = self.rng.below(self.count.into()) as u32;
                 let (keep, alias) = table[choice as usize];
                 if self.rng.chance(keep) { choice } else { alias }
@@ -91,12 +91,38 @@ impl Picker {
 
     #[inline(always)]
     pub fn fill(&mut self, picks: &mut [u32]) {
-        if let Kind::Random = self.kind {
+        if let Drawing::Random = self.drawing {
             let (mut rng, count) = (self.rng, self.count.into());
             picks.fill_with(|| rng.below(count) as u32);
             self.rng = rng;
         } else {
             picks.fill_with(|| self.pick());
+        }
+    }
+}
+
+/// The links that a worker's requests take, one after the other.
+pub enum LinkSource {
+    /// Each of them once, for verification.
+    EachOnce(std::ops::Range<u32>),
+    Picked(Picker),
+}
+
+impl LinkSource {
+    /// Endless picks among a worker's `active` links, or nothing if it has none.
+    pub fn picked(order: PickOrder, active: usize, rng: Rng) -> Self {
+        if active == 0 { Self::EachOnce(0..0) } else { Self::Picked(Picker::new(order, active, rng)) }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        matches!(self, Self::EachOnce(links) if links.is_empty())
+    }
+
+    #[inline(always)]
+    pub fn next_link(&mut self) -> Option<u32> {
+        match self {
+            Self::EachOnce(links) => links.next(),
+            Self::Picked(picker) => Some(picker.pick()),
         }
     }
 }
@@ -120,7 +146,7 @@ fn aliases(mut weights: Vec<f64>) -> Vec<(f32, u32)> {
 mod tests {
     use super::*;
 
-    fn shares(order: Order) -> Vec<f64> {
+    fn shares(order: PickOrder) -> Vec<f64> {
         let mut picks = vec![0; 200_000];
         Picker::new(order, 5, Rng::new(1)).fill(&mut picks);
         (0..5).map(|choice| picks.iter().filter(|&&pick| pick == choice).count() as f64 / 200_000.0).collect()
@@ -129,9 +155,9 @@ mod tests {
     #[test]
     fn picks_follow_their_distribution() {
         let harmonic: f64 = (1..=5).map(|k| 1.0 / f64::from(k)).sum();
-        assert_eq!(shares(Order::RoundRobin), [0.2; 5]);
-        assert!(shares(Order::Random).iter().all(|share| (share - 0.2).abs() < 0.005));
-        for (share, k) in shares(Order::Zipf(1.0)).into_iter().zip(1..) {
+        assert_eq!(shares(PickOrder::RoundRobin), [0.2; 5]);
+        assert!(shares(PickOrder::Random).iter().all(|share| (share - 0.2).abs() < 0.005));
+        for (share, k) in shares(PickOrder::Zipf(1.0)).into_iter().zip(1..) {
             assert!((share - 1.0 / f64::from(k) / harmonic).abs() < 0.005, "choice {k}: {share}");
         }
     }

@@ -10,8 +10,8 @@ use crossbeam::utils::CachePadded;
 use quanta::Clock;
 use serde::{Deserialize, Serialize};
 
-use super::pace::{Gauge, Progress, StageFlag};
-use super::{Granted, Offer, Pace, Stage, Tally, Trial, Worker};
+use super::pace::{Gauge, PhaseFlag, WorkerState};
+use super::{Granted, Offer, Pace, Phase, Tally, Trial, Worker};
 use crate::base::{Context, Error, Kind, Result};
 use crate::host::memory;
 
@@ -34,12 +34,11 @@ enum Job {
     Load(Arc<Trial>),
 }
 
-/// Each job fills its own part.
-#[derive(Default)]
-struct Answer {
-    offers: Vec<Offer>,
-    granted: Granted,
-    tally: Tally,
+enum Answer {
+    Started(Vec<Offer>),
+    Connected(Granted),
+    Loaded(Tally),
+    Done,
 }
 
 struct Thread {
@@ -65,7 +64,7 @@ pub struct Timing {
 pub struct Pool {
     threads: Vec<Thread>,
     answers: Receiver<(usize, Result<Answer>)>,
-    stage: Arc<StageFlag>,
+    phase: Arc<PhaseFlag>,
 }
 
 impl Pool {
@@ -73,16 +72,16 @@ impl Pool {
     pub fn start(makers: Vec<(Maker, usize)>, node: Option<u32>, sizes: &[u32]) -> Result<(Self, Vec<Offer>)> {
         LazyLock::force(&CLOCK);
         let (answer_to, answers) = unbounded();
-        let mut pool = Self { threads: Vec::new(), answers, stage: Arc::default() };
+        let mut pool = Self { threads: Vec::new(), answers, phase: Arc::default() };
         for (index, (make, core)) in makers.into_iter().enumerate() {
             let ((jobs, inbox), gauge) = (unbounded(), Arc::<CachePadded<Gauge>>::default());
-            let (answer_to, stage, own_gauge) = (answer_to.clone(), pool.stage.clone(), gauge.clone());
+            let (answer_to, phase, own_gauge) = (answer_to.clone(), pool.phase.clone(), gauge.clone());
             let body = move || {
                 let answer = |answer| drop(answer_to.send((index, answer)));
                 let work = || {
                     pin(core, node)
                         .and_then(|()| make())
-                        .map(|worker| serve(worker, &inbox, &stage, &own_gauge, &answer))
+                        .map(|worker| serve(worker, &inbox, &phase, &own_gauge, &answer))
                 };
                 let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
                 if let Err(error) =
@@ -100,7 +99,9 @@ impl Pool {
         for (index, answer) in pool.answers.iter().take(pool.threads.len()) {
             total += match answer {
                 Ok(answer) => {
-                    offers.extend(answer.offers);
+                    if let Answer::Started(own) = answer {
+                        offers.extend(own);
+                    }
                     sizes[index]
                 }
                 Err(error) => {
@@ -120,10 +121,10 @@ impl Pool {
     }
 
     fn assign(&mut self, mut job: impl FnMut(usize) -> Job) {
-        self.stage.set(Stage::Warm);
+        self.phase.set(Phase::Warm);
         for (index, thread) in self.threads.iter_mut().enumerate() {
             thread.answer = None;
-            thread.gauge.progress.store(Progress::Starting as u8, Ordering::Release);
+            thread.gauge.state.store(WorkerState::Starting as u8, Ordering::Release);
             // A thread that is gone has left its error among the answers.
             let _ = thread.jobs.send(job(index));
         }
@@ -139,11 +140,10 @@ impl Pool {
         Ok(())
     }
 
-    /// Waits until each worker has answered or, if given, has got as far as `progress`.
-    fn wait(&mut self, progress: Option<Progress>, watch: Watch) -> Result<()> {
+    /// Waits until each worker has answered or, if given, has got as far as `state`.
+    fn wait(&mut self, state: Option<WorkerState>, watch: Watch) -> Result<()> {
         let is_there = |thread: &Thread| {
-            thread.answer.is_some()
-                || progress.is_some_and(|at| thread.gauge.progress.load(Ordering::Acquire) >= at as u8)
+            thread.answer.is_some() || state.is_some_and(|at| thread.gauge.state.load(Ordering::Acquire) >= at as u8)
         };
         let start = Instant::now();
         while !self.threads.iter().all(is_there) {
@@ -153,9 +153,9 @@ impl Pool {
         Ok(())
     }
 
-    fn finish(&mut self, watch: Watch) -> Result<impl Iterator<Item = &mut Answer>> {
+    fn finish(&mut self, watch: Watch) -> Result<impl Iterator<Item = &Answer>> {
         self.wait(None, watch)?;
-        Ok(self.threads.iter_mut().filter_map(|thread| thread.answer.as_mut()))
+        Ok(self.threads.iter().filter_map(|thread| thread.answer.as_ref()))
     }
 
     pub fn connect(&mut self, offers: Vec<Offer>, watch: Watch) -> Result<Vec<Granted>> {
@@ -164,7 +164,9 @@ impl Pool {
             sorted.get_mut(usize::from(offer.to.index)).ok_or_else(|| offer.invalid("no such worker"))?.push(offer);
         }
         self.assign(|index| Job::Connect(std::mem::take(&mut sorted[index])));
-        Ok(self.finish(watch)?.map(|answer| answer.granted.clone()).collect())
+        let granted =
+            |answer: &Answer| if let Answer::Connected(granted) = answer { Some(granted.clone()) } else { None };
+        Ok(self.finish(watch)?.filter_map(granted).collect())
     }
 
     pub fn prepare(&mut self, trial: &Arc<Trial>, watch: Watch) -> Result<()> {
@@ -174,7 +176,7 @@ impl Pool {
 
     pub fn verify(&mut self, trial: &Arc<Trial>, watch: Watch) -> Result<()> {
         self.assign(|_| Job::Verify(trial.clone()));
-        self.wait(Some(Progress::Quiet), watch)
+        self.wait(Some(WorkerState::Quiet), watch)
     }
 
     /// Ends verification, and returns the first complaint about what arrived.
@@ -187,7 +189,7 @@ impl Pool {
 
     pub fn load(&mut self, trial: &Arc<Trial>, watch: Watch) -> Result<()> {
         self.assign(|_| Job::Load(trial.clone()));
-        self.wait(Some(Progress::Running), watch)
+        self.wait(Some(WorkerState::Running), watch)
     }
 
     /// What a counter of all workers has gained since it had the sum `before`.
@@ -217,14 +219,14 @@ impl Pool {
         const COUNTERS: [fn(&Gauge) -> &AtomicU64; 3] =
             [|gauge| &gauge.waited_ticks, |gauge| &gauge.handled, |gauge| &gauge.handled_squares];
         self.sleep_until(Instant::now() + trial.method.warmup, watch)?;
-        self.stage.set(Stage::Timed);
+        self.phase.set(Phase::Timed);
         let start = Instant::now();
         let before = COUNTERS.map(|counter| self.gained(counter, 0));
         let slices = self.count_slices(trial.method.duration, watch)?;
         let [waited_ticks, handled, squares] = [0, 1, 2].map(|index| self.gained(COUNTERS[index], before[index]));
         let spinning = self.threads.iter().filter(|thread| thread.answer.is_none()).count();
         let worker_seconds = spinning as f64 * start.elapsed().as_secs_f64();
-        self.stage.set(Stage::Cool);
+        self.phase.set(Phase::Cool);
         Ok(Timing {
             slices,
             waiting: (spinning > 0).then(|| (CLOCK.delta(0, waited_ticks).as_secs_f64() / worker_seconds).min(1.0)),
@@ -236,10 +238,10 @@ impl Pool {
     /// Lets the workers try their handicap for a while, and then narrows their windows.
     pub fn handicap_and_narrow(&mut self, duration: Duration, watch: Watch) -> Result<()> {
         if !duration.is_zero() {
-            self.stage.set(Stage::Handicap);
+            self.phase.set(Phase::Handicap);
             self.sleep_until(Instant::now() + duration, watch)?;
         }
-        self.stage.set(Stage::Narrow);
+        self.phase.set(Phase::Narrow);
         Ok(())
     }
 
@@ -261,18 +263,19 @@ impl Pool {
     }
 
     pub fn drain(&mut self, watch: Watch) -> Result<()> {
-        self.stage.set(Stage::Drain);
-        self.wait(Some(Progress::Quiet), watch)
+        self.phase.set(Phase::Drain);
+        self.wait(Some(WorkerState::Quiet), watch)
     }
 
     pub fn halt(&mut self, watch: Watch) -> Result<Tally> {
-        self.stage.set(Stage::Halt);
-        Ok(Tally::merge(&self.finish(watch)?.map(|answer| std::mem::take(&mut answer.tally)).collect::<Vec<_>>()))
+        self.phase.set(Phase::Halt);
+        let tally = |answer: &Answer| if let Answer::Loaded(tally) = answer { Some(tally.clone()) } else { None };
+        Ok(Tally::merge(&self.finish(watch)?.filter_map(tally).collect::<Vec<_>>()))
     }
 
     /// Stops the traffic but keeps the workers' memory, which peers may still be writing to.
     pub fn abort(&mut self) {
-        self.stage.set(Stage::Abort);
+        self.phase.set(Phase::Abort);
     }
 }
 
@@ -298,27 +301,25 @@ fn pin(core: usize, node: Option<u32>) -> Result<()> {
 fn serve(
     mut worker: Box<dyn Worker>,
     jobs: &Receiver<Job>,
-    stage: &StageFlag,
+    phase: &PhaseFlag,
     gauge: &Gauge,
     answer: &dyn Fn(Result<Answer>),
 ) {
-    answer(Ok(Answer { offers: worker.offers(), ..Answer::default() }));
-    let pace = |trial: &Trial| Pace::new(stage, gauge, &CLOCK, trial);
+    answer(Ok(Answer::Started(worker.offers())));
+    let pace = |trial: &Trial| Pace::new(phase, gauge, &CLOCK, trial);
     for job in jobs {
-        let mut result = Answer::default();
-        let done = match job {
-            Job::Connect(offers) => worker.connect(offers).map(|granted| result.granted = granted),
-            Job::Prepare(trial) => worker.prepare(&trial),
-            Job::Verify(trial) => worker.verify(&mut pace(&trial)),
-            Job::Audit => worker.audit(),
+        answer(match job {
+            Job::Connect(offers) => worker.connect(offers).map(Answer::Connected),
+            Job::Prepare(trial) => worker.prepare(&trial).map(|()| Answer::Done),
+            Job::Verify(trial) => worker.verify(&mut pace(&trial)).map(|()| Answer::Done),
+            Job::Audit => worker.audit().map(|()| Answer::Done),
             Job::Load(trial) => {
                 let mut pace = pace(&trial);
                 let tally = worker.load(&mut pace);
                 tally.map(|tally| {
-                    result.tally = Tally { handicap_losses: Vec::from_iter(pace.handicap.loss()), ..tally }
+                    Answer::Loaded(Tally { handicap_losses: Vec::from_iter(pace.handicap.loss()), ..tally })
                 })
             }
-        };
-        answer(done.map(|()| result));
+        });
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Distribution;
 use crate::base::{Context, Result};
+use crate::workload::Column;
 
 /// Totals from the start of the warm-up to the end of the drain, when nothing is in flight to blur them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,21 +23,29 @@ pub struct Tally {
     /// The app's own columns, which are summed over all workers.
     pub counts: BTreeMap<String, u64>,
     /// What workers saw, for their app to judge as a whole.
-    pub(crate) testimony: Vec<String>,
+    pub(crate) observations: Vec<String>,
 }
 
 impl Tally {
-    pub fn count(&mut self, column: &str, count: u64) {
-        let sum = self.counts.entry(column.into()).or_default();
+    pub fn count(&mut self, column: &Column, count: u64) {
+        self.add_count(column.name, count);
+    }
+
+    fn add_count(&mut self, name: &str, count: u64) {
+        let sum = self.counts.entry(name.into()).or_default();
         *sum = sum.saturating_add(count);
     }
 
-    pub fn testify(&mut self, part: &impl Serialize) {
-        self.testimony.extend(serde_json::to_string(part).ok());
+    pub fn counted(&self, column: &Column) -> Option<u64> {
+        self.counts.get(column.name).copied()
     }
 
-    pub fn testimony<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.testimony.iter().map(|part| serde_json::from_str(part).cannot("read a worker's tally")).collect()
+    pub fn observe(&mut self, part: &impl Serialize) {
+        self.observations.extend(serde_json::to_string(part).ok());
+    }
+
+    pub fn observations<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.observations.iter().map(|part| serde_json::from_str(part).cannot("read a worker's tally")).collect()
     }
 
     pub fn merge(parts: &[Self]) -> Self {
@@ -48,9 +57,9 @@ impl Tally {
             total.shares.connections += part.shares.connections;
             total.shares.sum += part.shares.sum;
             total.shares.squares += part.shares.squares;
-            part.counts.iter().for_each(|(column, &count)| total.count(column, count));
+            part.counts.iter().for_each(|(column, &count)| total.add_count(column, count));
             total.handicap_losses.extend_from_slice(&part.handicap_losses);
-            total.testimony.extend_from_slice(&part.testimony);
+            total.observations.extend_from_slice(&part.observations);
         }
         total
     }

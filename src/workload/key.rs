@@ -8,6 +8,7 @@ use crate::base::text::one_line;
 use crate::base::units::{grouped, parse_amount, parse_duration};
 use crate::base::{Error, Result};
 
+#[derive(Clone, Copy)]
 pub struct Key {
     pub name: &'static str,
     /// The default, as a user would describe it.
@@ -17,7 +18,7 @@ pub struct Key {
 
 /// A struct whose fields are keys of an experiment file. `keys!` implements it.
 pub trait Keyed: Sized + Default {
-    const KEYS: &'static [Key];
+    fn keys() -> &'static [Key];
 
     /// Reads one value into its field.
     fn set(&mut self, key: &str, text: &str) -> Result<()>;
@@ -29,7 +30,7 @@ pub trait Keyed: Sized + Default {
     fn settle(&mut self, given: &dyn Fn(&str) -> bool);
 
     fn has(key: &str) -> bool {
-        Self::KEYS.iter().any(|known| known.name == key)
+        Self::keys().iter().any(|known| known.name == key)
     }
 
     fn from_pairs<K: AsRef<str>, V: AsRef<str>>(pairs: &[(K, V)]) -> Result<Self> {
@@ -41,8 +42,13 @@ pub trait Keyed: Sized + Default {
         Ok(keyed)
     }
 
+    /// The value of each key that has a meaning, as JSON.
+    fn typed_pairs(&self) -> serde_json::Map<String, serde_json::Value> {
+        Self::keys().iter().filter_map(|key| Some((key.name.into(), typed(&self.get(key.name)?)))).collect()
+    }
+
     fn pairs(&self) -> BTreeMap<String, String> {
-        Self::KEYS.iter().filter_map(|key| Some((key.name.to_string(), self.get(key.name)?))).collect()
+        Self::keys().iter().filter_map(|key| Some((key.name.to_string(), self.get(key.name)?))).collect()
     }
 }
 
@@ -68,25 +74,27 @@ impl Written for Duration {
     }
 }
 
-/// Declares a [`Keyed`] struct. A field is `name: Type, parser, "default as text" => default [, if meaningful];`.
-/// The default and the condition may read the fields above them. Serde goes through the parsers, so a value
-/// that came over the network is as valid as one from a file.
-macro_rules! keys {
-    ($(#[$meta:meta])* struct $name:ident as $this:ident {$(
+/// Declares a struct whose fields are keys. A field is `name: Type, parser, "default as text" => default;`, and a
+/// default may read the fields above it. The fields in `with { }` are no keys.
+macro_rules! key_fields {
+    ($(#[$meta:meta])* struct $name:ident as $this:ident
+        $(with { $($(#[$other_meta:meta])* $other:ident: $other_type:ty,)* })?
+    {$(
         #[doc = $help:literal]
-        $field:ident: $type:ty, $parse:expr, $shown:literal => $default:expr $(, if $applies:expr)?;
+        $field:ident: $type:ty, $parse:expr, $shown:literal => $default:expr;
     )*}) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-        #[serde(into = "std::collections::BTreeMap<String, String>")]
-        #[serde(try_from = "std::collections::BTreeMap<String, String>")]
-        pub struct $name {$(#[doc = $help] pub $field: $type,)*}
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct $name {
+            $($($(#[$other_meta])* pub $other: $other_type,)*)?
+            $(#[doc = $help] pub $field: $type,)*
+        }
 
-        impl $crate::workload::Keyed for $name {
-            const KEYS: &'static [$crate::workload::Key] =
+        impl $name {
+            pub const FIELDS: &'static [$crate::workload::Key] =
                 &[$($crate::workload::Key { name: stringify!($field), default: $shown, help: $help.trim_ascii() }),*];
 
-            fn set(&mut self, key: &str, text: &str) -> $crate::base::Result<()> {
+            pub fn set_field(&mut self, key: &str, text: &str) -> $crate::base::Result<()> {
                 let named = |error: $crate::base::Error| error.at(format_args!("`{key}`"));
                 match key {
                     $(stringify!($field) => self.$field = ($parse)(text.trim()).map_err(named)?,)*
@@ -95,33 +103,63 @@ macro_rules! keys {
                 Ok(())
             }
 
-            fn get(&self, key: &str) -> Option<String> {
-                let $this = self;
+            pub fn get_field(&self, key: &str) -> Option<String> {
                 match key {
-                    $(stringify!($field) $(if $applies)? => Some($crate::workload::key::Written::written(&$this.$field)),)*
+                    $(stringify!($field) => Some($crate::workload::key::Written::written(&self.$field)),)*
                     _ => None,
                 }
             }
 
-            fn settle(&mut self, given: &dyn Fn(&str) -> bool) {
+            /// Gives a field its default.
+            pub fn reset_field(&mut self, key: &str) {
                 let $this = self;
-                $(if !(given(stringify!($field)) $(&& $applies)?) {
+                $(if key == stringify!($field) {
                     $this.$field = $default;
                 })*
             }
         }
+    };
+}
 
-        impl From<$name> for std::collections::BTreeMap<String, String> {
-            fn from(keyed: $name) -> Self {
-                $crate::workload::Keyed::pairs(&keyed)
+/// Serde goes through a [`Keyed`] struct's parsers, so a value from the network is as valid as one from a file.
+macro_rules! serde_by_keys {
+    ($name:ident) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                $crate::workload::Keyed::pairs(self).serialize(serializer)
             }
         }
 
-        impl TryFrom<std::collections::BTreeMap<String, String>> for $name {
-            type Error = $crate::base::Error;
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                let pairs = std::collections::BTreeMap::<String, String>::deserialize(deserializer)?;
+                $crate::workload::Keyed::from_pairs(&Vec::from_iter(pairs)).map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
 
-            fn try_from(pairs: std::collections::BTreeMap<String, String>) -> $crate::base::Result<Self> {
-                $crate::workload::Keyed::from_pairs(&Vec::from_iter(pairs))
+/// Declares a [`Keyed`] struct, in the form of `key_fields!`.
+macro_rules! keys {
+    ($(#[$meta:meta])* struct $name:ident as $this:ident { $($fields:tt)* }) => {
+        key_fields! { $(#[$meta])* struct $name as $this { $($fields)* } }
+        serde_by_keys!($name);
+
+        impl $crate::workload::Keyed for $name {
+            fn keys() -> &'static [$crate::workload::Key] {
+                Self::FIELDS
+            }
+
+            fn set(&mut self, key: &str, text: &str) -> $crate::base::Result<()> {
+                self.set_field(key, text)
+            }
+
+            fn get(&self, key: &str) -> Option<String> {
+                self.get_field(key)
+            }
+
+            fn settle(&mut self, given: &dyn Fn(&str) -> bool) {
+                Self::FIELDS.iter().filter(|key| !given(key.name)).for_each(|key| self.reset_field(key.name));
             }
         }
     };

@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Topology;
 
+/// The rank of the host that has the NIC under test. All others are its peers.
+pub const UNDER_TEST: u16 = 0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorkerId {
-    /// The host's place in `hosts`. Rank 0 has the NIC under test.
+    /// The host's place in `hosts`.
     pub rank: u16,
     pub index: u16,
 }
@@ -51,16 +54,16 @@ impl Layout {
 
     /// Whether this host's requests make up the throughput at the NIC under test.
     pub fn counts_requests_of(&self, rank: u16) -> bool {
-        (rank == 0) != (self.topology == Topology::Inbound)
+        (rank == UNDER_TEST) != (self.topology == Topology::Inbound)
     }
 
     /// The connections that end at a host; for a peer in all-to-all, at most one too many.
     pub fn connections_at(&self, rank: u16) -> u32 {
         match self.topology {
-            _ if rank == 0 => self.connections,
+            _ if rank == UNDER_TEST => self.connections,
             Topology::AllToAll if self.peers.is_multiple_of(2) => self.connections.next_multiple_of(2),
             Topology::AllToAll => self.connections,
-            _ => {
+            Topology::Outbound | Topology::Inbound => {
                 let whole = self.connections / self.peers * self.peers;
                 let rest = (whole..self.connections).filter(|&i| self.spread(i, self.peers) + 1 == u32::from(rank));
                 self.connections / self.peers + rest.count() as u32
@@ -88,7 +91,7 @@ impl Layout {
         for slot in 0..self.connections + 1 {
             let end = match self.topology {
                 Topology::AllToAll => Some(self.mesh(rank, slot)),
-                _ => self.star(rank, slot),
+                Topology::Outbound | Topology::Inbound => self.star(rank, slot),
             };
             if let Some(end) = end.filter(|end| end.active_from <= self.connections) {
                 let peer = WorkerId { rank: end.peer as u16, index: (end.peer_slot % self.workers) as u16 };

@@ -2,21 +2,27 @@
 
 #[macro_use]
 pub mod key;
-pub mod gain;
+mod column;
 pub mod layout;
 mod limit;
 pub mod measure;
+mod own_keys;
 pub mod point;
 pub mod queue;
-pub mod values;
+mod transport;
+mod values;
 pub mod warning;
 pub mod wire;
 
-pub use gain::Gain;
+pub use column::{Column, Summing};
 pub use key::{Key, Keyed};
 pub use layout::{Layout, Link, WorkerId};
 pub use limit::Limit;
 pub use measure::Method;
+pub use own_keys::{AppName, Concern, KeyGroup, OwnKeys};
 pub use point::Point;
-pub use values::*;
+pub use transport::{GRH_BYTES, Transport};
+pub use values::{
+    Chosen, Inline, MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, Pages, PickOrder, QueueTuning, Topology, Verb,
+};
 pub use warning::{Warning, Warnings};

@@ -3,18 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 words! {
-    enum Service { Reliable = "RC", Unreliable = "UC", Datagram = "UD" }
+    enum QpType { Reliable = "RC", Unreliable = "UC", Datagram = "UD" }
 }
 
 /// The room in a QP's queues. Each request has at most one buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Shape {
+pub struct QpCapacity {
     pub send_depth: u32,
     pub receive_depth: u32,
     pub inline_bytes: u32,
 }
 
-impl Shape {
+impl QpCapacity {
     /// The send depth to ask of a tuned QP. Its ring gets at least four 64 B blocks, as the smallest that mlx5 makes
     /// by itself does. An entry takes one block, or more with an inline payload.
     pub fn tuned_send_depth(&self) -> u32 {

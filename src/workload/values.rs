@@ -11,31 +11,6 @@ pub const MAX_HOSTS: u64 = 1024;
 pub const MAX_WORKERS: u64 = 1024;
 
 words! {
-    enum AppName {
-        Raw = "raw",
-        Echo = "echo",
-        Herd = "herd",
-        Sequencer = "sequencer",
-        Atomics = "atomics",
-        Drtm = "drtm",
-        WriteProbe = "write-probe",
-    }
-}
-
-words! {
-    /// How a request or a reply travels: a UC WRITE, or a UD SEND.
-    enum Carrier { Write = "write", Send = "send" }
-}
-
-words! {
-    enum Design { Rpc = "rpc", Speculative = "speculative", Atomic = "atomic" }
-}
-
-words! {
-    enum Probe { Ordering = "ordering", Visibility = "visibility", Flush = "flush" }
-}
-
-words! {
     enum Verb {
         Read = "read",
         Write = "write",
@@ -59,16 +34,6 @@ impl Verb {
     /// Whether it consumes a receive at the responder.
     pub fn is_two_sided(self) -> bool {
         matches!(self, Self::Send | Self::WriteImm)
-    }
-}
-
-words! {
-    enum Transport { Rc = "rc", Uc = "uc", Ud = "ud", Tcp = "tcp" }
-}
-
-impl Transport {
-    pub fn is_reliable(self) -> bool {
-        matches!(self, Self::Rc | Self::Tcp)
     }
 }
 
@@ -161,7 +126,7 @@ pub fn mtu(text: &str) -> Result<Chosen> {
 
 /// How the next of several things is picked.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Order {
+pub enum PickOrder {
     #[default]
     Random,
     RoundRobin,
@@ -169,7 +134,7 @@ pub enum Order {
     Zipf(f64),
 }
 
-impl FromStr for Order {
+impl FromStr for PickOrder {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -183,7 +148,7 @@ impl FromStr for Order {
     }
 }
 
-impl fmt::Display for Order {
+impl fmt::Display for PickOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Random => f.write_str("random"),
@@ -193,4 +158,4 @@ impl fmt::Display for Order {
     }
 }
 
-written_as_displayed!(Order);
+written_as_displayed!(PickOrder);

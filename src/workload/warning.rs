@@ -12,6 +12,7 @@ words! {
         NotReady = "receiver-not-ready",
         Congested = "congested",
         LoadVaries = "load-varies",
+        ResidentVaries = "resident-varies",
         AssumedCache = "assumed-cache",
         Unsteady = "unsteady",
         LinkBound = "link-bound",
@@ -28,33 +29,46 @@ impl Warning {
     /// What happened, why it matters and what to try.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::Lossy => "packets were lost, which lowers throughput by itself; check the fabric's flow control",
-            Self::CpuBound => {
-                "the host's CPU limits the rate, so the figure is not the NIC's; add `workers` or raise `batch`"
+            Self::Lossy => {
+                "Packets were lost, which lowers throughput by itself. Check the fabric's flow control with `qpcliff doctor`."
             }
-            Self::Oversubscribed => "workers had to share a core; lower `workers` or give the hosts more cores",
-            Self::NotReady => "messages found no receive posted; add `workers` or lower `window`",
-            Self::Congested => "pause frames or congestion notices slowed the senders; try fewer `peers`",
+            Self::CpuBound => {
+                "The host's CPU limits the rate, so the figure is not the NIC's. Add `workers`, or raise `batch`."
+            }
+            Self::Oversubscribed => "Workers had to share a core. Lower `workers`, or give the run more cores.",
+            Self::NotReady => "Messages arrived before a receive buffer was posted. Add `workers`, or lower `window`.",
+            Self::Congested => {
+                "Pause frames or congestion notices slowed the senders. Try fewer `peers`, or a smaller `window`."
+            }
             Self::Unsteady => {
-                "throughput moved while it was measured; raise `warmup` and `duration`, or idle the hosts"
+                "Throughput changed while it was measured. Raise `warmup` and `duration`, and stop other work on the hosts."
             }
             Self::LoadVaries => {
-                "requests in flight grow with connections, so a fall mixes causes; do not rank its knee"
+                "Requests in flight grow with connections, so a fall has two possible causes. Do not compare this knee with others."
+            }
+            Self::ResidentVaries => {
+                "This row had another number of resident QPs than its curve's first rows. Start a new run for a curve with one number."
             }
             Self::AssumedCache => {
-                "the size of this model's QP cache is assumed, so its knee is no finding; measure and fit yours"
+                "The size of this model's QP cache is a guess, and so is its knee. Measure your NIC, and run `qpcliff model fit`."
             }
             Self::BothDirections => {
-                "this is the sum of both directions, as the tool printed it; qpcliff's own runs count one"
+                "The tool added up both directions, where qpcliff counts one. Compare it only with other bidirectional figures."
             }
             Self::HalfRoundTrip => {
-                "this is half a round trip, as the tool printed it; double it to compare with qpcliff's own runs"
+                "The tool printed half of a round trip. Double the latency to compare it with qpcliff's."
             }
-            Self::LinkBound => "the link was full, which hides the NIC's own limit; try a smaller `size`",
-            Self::ReducedLoad => "too few connections to keep every worker's window in flight",
-            Self::Unsaturated => "doubling the window raised throughput, so a cliff may be hidden; raise `window`",
-            Self::SendCompletions => "a plain UC WRITE leaves no trace at the receiver, so sends were counted",
-            Self::SmallPages => "2M pages were asked for and not granted; reserve some in vm.nr_hugepages",
+            Self::LinkBound => "The link was full, which hides the NIC's own limit. Try a smaller `size`.",
+            Self::ReducedLoad => {
+                "There are too few connections to keep every worker's window in flight. Read the curve from the first count without this warning."
+            }
+            Self::Unsaturated => {
+                "Doubling the window raised throughput, so too little load may hide a cliff. Raise `window`."
+            }
+            Self::SendCompletions => {
+                "A UC WRITE leaves no trace at the receiver, so lost messages count as throughput. Use `write-imm` to count arrivals."
+            }
+            Self::SmallPages => "2M pages were asked for and not granted. Reserve some with `sysctl vm.nr_hugepages`.",
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a message takes on the wire.
 
-use super::{Point, Topology, Transport, Verb};
+use super::{Point, Topology, Verb};
 
 #[derive(Clone, Copy)]
 pub enum Framing {
@@ -27,7 +27,7 @@ pub fn bytes(point: &Point, framing: Framing, mtu_bytes: u32) -> f64 {
         Verb::FetchAdd | Verb::CompareSwap => (headers + 28.0, headers + 12.0),
         Verb::Write => (data + 16.0, 0.0),
         Verb::WriteImm => (data + 20.0, 0.0),
-        Verb::Send => (data + if point.transport == Transport::Ud { 8.0 } else { 0.0 }, 0.0),
+        Verb::Send => (data + f64::from(point.transport.abilities().packet_header_bytes), 0.0),
     };
     if point.topology == Topology::AllToAll { out + back } else { out.max(back) }
 }

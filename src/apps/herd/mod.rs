@@ -6,14 +6,30 @@ mod store;
 
 use std::sync::Arc;
 
-use self::store::{Key, Store};
-use super::Build;
+use self::store::{KeyHash, Store};
+use super::key_space::{KEY_SPACE, KeySpace};
 use super::pattern::mismatch;
-use super::rpc::{Caller, Handler, Message, Service};
+use super::role::Role;
+use super::rpc::{self, Caller, Handler, Message, Rpc, Service};
+use super::{App, Build};
 use crate::base::{Context, Result};
 use crate::host::memory::Memory;
 use crate::worker::{Picker, Rng, Tally, Trial};
-use crate::workload::{Point, WorkerId};
+use crate::workload::{AppName, Column, Keyed, Point, WorkerId};
+
+const GETS: Column = Column::count("gets");
+const MISSES: Column = Column::count("misses");
+const PUTS: Column = Column::count("puts");
+
+pub static APP: App = App {
+    name: AppName("herd"),
+    own_keys: &[rpc::SERVER_KEYS, KEY_SPACE],
+    uses: |point, key| key == "size" || KeySpace::has(key) || rpc::uses::<Herd>(point, key),
+    defaults: |_| &[("size", "32"), rpc::DEFAULT_BATCH],
+    columns: &[GETS, MISSES, PUTS, rpc::RETRIES, rpc::SERVER_CPU],
+    engine: |_| &Rpc::<Herd>::ENGINE,
+    headline: None,
+};
 
 pub struct Herd;
 
@@ -21,32 +37,32 @@ pub struct Herd;
 const VERSION_MASK: u64 = 0xff_ffff;
 
 #[inline(always)]
-fn key(index: u32) -> Key {
+fn key(index: u32) -> KeyHash {
     let first = Rng::mix(index.into());
     [first, Rng::mix(first)]
 }
 
 #[inline(always)]
-fn owner(key: Key, workers: u32) -> usize {
+fn owner(key: KeyHash, workers: u32) -> usize {
     (((key[1] >> 32) * u64::from(workers)) >> 32) as usize
 }
 
 #[inline(always)]
-fn value(key: Key, version: u64) -> impl Iterator<Item = u64> {
+fn value(key: KeyHash, version: u64) -> impl Iterator<Item = u64> {
     let first = Rng::mix(key[0] ^ version) & !VERSION_MASK | version;
     std::iter::successors(Some(first), move |word| Some(word.rotate_left(9).wrapping_add(key[1])))
 }
 
+/// The keys of one server worker.
 fn share(build: &Build) -> u64 {
-    build.envelope.keys.div_ceil(build.layout.workers).into()
+    build.envelope.own.read::<KeySpace>().keys.div_ceil(build.layout.workers).into()
 }
 
 impl Service for Herd {
-    type Caller = Asker;
+    type Caller = HerdCaller;
     type Handler = Store;
 
     const IS_PARTITIONED: bool = true;
-    const COLUMNS: &'static [&'static str] = &["retries", "gets", "misses", "puts"];
 
     fn request_words(point: &Point) -> [usize; 2] {
         [2, 2 + Self::reply_words(point)]
@@ -56,29 +72,35 @@ impl Service for Herd {
         point.size as usize / 8
     }
 
-    fn private_bytes(build: &Build, rank: u16) -> u64 {
-        let point = &build.envelope;
-        let each = match rank {
-            0 => Store::bytes(share(build), Self::reply_words(point)),
-            _ => Picker::bytes(point.key_order, point.keys),
+    fn private_bytes(build: &Build, role: Role) -> u64 {
+        let space: KeySpace = build.envelope.own.read();
+        let each = match role {
+            Role::Server => Store::bytes(share(build), Self::reply_words(&build.envelope)),
+            Role::Client => Picker::bytes(space.key_order, space.keys),
         };
         each * u64::from(build.layout.workers)
     }
 
-    fn caller(build: &Build, mut rng: Rng) -> Asker {
-        let (point, workers) = (&build.envelope, build.layout.workers);
-        let picker = Picker::new(point.key_order, point.keys as usize, Rng::new(rng.below(u64::MAX)));
-        Asker { picker, rng, workers, value_words: Self::reply_words(point), put_share: 0.0, counts: [0; 3] }
+    fn caller(build: &Build, mut rng: Rng) -> HerdCaller {
+        let space: KeySpace = build.envelope.own.read();
+        HerdCaller {
+            picker: Picker::new(space.key_order, space.keys as usize, Rng::new(rng.below(u64::MAX))),
+            rng,
+            workers: build.layout.workers,
+            value_words: Self::reply_words(&build.envelope),
+            put_share: 0.0,
+            counts: Counts::default(),
+        }
     }
 
     fn handler(build: &Build, worker: WorkerId, _shared: Arc<Memory>) -> Result<Store> {
-        let (point, words) = (&build.envelope, Self::reply_words(&build.envelope));
+        let keys = build.envelope.own.read::<KeySpace>().keys;
+        let words = Self::reply_words(&build.envelope);
         let mut store =
             Store::new(share(build), words).cannot("allocate the store").map_err(|e| e.help("lower `keys`"))?;
         let mut first = vec![0; words];
         // Backwards, so that Zipf's hottest keys are the last to be forgotten.
-        for key in
-            (0..point.keys).rev().map(key).filter(|&key| owner(key, build.layout.workers) == usize::from(worker.index))
+        for key in (0..keys).rev().map(key).filter(|&key| owner(key, build.layout.workers) == usize::from(worker.index))
         {
             first.iter_mut().zip(value(key, 0)).for_each(|(word, value)| *word = value);
             store.put(key, &first);
@@ -87,19 +109,25 @@ impl Service for Herd {
     }
 }
 
-pub struct Asker {
+pub struct HerdCaller {
     picker: Picker,
     rng: Rng,
     workers: u32,
     value_words: usize,
     put_share: f32,
-    /// GETs, their misses, and PUTs.
-    counts: [u64; 3],
+    counts: Counts,
 }
 
-impl Caller for Asker {
+#[derive(Default)]
+struct Counts {
+    gets: u64,
+    misses: u64,
+    puts: u64,
+}
+
+impl Caller for HerdCaller {
     fn begin(&mut self, trial: &Trial) {
-        (self.put_share, self.counts) = (trial.point.put_share as f32, [0; 3]);
+        (self.put_share, self.counts) = (trial.point.own.read::<KeySpace>().put_share as f32, Counts::default());
     }
 
     #[inline(always)]
@@ -125,13 +153,16 @@ impl Caller for Asker {
             }
             (true, _) => false,
         };
-        self.counts[2 * usize::from(request.flag)] += 1;
-        self.counts[1] += u64::from(!request.flag && reply.len == 0);
+        self.counts.puts += u64::from(request.flag);
+        self.counts.gets += u64::from(!request.flag);
+        self.counts.misses += u64::from(!request.flag && reply.len == 0);
         if is_right { Ok(()) } else { Err(mismatch("the store answered with a wrong value")) }
     }
 
     fn report(&mut self, tally: &mut Tally) {
-        Herd::COLUMNS[1..].iter().zip(self.counts).for_each(|(column, count)| tally.count(column, count));
+        tally.count(&GETS, self.counts.gets);
+        tally.count(&MISSES, self.counts.misses);
+        tally.count(&PUTS, self.counts.puts);
     }
 }
 
@@ -154,15 +185,22 @@ impl Handler for Store {
 #[cfg(test)]
 #[test]
 fn a_client_takes_only_its_own_keys_value() {
-    let picker = Picker::new(crate::workload::Order::RoundRobin, 9, Rng::default());
-    let mut asker = Asker { picker, rng: Rng::default(), workers: 1, value_words: 2, put_share: 0.0, counts: [0; 3] };
+    let picker = Picker::new(crate::workload::PickOrder::RoundRobin, 9, Rng::default());
+    let mut caller = HerdCaller {
+        picker,
+        rng: Rng::default(),
+        workers: 1,
+        value_words: 2,
+        put_share: 0.0,
+        counts: Counts::default(),
+    };
     let (mut request, mut reply) = (Message::with_room(4), Message::with_room(4));
-    asker.compose(&mut request);
+    caller.compose(&mut request);
     let words = |index| value(key(index), 5).take(2).collect::<Vec<_>>();
     let answers = [words(0), vec![], words(1), vec![words(0)[0], 0], words(0)[..1].to_vec()];
     let taken = answers.map(|answer| {
         reply.set(&answer, false);
-        asker.check(Some(&request), &reply).is_ok()
+        caller.check(Some(&request), &reply).is_ok()
     });
     assert_eq!(taken, [true, true, false, false, false]);
 }

@@ -8,7 +8,7 @@ use memmap2::MmapMut;
 use crate::base::prefetch;
 
 /// A key's 128-bit hash.
-pub type Key = [u64; 2];
+pub type KeyHash = [u64; 2];
 
 const WAYS: usize = 8;
 const OFFSET_MASK: u64 = (1 << 40) - 1;
@@ -47,7 +47,7 @@ fn zeroed(bytes: usize) -> std::io::Result<MmapMut> {
 
 /// Never 0, which marks an empty entry.
 #[inline(always)]
-fn tag(key: Key) -> u32 {
+fn tag(key: KeyHash) -> u32 {
     ((key[0] >> 40) as u32).max(1)
 }
 
@@ -78,7 +78,7 @@ impl Store {
     }
 
     #[inline(always)]
-    fn bucket(&self, key: Key) -> &Bucket {
+    fn bucket(&self, key: KeyHash) -> &Bucket {
         &bytemuck::cast_slice(&self.index)[key[0] as usize & self.bucket_mask]
     }
 
@@ -99,7 +99,7 @@ impl Store {
 
     /// Brings the buckets of a batch into the CPU's cache, and then their log entries, so that the misses overlap.
     #[inline(always)]
-    pub fn prefetch(&self, keys: impl Iterator<Item = Key> + Clone) {
+    pub fn prefetch(&self, keys: impl Iterator<Item = KeyHash> + Clone) {
         keys.clone().for_each(|key| prefetch(self.bucket(key)));
         for key in keys {
             let bucket = self.bucket(key);
@@ -110,7 +110,7 @@ impl Store {
 
     /// Where a key's value starts in the log.
     #[inline(always)]
-    fn find(&self, key: Key) -> Option<usize> {
+    fn find(&self, key: KeyHash) -> Option<usize> {
         let bucket = self.bucket(key);
         let offset = offset(bucket, way_of(bucket, tag(key))?);
         let start = self.start(offset);
@@ -118,19 +118,19 @@ impl Store {
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<&[u64]> {
+    pub fn get(&self, key: KeyHash) -> Option<&[u64]> {
         self.find(key).map(|start| &self.log()[start..start + self.value_words])
     }
 
     #[inline(always)]
-    pub fn put(&mut self, key: Key, value: &[u64]) {
+    pub fn put(&mut self, key: KeyHash, value: &[u64]) {
         let start = self.find(key).unwrap_or_else(|| self.append(key));
         bytemuck::cast_slice_mut(&mut self.log)[start..start + self.value_words].copy_from_slice(value);
     }
 
     /// Gives a key the next log entry, in place of the entry with its tag or else of its bucket's oldest.
     #[inline(never)]
-    fn append(&mut self, key: Key) -> usize {
+    fn append(&mut self, key: KeyHash) -> usize {
         let (bucket, head, start) = (self.bucket(key), self.head, self.start(self.head));
         let oldest = || (0..WAYS).max_by_key(|&way| self.age(offset(bucket, way)));
         let way = way_of(bucket, tag(key)).or_else(oldest).unwrap_or(0);
@@ -150,7 +150,7 @@ fn it_may_forget_but_never_lies() {
         let mut store = Store::new(64, 3).unwrap();
         // Half of the runs cross the wrap of the 40-bit offsets. Few tags make keys collide in them.
         store.head = if seed % 2 == 0 { store.head } else { OFFSET_MASK - 300 };
-        let keys: Vec<Key> = (0..20 + 20 * seed).map(|n| [rng.u64(..20) << 40 | rng.u64(..64), n]).collect();
+        let keys: Vec<KeyHash> = (0..20 + 20 * seed).map(|n| [rng.u64(..20) << 40 | rng.u64(..64), n]).collect();
         let (first, mut hits) = (store.head, 0);
         for step in 0..20_000 {
             // Keys that come only once keep the log turning.

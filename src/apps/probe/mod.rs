@@ -5,22 +5,36 @@
 //! - `visibility`: once the WRITE has completed, the writer says so on a second QP. No word may be older than that.
 //! - `flush`: the same, with a READ behind each WRITE. Its latency less `visibility`'s is the cost of flushing.
 
+mod settings;
 #[cfg(feature = "verbs")]
-mod worker;
+mod watcher;
+#[cfg(feature = "verbs")]
+mod writer;
 
-use super::{App, Build, Checked, Needs, refuse};
+use self::settings::{ProbeKeys, TRIES, VIOLATIONS, region_bytes};
+use super::app::Headline;
+use super::engine::{Checked, Engine, refuse};
+use super::{App, Build, Needs};
 use crate::host::nic::Limits;
-use crate::workload::queue::Service;
-use crate::workload::{Layout, Point};
+use crate::workload::queue::QpType;
+use crate::workload::{AppName, Concern, KeyGroup, Layout, Point};
 
-pub struct WriteProbe;
+pub static APP: App = App {
+    name: AppName("write-probe"),
+    own_keys: &[KeyGroup::of::<ProbeKeys>(Concern::Design)],
+    uses: |_, key| matches!(key, "probe" | "size"),
+    defaults: |_| &[("peers", "1"), ("size", "4K"), ("workers", "1")],
+    columns: &[TRIES, VIOLATIONS],
+    engine: |_| &WriteProbe,
+    headline: Some(Headline {
+        subject: &["probe", "size"],
+        words: |total| Some(format!("{} violations in {} tries.", total(&VIOLATIONS)?, total(&TRIES)?)),
+    }),
+};
 
-/// The buffer, and a cache line for the notice.
-fn region_bytes(point: &Point) -> usize {
-    (point.size as usize).next_multiple_of(64) + 64
-}
+struct WriteProbe;
 
-impl App for WriteProbe {
+impl Engine for WriteProbe {
     fn check(&self, point: &Point) -> Checked {
         if point.connections != 1 {
             return refuse(&["connections"], "a probe has one writer", "leave `connections` out");
@@ -39,13 +53,9 @@ impl App for WriteProbe {
         0
     }
 
-    fn columns(&self) -> &'static [&'static str] {
-        &["tries", "violations"]
-    }
-
     fn needs(&self, build: &Build, _rank: u16, limits: &Limits) -> Needs {
         let mut needs = Needs { message_bytes: build.envelope.size, ..Needs::default() };
-        needs.add_qps(2, build.qp_kind(Service::Reliable, 2, 0, 0), limits);
+        needs.add_qps(2, build.qp_kind(QpType::Reliable, 2, 0, 0), limits);
         needs.add_memory(1, region_bytes(&build.envelope) as u64, 1);
         needs
     }
@@ -55,7 +65,11 @@ impl App for WriteProbe {
     }
 
     #[cfg(feature = "verbs")]
-    fn worker(&self, build: &Build, seat: super::Seat) -> crate::base::Result<Box<dyn crate::worker::Worker>> {
-        Ok(Box::new(worker::Prober::new(build, seat)?))
+    fn worker(&self, build: &Build, place: super::WorkerPlace) -> crate::base::Result<Box<dyn crate::worker::Worker>> {
+        use super::role::Role;
+        Ok(match Role::of(place.id.rank) {
+            Role::Server => Box::new(watcher::Watcher::new(build, place)?),
+            Role::Client => Box::new(writer::Writer::new(build, place)?),
+        })
     }
 }

@@ -1,10 +1,15 @@
-//! How deep a worker's queues are. Its first links are the deepest, since at low counts they carry all the traffic.
+//! The type and the depth of a worker's queues. Its first links are the deepest, since at low counts they carry all the traffic.
 
 use crate::host::nic::Limits;
+use crate::workload::queue::QpType;
 use crate::workload::{Layout, Point, QueueTuning};
 
 /// Receives that a worker keeps posted over its few busiest connections, or in its shared queue.
 const DEEP_RECEIVES: u32 = 2048;
+
+pub fn qp_type(point: &Point) -> QpType {
+    point.transport.abilities().qp_type.expect("a transport without QPs has another engine")
+}
 
 /// The requests that the send queue of a worker's `link`-th QP holds.
 ///

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::stride;
+use super::buffers::stride;
 use crate::apps::rdma::all_succeeded;
 use crate::base::Result;
-use crate::verbs::{Completion, CompletionQueue, Completions, GRH_BYTES, QueuePair, Receives, Region};
-use crate::workload::{Point, Transport};
+use crate::verbs::{Completion, CompletionQueue, Completions, QueuePair, Receives, Region};
+use crate::workload::Point;
 
 /// A receive's id holds its link in the low bits and its buffer's offset above them.
 const LINK_BITS: u32 = 21;
@@ -15,7 +15,7 @@ const LINK_BITS: u32 = 21;
 pub struct Receiver {
     queue: Rc<CompletionQueue>,
     polled: Box<Completions>,
-    buffers: Buffers,
+    buffers: ReceiveBuffers,
     shared: bool,
     /// With a shared queue only the QP's number tells the link. It is kept only where arrivals are counted.
     links_by_qp: Option<HashMap<u32, u32>>,
@@ -25,7 +25,7 @@ pub struct Receiver {
 
 /// Receives rotate through the responder's `memory`, so the bytes touched do not grow with connections.
 /// Several posted receives may therefore share a buffer.
-struct Buffers {
+struct ReceiveBuffers {
     receives: Receives,
     len: u32,
     stride: usize,
@@ -35,7 +35,7 @@ struct Buffers {
     offset: usize,
 }
 
-impl Buffers {
+impl ReceiveBuffers {
     #[inline]
     fn push(&mut self, link: usize) {
         let offset = self.piece + self.offset;
@@ -58,8 +58,8 @@ pub struct Arrival<'a> {
 
 impl Receiver {
     pub fn new(point: &Point, queue: Rc<CompletionQueue>, memory: &Rc<Region>, qps: &[QueuePair]) -> Self {
-        let header_bytes = if point.transport == Transport::Ud { GRH_BYTES } else { 0 };
-        let buffers = Buffers {
+        let header_bytes = point.transport.abilities().receive_header_bytes;
+        let buffers = ReceiveBuffers {
             receives: Receives::new(memory),
             len: point.size + header_bytes as u32,
             stride: stride(point) as usize,
@@ -68,8 +68,8 @@ impl Receiver {
             piece: 0,
             offset: 0,
         };
-        let links_by_qp =
-            (point.srq && !point.transport.is_reliable()).then(|| qps.iter().map(QueuePair::number).zip(0..).collect());
+        let links_by_qp = (point.srq && !point.transport.abilities().is_reliable)
+            .then(|| qps.iter().map(QueuePair::number).zip(0..).collect());
         Self { queue, polled: Completions::new(), buffers, shared: point.srq, links_by_qp, header_bytes }
     }
 

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
-use super::LINK_DEPTH;
+use super::sizing::LINK_DEPTH;
 use crate::apps::rdma::all_succeeded;
 use crate::base::Result;
 use crate::verbs::{
-    Access, CompletionQueue, Completions, Destination, Device, Operation, QueuePair, Region, Remote, Requests,
+    Access, Addressing, CompletionQueue, Completions, Connected, Datagram, Destination, Device, Operation, Payload,
+    QueuePair, Region, Remote, Requests,
 };
 use crate::worker::Pace;
 use crate::workload::Pages;
@@ -17,11 +18,10 @@ const SIGNAL_EVERY: u32 = LINK_DEPTH / 2;
 /// Completions that may be left unpolled.
 const MOST_PENDING: usize = 64;
 
-#[derive(Clone, Copy)]
-pub enum Target {
-    Memory(Remote),
-    /// A port, its QP, and immediate data.
-    Datagram(Destination, u32, u32),
+/// A UD QP that datagrams can be sent to.
+pub struct Mailbox {
+    pub port: Destination,
+    pub qp: u32,
 }
 
 /// A QP, and the state of its send queue.
@@ -37,7 +37,10 @@ pub struct Outbox {
     /// Otherwise the NIC reads a buffer later, so each message is signalled and keeps its buffer until then.
     pub inline: bool,
     polled: Box<Completions>,
-    requests: Requests,
+    writes: Requests<Connected>,
+    /// Made for the first datagram, since each needs an address from the start. A worker sends only one kind of message.
+    datagrams: Option<Requests<Datagram>>,
+    longest_chain: usize,
     buffers: Rc<Region>,
     buffer_words: usize,
     free: Vec<u16>,
@@ -55,7 +58,9 @@ impl Outbox {
             completions: CompletionQueue::new(device, count as u32)?,
             inline: false,
             polled: Completions::new(),
-            requests: Requests::new(&buffers, chain),
+            writes: Requests::connected(&buffers, chain),
+            datagrams: None,
+            longest_chain: chain,
             buffers,
             buffer_words,
             free: (0..count as u16).collect(),
@@ -68,28 +73,35 @@ impl Outbox {
         self.senders.extend(qps.into_iter().map(|qp| Sender { qp, room: depth, unsignalled: 0 }));
     }
 
-    /// Adds a message to the next doorbell.
+    /// Copies a message into a buffer, and returns its place in the next doorbell.
     #[inline(always)]
-    pub fn stage(&mut self, payload: &[u64], trailer: Option<u64>, target: Target) {
-        let (index, buffer) = (self.staged.len(), self.free.pop().expect("each doorbell leaves room for the next"));
-        let (start, len) = (usize::from(buffer) * self.buffer_words, payload.len() + usize::from(trailer.is_some()));
-        let words = &self.buffers.words()[start..][..len];
-        words
-            .iter()
-            .zip(payload.iter().chain(&trailer))
-            .for_each(|(word, value)| word.store(*value, Ordering::Relaxed));
-        let mut set = |operation| self.requests.set(index, operation, 8 * start, 8 * len as u32, self.inline);
-        match target {
-            Target::Memory(remote) => {
-                set(Operation::Write);
-                self.requests.aim::<false>(index..index + 1, || remote);
-            }
-            Target::Datagram(destination, qp, immediate) => {
-                set(Operation::SendImmediate(immediate));
-                self.requests.address(index..index + 1, destination, qp);
-            }
+    fn stage(&mut self, payload: &[u64], trailer: Option<u64>) -> (usize, Payload) {
+        let buffer = self.free.pop().expect("each doorbell leaves room for the next");
+        let start = usize::from(buffer) * self.buffer_words;
+        let len = payload.len() + usize::from(trailer.is_some());
+        for (word, value) in self.buffers.words()[start..][..len].iter().zip(payload.iter().chain(&trailer)) {
+            word.store(*value, Ordering::Relaxed);
         }
         self.staged.push(buffer);
+        (self.staged.len() - 1, Payload { offset: 8 * start, len: 8 * len as u32, inline: self.inline })
+    }
+
+    /// Adds a WRITE to the next doorbell.
+    #[inline(always)]
+    pub fn stage_write(&mut self, payload: &[u64], trailer: u64, target: Remote) {
+        let (index, payload) = self.stage(payload, Some(trailer));
+        self.writes.set(index, Operation::Write, payload);
+        self.writes.aim::<false>(index..index + 1, || target);
+    }
+
+    /// Adds a datagram to the next doorbell.
+    #[inline(always)]
+    pub fn stage_send(&mut self, payload: &[u64], trailer: Option<u64>, immediate: u32, to: &Mailbox) {
+        let (index, payload) = self.stage(payload, trailer);
+        let datagrams =
+            self.datagrams.get_or_insert_with(|| Requests::datagrams(&self.buffers, self.longest_chain, &to.port));
+        datagrams.set(index, Some(immediate), payload);
+        datagrams.address(index..index + 1, &to.port, to.qp);
     }
 
     /// Posts what was staged on one QP, with one doorbell.
@@ -103,19 +115,21 @@ impl Outbox {
             self.reap(pace)?;
         }
         let own = &mut self.senders[sender];
-        for (index, buffer) in self.staged.drain(..).enumerate() {
-            own.unsignalled += 1;
-            if own.unsignalled >= SIGNAL_EVERY || !self.inline {
-                let retires = std::mem::take(&mut own.unsignalled);
-                self.requests.signal(index, (sender as u64) << 32 | u64::from(retires) << 16 | u64::from(buffer));
-                self.pending += 1;
-            } else {
-                self.free.push(buffer);
-            }
-        }
         own.room -= count as u32;
-        self.requests.link(0..count);
-        own.qp.post(&self.requests, 0)?;
+        // Gives the id of each message that is to be signalled.
+        let ids = self.staged.drain(..).map(|buffer| {
+            own.unsignalled += 1;
+            if own.unsignalled < SIGNAL_EVERY && self.inline {
+                self.free.push(buffer);
+                return None;
+            }
+            self.pending += 1;
+            Some((sender as u64) << 32 | u64::from(std::mem::take(&mut own.unsignalled)) << 16 | u64::from(buffer))
+        });
+        match &mut self.datagrams {
+            Some(datagrams) => post(&own.qp, datagrams, ids)?,
+            None => post(&own.qp, &mut self.writes, ids)?,
+        }
         while self.pending >= MOST_PENDING {
             self.reap(pace)?;
         }
@@ -133,4 +147,17 @@ impl Outbox {
         self.pending -= completions.len();
         if completions.is_empty() { pace.waiting_for("send completion") } else { Ok(()) }
     }
+}
+
+#[inline(always)]
+fn post<A: Addressing>(
+    qp: &QueuePair,
+    requests: &mut Requests<A>,
+    ids: impl ExactSizeIterator<Item = Option<u64>>,
+) -> Result<()> {
+    requests.link(0..ids.len());
+    for (index, id) in ids.enumerate() {
+        id.into_iter().for_each(|id| requests.signal(index, id));
+    }
+    qp.post(requests, 0)
 }

@@ -11,9 +11,9 @@ const NUMBER_BITS: u32 = 20;
 
 /// Names a request: the message's flag, its place in the client's window, and how often that place was used.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ticket(pub u32);
+pub struct RequestTag(pub u32);
 
-impl Ticket {
+impl RequestTag {
     pub fn first(position: usize) -> Self {
         Self((position as u32) << 1)
     }
@@ -39,23 +39,23 @@ impl Ticket {
     }
 }
 
-/// The last word of a message: its ticket, a number, and a checksum. Verbs do not promise that the bytes of a WRITE
+/// The last word of a message: its tag, a number, and a checksum. Verbs do not promise that the bytes of a WRITE
 /// land in order, and a repeated request may overwrite one that is being read, so the checksum says when it is whole.
 #[derive(Clone, Copy)]
 pub struct Trailer(pub u64);
 
 impl Trailer {
     #[inline(always)]
-    pub fn new(payload: &[u64], ticket: Ticket, number: u32) -> Self {
-        let head = u64::from(ticket.0) << 32 | u64::from(number << CHECK_BITS);
+    pub fn new(payload: &[u64], tag: RequestTag, number: u32) -> Self {
+        let head = u64::from(tag.0) << 32 | u64::from(number << CHECK_BITS);
         // Inverted, so that no trailer is 0, which marks an empty slot.
         let sum = payload.iter().fold(!head, |sum, word| sum.rotate_left(7) ^ word);
         Self(head | sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CHECK_BITS))
     }
 
     #[inline(always)]
-    pub fn ticket(self) -> Ticket {
-        Ticket((self.0 >> 32) as u32)
+    pub fn tag(self) -> RequestTag {
+        RequestTag((self.0 >> 32) as u32)
     }
 
     /// A written request's place in its ring's order; for one that was sent, its link at the server.
@@ -69,8 +69,8 @@ impl Trailer {
     pub fn read(self, words: &[AtomicU64], len: usize, into: &mut Message) -> bool {
         let Some(start) = words.len().checked_sub(len) else { return false };
         into.words.iter_mut().zip(&words[start..]).for_each(|(own, word)| *own = word.load(Ordering::Relaxed));
-        (into.len, into.flag) = (len, self.ticket().flag());
-        Self::new(into.payload(), self.ticket(), self.number()).0 == self.0
+        (into.len, into.flag) = (len, self.tag().flag());
+        Self::new(into.payload(), self.tag(), self.number()).0 == self.0
     }
 
     #[inline(always)]
@@ -117,12 +117,12 @@ impl Rings {
 }
 
 /// Reads one ring in order.
-pub struct Reader {
+pub struct RingReader {
     pub client: u32,
     expected: u32,
 }
 
-impl Reader {
+impl RingReader {
     pub fn new(client: u32) -> Self {
         Self { client, expected: 1 }
     }
@@ -137,12 +137,12 @@ impl Reader {
 
     /// Takes the next request, if it is there.
     #[inline(always)]
-    pub fn take(&mut self, rings: &Rings, region: &[AtomicU64], lane: usize, into: &mut Message) -> Option<Ticket> {
+    pub fn take(&mut self, rings: &Rings, region: &[AtomicU64], lane: usize, into: &mut Message) -> Option<RequestTag> {
         let (trailer, end) = self.trailer(rings, region, lane, 0)?;
-        let len = rings.request_words[usize::from(trailer.ticket().flag())];
+        let len = rings.request_words[usize::from(trailer.tag().flag())];
         trailer.read(&region[..end - 1], len, into).then(|| {
             self.expected = trailer.number() + 1;
-            trailer.ticket()
+            trailer.tag()
         })
     }
 
@@ -168,7 +168,8 @@ mod tests {
     fn a_reader_passes_lost_and_torn_requests_and_repeats_none() {
         let rings = Rings::new(1, 1, 8, [1, 1]);
         let region: Vec<AtomicU64> = (0..rings.bytes() / 8).map(|_| AtomicU64::new(0)).collect();
-        let (mut reader, mut message, mut rng) = (Reader::new(0), Message::with_room(1), fastrand::Rng::with_seed(4));
+        let (mut reader, mut message, mut rng) =
+            (RingReader::new(0), Message::with_room(1), fastrand::Rng::with_seed(4));
         // The numbers wrap on the way.
         reader.expected = (1 << NUMBER_BITS) - 500;
         let (mut delivered, mut taken) = (Vec::new(), Vec::new());
@@ -176,7 +177,7 @@ mod tests {
             let (end, fate) = (rings.slot_end(0, 0, number), rng.u8(..10));
             if fate != 0 {
                 region[end - 2].store(u64::from(number) + u64::from(fate == 1), Ordering::Relaxed);
-                region[end - 1].store(Trailer::new(&[number.into()], Ticket(2), number).0, Ordering::Relaxed);
+                region[end - 1].store(Trailer::new(&[number.into()], RequestTag(2), number).0, Ordering::Relaxed);
             }
             delivered.extend((fate > 1).then_some(u64::from(number)));
             for turn in 0..8 {

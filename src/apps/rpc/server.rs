@@ -1,69 +1,74 @@
 //! A server worker: gathers a batch of requests, has the service answer them, and replies with one doorbell.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use super::outbox::Target;
-use super::ring::{Reader, Rings, Ticket, Trailer, slot_words};
-use super::wires::{Doors, Wires};
-use super::{Handler, Message, Service, longest, rings};
+use super::outbox::Mailbox;
+use super::queues::{RpcAddresses, RpcQueues};
+use super::ring::{RequestTag, RingReader, Rings, Trailer, slot_words};
+use super::sizing::{longest, rings};
+use super::{Carrier, Carriers, Handler, Message, Service};
 use crate::apps::pattern::mismatch;
-use crate::apps::{Build, Seat};
+use crate::apps::{Build, WorkerPlace};
 use crate::base::{Error, Result};
-use crate::verbs::{Destination, Remote};
-use crate::worker::{Granted, Offer, Pace, Stage, Tally, Trial, Worker};
-use crate::workload::{Carrier, Layout, Point};
+use crate::verbs::Remote;
+use crate::worker::{Granted, Offer, Pace, Tally, Trial, Work, Worker, serve_until_halt};
+use crate::workload::layout::UNDER_TEST;
+use crate::workload::{Layout, Point};
 
 /// The rings are searched for lost requests on one sweep in this many.
 const SWEEPS_PER_SEARCH: usize = 16;
 
 /// How a client worker takes its replies.
-#[derive(Clone, Copy)]
-struct Return {
-    destination: Destination,
-    qp: u32,
+struct ReplyTo {
+    mailbox: Mailbox,
     slots: Remote,
 }
 
 /// Whom a request came from.
 #[derive(Clone, Copy, Default)]
-struct Origin {
-    /// An index into the returns.
+struct RequestSource {
+    /// An index into `reply_to`.
     worker: u32,
     /// The local link, for a reply by WRITE.
     link: u32,
-    ticket: Ticket,
+    tag: RequestTag,
 }
 
-pub struct Server<S: Service> {
-    wires: Wires,
+pub struct RpcServer<S: Service> {
+    queues: RpcQueues,
     handler: S::Handler,
     point: Point,
+    carriers: Carriers,
+    is_bare: bool,
     layout: Layout,
     rings: Rings,
     lane: usize,
     /// The rings that it polls, by client, each with that client's worker. The first `active` are in use.
-    readers: Vec<(Reader, u32)>,
+    readers: Vec<(RingReader, u32)>,
     active: usize,
     next_reader: usize,
     sweeps: usize,
-    returns: Vec<Return>,
-    /// For each client host, its workers' sending QPs, sorted, each with its index in `returns`.
+    reply_to: Vec<ReplyTo>,
+    /// For each client host, its workers' sending QPs, sorted, each with its index in `reply_to`.
     senders: Vec<Vec<(u32, u32)>>,
     requests: Vec<Message>,
     replies: Vec<Message>,
-    origins: Vec<Origin>,
+    origins: Vec<RequestSource>,
     next_qp: usize,
 }
 
-impl<S: Service> Server<S> {
-    pub fn new(build: &Build, seat: Seat) -> Result<Self> {
-        let (point, rings, id) = (&build.envelope, rings::<S>(build), seat.id);
-        let (shared, words) = (seat.shared.memory(rings.bytes(), point.pages)?, longest::<S>(point));
+impl<S: Service> RpcServer<S> {
+    pub fn new(build: &Build, place: WorkerPlace) -> Result<Self> {
+        let (point, rings, id) = (&build.envelope, rings::<S>(build), place.id);
+        let (shared, words) = (place.host_memory.get(rings.bytes(), point.pages)?, longest::<S>(point));
         let messages = vec![Message::with_room(words); point.batch as usize];
         Ok(Self {
-            wires: Wires::new(build, seat, (shared.clone(), rings.bytes()), words + 1)?,
+            queues: RpcQueues::new::<S>(build, place, shared.clone(), rings.bytes())?,
             handler: S::handler(build, id, shared)?,
             point: point.clone(),
+            carriers: S::carriers(point),
+            is_bare: S::is_bare(point),
             layout: build.layout,
             rings,
             lane: if S::IS_PARTITIONED { id.index.into() } else { 0 },
@@ -71,9 +76,9 @@ impl<S: Service> Server<S> {
             active: 0,
             next_reader: 0,
             sweeps: 0,
-            returns: Vec::new(),
+            reply_to: Vec::new(),
             senders: vec![Vec::new(); build.layout.peers as usize],
-            origins: vec![Origin::default(); messages.len()],
+            origins: vec![RequestSource::default(); messages.len()],
             requests: messages.clone(),
             replies: messages,
             next_qp: 0,
@@ -83,7 +88,7 @@ impl<S: Service> Server<S> {
     /// Goes round the rings once, or until the batch is full.
     #[inline(always)]
     fn gather_written(&mut self) -> usize {
-        let (region, batch, mut count) = (self.wires.exposed.words(), self.point.batch as usize, 0);
+        let (region, batch, mut count) = (self.queues.exposed.words(), self.point.batch as usize, 0);
         for _ in 0..self.active {
             let (reader, worker) = &mut self.readers[self.next_reader];
             if self.sweeps.is_multiple_of(SWEEPS_PER_SEARCH) {
@@ -96,9 +101,9 @@ impl<S: Service> Server<S> {
                 );
             }
             while count < batch
-                && let Some(ticket) = reader.take(&self.rings, region, self.lane, &mut self.requests[count])
+                && let Some(tag) = reader.take(&self.rings, region, self.lane, &mut self.requests[count])
             {
-                self.origins[count] = Origin { worker: *worker, link: self.next_reader as u32, ticket };
+                self.origins[count] = RequestSource { worker: *worker, link: self.next_reader as u32, tag };
                 count += 1;
             }
             self.next_reader += 1;
@@ -115,19 +120,19 @@ impl<S: Service> Server<S> {
     #[inline(always)]
     fn gather_sent(&mut self) -> Result<usize> {
         let mut slots = self.requests.iter_mut().zip(&mut self.origins);
-        let (is_bare, lens, links) = (S::is_bare(&self.point), S::request_words(&self.point), self.wires.ends.len());
-        self.wires.inbox.poll(self.point.batch as usize, |datagram| {
-            let known = &self.senders[datagram.door];
+        let (is_bare, lens, links) = (self.is_bare, S::request_words(&self.point), self.queues.ends.len());
+        self.queues.inbox.poll(self.point.batch as usize, |datagram| {
+            let known = &self.senders[datagram.inbox_qp];
             let found = known.binary_search_by_key(&datagram.sender, |(qp, _)| *qp).ok().zip(slots.next());
             let (at, (request, origin)) =
                 found.ok_or_else(|| Error::failed("a datagram came from no client of this run"))?;
-            (request.immediate, *origin) = (datagram.immediate, Origin { worker: known[at].1, ..Origin::default() });
+            (request.immediate, *origin) =
+                (datagram.immediate, RequestSource { worker: known[at].1, ..RequestSource::default() });
             if !is_bare {
                 let (last, words) = datagram.words.split_last().ok_or_else(|| mismatch("a request is empty"))?;
                 let trailer = Trailer(last.load(std::sync::atomic::Ordering::Relaxed));
-                (origin.link, origin.ticket) = (trailer.number(), trailer.ticket());
-                if !trailer.read(words, lens[usize::from(origin.ticket.flag())], request)
-                    || origin.link as usize >= links
+                (origin.link, origin.tag) = (trailer.number(), trailer.tag());
+                if !trailer.read(words, lens[usize::from(origin.tag.flag())], request) || origin.link as usize >= links
                 {
                     return Err(mismatch("a request is damaged"));
                 }
@@ -138,92 +143,95 @@ impl<S: Service> Server<S> {
 
     #[inline(always)]
     fn reply(&mut self, count: usize, pace: &mut Pace) -> Result<()> {
-        let (outbox, is_bare) = (&mut self.wires.outbox, S::is_bare(&self.point));
-        let replies = self.replies[..count].iter().zip(&self.origins);
-        let mut replies = replies.map(|(reply, origin)| {
-            (reply, origin, self.returns[origin.worker as usize], origin.ticket.with_flag(reply.flag))
-        });
-        if self.point.reply == Carrier::Write {
-            let slot = slot_words(S::reply_words(&self.point));
-            return replies.try_for_each(|(reply, origin, to, ticket)| {
-                let start = (ticket.position() + 1) * slot - reply.len - 1;
-                let trailer = Trailer::new(reply.payload(), ticket, 0);
-                outbox.stage(reply.payload(), Some(trailer.0), Target::Memory(to.slots.offset(8 * start as u64)));
-                outbox.ring(origin.link as usize, pace)
-            });
+        let outbox = &mut self.queues.outbox;
+        for (reply, origin) in self.replies[..count].iter().zip(&self.origins) {
+            let to = &self.reply_to[origin.worker as usize];
+            let tag = origin.tag.with_flag(reply.flag);
+            match self.carriers.reply {
+                Carrier::Send => {
+                    let immediate = if self.is_bare { reply.immediate } else { tag.0 };
+                    outbox.stage_send(reply.payload(), None, immediate, &to.mailbox);
+                }
+                Carrier::Write => {
+                    let start = (tag.position() + 1) * slot_words(S::reply_words(&self.point)) - reply.len - 1;
+                    let trailer = Trailer::new(reply.payload(), tag, 0);
+                    outbox.stage_write(reply.payload(), trailer.0, to.slots.offset(8 * start as u64));
+                    outbox.ring(origin.link as usize, pace)?;
+                }
+            }
         }
-        for (reply, _, to, ticket) in replies {
-            let immediate = if is_bare { reply.immediate } else { ticket.0 };
-            outbox.stage(reply.payload(), None, Target::Datagram(to.destination, to.qp, immediate));
-        }
-        self.next_qp = if self.next_qp + 1 == self.wires.datagram_qps { 0 } else { self.next_qp + 1 };
+        self.next_qp = if self.next_qp + 1 >= self.queues.datagram_qps { 0 } else { self.next_qp + 1 };
         outbox.ring(self.next_qp, pace)
     }
 
-    fn serve(&mut self, pace: &mut Pace) -> Result<()> {
-        pace.quiet();
-        while self.active > 0 && !pace.reached(Stage::Abort) {
-            let halted = pace.reached(Stage::Halt);
-            let count = if self.point.request == Carrier::Write { self.gather_written() } else { self.gather_sent()? };
-            if count > 0 {
-                pace.worked(0, count as u64);
-                self.handler.serve(&self.requests[..count], &mut self.replies[..count]);
-                self.reply(count, pace)?;
-            } else if halted {
-                break;
-            } else {
-                pace.idle();
-            }
+    #[inline(always)]
+    fn serve_batch(&mut self, pace: &mut Pace) -> Result<Option<Work>> {
+        let count = match self.carriers.request {
+            Carrier::Write => self.gather_written(),
+            Carrier::Send => self.gather_sent()?,
+        };
+        if count == 0 {
+            return Ok(None);
         }
-        Ok(())
+        pace.stop_waiting();
+        self.handler.serve(&self.requests[..count], &mut self.replies[..count]);
+        self.reply(count, pace)?;
+        Ok(Some(Work { counted: 0, handled: count as u64 }))
+    }
+
+    fn serve(&mut self, pace: &mut Pace) -> Result<()> {
+        let outcome = if self.active > 0 {
+            serve_until_halt(pace, Duration::ZERO, |pace| self.serve_batch(pace))
+        } else {
+            Ok(())
+        };
+        self.queues.endpoint.explain(outcome, &self.queues.peers)
     }
 }
 
-impl<S: Service> Worker for Server<S> {
+impl<S: Service> Worker for RpcServer<S> {
     fn offers(&self) -> Vec<Offer> {
-        self.wires.offers()
+        self.queues.offers()
     }
 
     fn connect(&mut self, offers: Vec<Offer>) -> Result<Granted> {
-        self.wires.connect(&offers)?;
-        let (endpoint, mut places) = (&self.wires.endpoint, HashMap::new());
+        self.queues.connect(&offers)?;
+        let (endpoint, mut places) = (&self.queues.endpoint, HashMap::new());
         for (offer, index) in offers.iter().zip(0..) {
-            let (destination, doors): (_, Doors) = endpoint.meet(offer)?;
-            self.returns.push(Return {
-                destination,
-                qp: doors.inbox.first().copied().unwrap_or(0),
-                slots: doors.memory,
+            let (destination, addresses): (_, RpcAddresses) = endpoint.meet(offer)?;
+            self.reply_to.push(ReplyTo {
+                mailbox: Mailbox { port: destination, qp: addresses.inbox.first().copied().unwrap_or(0) },
+                slots: addresses.memory,
             });
             let host = self.senders.get_mut(usize::from(offer.from.rank).wrapping_sub(1));
-            host.ok_or_else(|| offer.invalid("no such client"))?.push((doors.sender, index));
+            host.ok_or_else(|| offer.invalid("no such client"))?.push((addresses.sender, index));
             places.insert(offer.from, index);
         }
         self.senders.iter_mut().for_each(|host| host.sort_unstable());
-        let mut links = if S::IS_PARTITIONED { self.layout.links(0).concat() } else { endpoint.links.clone() };
+        let mut links = if S::IS_PARTITIONED { self.layout.links(UNDER_TEST).concat() } else { endpoint.links.clone() };
         links.sort_by_key(|link| link.active_from);
         for link in links {
             let worker = places
                 .get(&link.peer)
                 .ok_or_else(|| Error::failed(format!("host {} sent no endpoints", link.peer.rank)))?;
-            self.readers.push((Reader::new(link.active_from - 1), *worker));
+            self.readers.push((RingReader::new(link.active_from - 1), *worker));
         }
         Ok(endpoint.granted.clone())
     }
 
     fn prepare(&mut self, trial: &Trial) -> Result<()> {
         self.active = self.readers.partition_point(|(reader, _)| reader.client < trial.point.connections);
-        (self.point, self.wires.outbox.inline, self.next_reader) = (trial.point.clone(), trial.inline, 0);
+        (self.point, self.queues.outbox.inline, self.next_reader) = (trial.point.clone(), trial.inline, 0);
         self.handler.begin(trial);
         Ok(())
     }
 
     fn verify(&mut self, pace: &mut Pace) -> Result<()> {
-        let outcome = self.serve(pace);
-        self.wires.endpoint.explain(outcome, &self.wires.peers)
+        self.serve(pace)
     }
 
     fn load(&mut self, pace: &mut Pace) -> Result<Tally> {
-        self.verify(pace)?;
+        self.serve(pace)?;
         let mut tally = Tally::default();
         self.handler.report(&mut tally);
         Ok(tally)

@@ -3,15 +3,14 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use super::worker::{Payload, Scratch};
-use super::{END_MARK, message_bytes, moved};
+use super::message::{END_MARK, Scratch, message_bytes, moved};
 use crate::base::Result;
-use crate::worker::{Pace, Picker, Sampler, Trial};
+use crate::worker::{Pace, Picker, Trial, Window};
 use crate::workload::{Point, WorkerId};
 
 /// One connection's progress, in bytes since the pass began.
 #[derive(Clone, Default)]
-struct Lane {
+struct Requested {
     queued: u64,
     written: u64,
     read: u64,
@@ -22,73 +21,80 @@ struct Lane {
     sample: Option<(u64, u64)>,
 }
 
-pub struct Client {
-    lanes: Vec<Lane>,
+pub struct TcpClient {
+    links: Vec<Requested>,
     request_bytes: u64,
     reply_bytes: u64,
     point: Point,
     picker: Picker,
     /// The link of the current burst, and its requests that are yet to be queued.
-    burst: (usize, u32),
-    in_flight: u64,
+    burst_link: usize,
+    left_in_burst: u32,
     blocked: usize,
-    until_sample: u64,
-    pub sampler: Sampler,
 }
 
-impl Client {
+impl TcpClient {
     pub fn new(trial: &Trial, worker: WorkerId, links: usize) -> Self {
-        let ((request_bytes, reply_bytes), sampler) = (message_bytes(&trial.point), Sampler::new(trial, worker));
+        let (request_bytes, reply_bytes) = message_bytes(&trial.point);
         Self {
-            lanes: vec![Lane::default(); links],
+            links: vec![Requested::default(); links],
             request_bytes,
             reply_bytes,
             point: trial.point.clone(),
             picker: Picker::new(trial.point.order, links, trial.rng(worker)),
-            burst: (0, 0),
-            in_flight: 0,
+            burst_link: 0,
+            left_in_burst: 0,
             blocked: 0,
-            until_sample: sampler.first_gap(),
-            sampler,
         }
+    }
+
+    pub fn links(&self) -> usize {
+        self.links.len()
     }
 
     pub fn is_stream(&self) -> bool {
         self.reply_bytes == 0
     }
 
-    /// Whether all is written and answered.
-    pub fn is_quiet(&self) -> bool {
-        self.in_flight == 0 && self.blocked == 0
+    pub fn has_written_all(&self) -> bool {
+        self.blocked == 0
     }
 
     /// Issues what the window allows, or for a stream a few bursts. Says whether it issued any.
-    pub fn issue(&mut self, sockets: &[TcpStream], scratch: &mut Scratch, pace: &Pace) -> Result<bool> {
+    pub fn issue(
+        &mut self,
+        sockets: &[TcpStream],
+        scratch: &mut Scratch,
+        window: &mut Window,
+        pace: &Pace,
+    ) -> Result<bool> {
         /// Picks for a stream between two looks at epoll.
         const STREAM_PICKS: u32 = 16;
         let mut any = false;
         for _ in 0..if self.is_stream() { STREAM_PICKS } else { self.point.window } {
-            if self.burst.1 == 0 {
-                self.burst = (self.picker.pick() as usize, self.point.burst);
+            if self.left_in_burst == 0 {
+                self.burst_link = self.picker.pick() as usize;
+                self.left_in_burst = self.point.burst;
             }
-            let (link, count) = (self.burst.0, self.point.batch.min(self.burst.1));
-            if self.is_stream() && self.lanes[link].blocked {
-                self.burst.1 = 0;
+            let link = self.burst_link;
+            let count = self.point.batch.min(self.left_in_burst);
+            if self.is_stream() && self.links[link].blocked {
+                self.left_in_burst = 0;
                 continue;
             }
-            if !self.is_stream() && self.in_flight + u64::from(count) > self.point.window.into() {
+            if !self.is_stream() && count > window.free_slots() {
                 break;
             }
-            self.burst.1 -= count;
-            self.queue(link, count.into());
-            self.until_sample = self.until_sample.saturating_sub(1);
-            let lane = &mut self.lanes[link];
-            if self.until_sample == 0 && self.reply_bytes > 0 && lane.sample.is_none() {
-                let now;
-                (now, self.until_sample) = self.sampler.start(pace);
-                lane.sample = Some((lane.queued / self.request_bytes * self.reply_bytes, now));
+            self.left_in_burst -= count;
+            self.queue(link, count, window);
+            let requested = &mut self.links[link];
+            if window.doorbells_until_sample() == 0 && self.reply_bytes > 0 && requested.sample.is_none() {
+                let answered_at = requested.queued / self.request_bytes * self.reply_bytes;
+                requested.sample = Some((answered_at, window.start_sample(pace)));
+            } else {
+                window.pass_untimed(1);
             }
-            if !lane.blocked {
+            if !requested.blocked {
                 self.flush(link, &sockets[link], scratch)?;
             }
             any = true;
@@ -96,29 +102,30 @@ impl Client {
         Ok(any)
     }
 
-    pub fn queue(&mut self, link: usize, requests: u64) {
-        self.lanes[link].queued += requests * self.request_bytes;
-        self.in_flight += if self.is_stream() { 0 } else { requests };
+    /// A stream gets no replies, so its messages take no place in the window.
+    pub fn queue(&mut self, link: usize, requests: u32, window: &mut Window) {
+        self.links[link].queued += u64::from(requests) * self.request_bytes;
+        window.issued(if self.is_stream() { 0 } else { requests });
     }
 
     /// Ends a stream with a mark, after what is queued.
     pub fn end(&mut self, link: usize) {
-        self.lanes[link].ending = true;
+        self.links[link].ending = true;
     }
 
     /// Writes what is queued, as far as the socket takes it.
     pub fn flush(&mut self, link: usize, mut socket: &TcpStream, scratch: &mut Scratch) -> Result<()> {
-        let lane = &mut self.lanes[link];
-        while lane.written < lane.queued {
-            let Some(len) = moved(socket.write(scratch.outgoing(lane.written, lane.queued)))? else { break };
-            lane.written += len as u64;
+        let requested = &mut self.links[link];
+        while requested.written < requested.queued {
+            let Some(len) = moved(socket.write(scratch.outgoing(requested.written, requested.queued)))? else { break };
+            requested.written += len as u64;
         }
-        if lane.ending && lane.written == lane.queued {
-            lane.ending = moved(socket.write(&[END_MARK]))?.is_none();
+        if requested.ending && requested.written == requested.queued {
+            requested.ending = moved(socket.write(&[END_MARK]))?.is_none();
         }
-        let blocked = lane.written < lane.queued || lane.ending;
-        self.blocked = self.blocked + usize::from(blocked) - usize::from(lane.blocked);
-        lane.blocked = blocked;
+        let blocked = requested.written < requested.queued || requested.ending;
+        self.blocked = self.blocked + usize::from(blocked) - usize::from(requested.blocked);
+        requested.blocked = blocked;
         Ok(())
     }
 
@@ -129,28 +136,26 @@ impl Client {
         socket: &TcpStream,
         readable: bool,
         scratch: &mut Scratch,
+        window: &mut Window,
         pace: &Pace,
     ) -> Result<u64> {
-        let Some(lane) = self.lanes.get_mut(link) else { return Ok(0) };
+        let Some(requested) = self.links.get_mut(link) else { return Ok(0) };
         let mut answered = 0;
         if readable && self.reply_bytes > 0 {
-            let before = lane.read / self.reply_bytes;
+            let before = requested.read / self.reply_bytes;
             while let Some(len) = moved((&*socket).read(&mut scratch.incoming))? {
-                if let Payload::Known(_) = scratch.payload {
-                    scratch.check(lane.read, len)?;
-                }
-                lane.read += len as u64;
+                scratch.check(requested.read, len)?;
+                requested.read += len as u64;
                 if len < scratch.incoming.len() {
                     break;
                 }
             }
-            if let Some((_, queued_at)) = lane.sample.take_if(|(answered_at, _)| lane.read >= *answered_at) {
-                self.sampler.record(pace, pace.ticks().saturating_sub(queued_at));
-            }
-            answered = lane.read / self.reply_bytes - before;
-            self.in_flight = self.in_flight.saturating_sub(answered);
+            let sample = requested.sample.take_if(|(answered_at, _)| requested.read >= *answered_at);
+            window.finish_sample(sample.map(|(_, queued_at)| queued_at), pace);
+            answered = requested.read / self.reply_bytes - before;
+            window.retired(window.in_flight().min(answered as u32));
         }
-        if lane.blocked {
+        if requested.blocked {
             self.flush(link, socket, scratch)?;
         }
         Ok(answered)
@@ -158,6 +163,6 @@ impl Client {
 
     /// The requests that each link got.
     pub fn issued(&self) -> impl Iterator<Item = u64> {
-        self.lanes.iter().map(|lane| lane.queued / self.request_bytes)
+        self.links.iter().map(|requested| requested.queued / self.request_bytes)
     }
 }

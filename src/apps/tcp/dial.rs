@@ -16,19 +16,16 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Where a worker listens. A caller proves with `token` that it belongs to the run.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Door {
+pub struct ListenAddress {
     address: SocketAddr,
     token: u64,
 }
 
 pub struct Dialler {
     listener: TcpListener,
-    pub door: Door,
+    pub listening: ListenAddress,
     tos: u32,
 }
-
-/// A link's sockets: the one that carries this worker's requests, and the one that carries its peer's.
-pub type Sockets = (Vec<TcpStream>, Vec<TcpStream>);
 
 impl Dialler {
     pub fn listen(address: IpAddr, tos: u8) -> Result<Self> {
@@ -42,10 +39,15 @@ impl Dialler {
         };
         let (listener, address) =
             open().cannot(format_args!("listen on {address}")).map_err(|e| e.help("set `address` for this host"))?;
-        Ok(Self { listener, door: Door { address, token: getrandom::u64().cannot("draw a token")? }, tos: tos.into() })
+        Ok(Self {
+            listener,
+            listening: ListenAddress { address, token: getrandom::u64().cannot("draw a token")? },
+            tos: tos.into(),
+        })
     }
 
-    /// Connects every link, once for each direction in which it carries requests.
+    /// Connects every link, once for each direction in which it carries requests. Returns the sockets that carry this
+    /// worker's requests, and those that carry its peers'.
     ///
     /// The lower rank calls, and a worker takes all its calls before it makes any. So whoever is being called is
     /// listening, and no two workers wait for each other.
@@ -56,7 +58,7 @@ impl Dialler {
         offers: &[Offer],
         requests: bool,
         responds: bool,
-    ) -> Result<Sockets> {
+    ) -> Result<(Vec<TcpStream>, Vec<TcpStream>)> {
         // A socket is known by its peer, its link's place among that peer's, and whether the caller requests on it.
         let mut places = HashMap::<WorkerId, u32>::new();
         let mut place = |peer| *places.entry(peer).and_modify(|place| *place += 1).or_default();
@@ -70,12 +72,16 @@ impl Dialler {
                 sockets.insert((peer, place, !theirs), stream);
             }
         }
-        let doors = offers.iter().map(|offer| Ok((offer.from, offer.read()?))).collect::<Result<HashMap<_, Door>>>()?;
+        let addresses = offers
+            .iter()
+            .map(|offer| Ok((offer.from, offer.read()?)))
+            .collect::<Result<HashMap<_, ListenAddress>>>()?;
         for &(peer, place) in named.iter().filter(|(peer, _)| peer.rank > me.rank) {
-            let door = doors.get(&peer).ok_or_else(|| Error::failed(format!("host {} sent no address", peer.rank)))?;
+            let listening =
+                addresses.get(&peer).ok_or_else(|| Error::failed(format!("host {} sent no address", peer.rank)))?;
             for mine in roles.clone() {
                 let made = sockets.len() as u32;
-                sockets.insert((peer, place, mine), call(door, me, place, mine, made)?);
+                sockets.insert((peer, place, mine), call(listening, me, place, mine, made)?);
             }
         }
         let mut take = |wanted: bool, mine: bool| -> Result<Vec<TcpStream>> {
@@ -95,30 +101,30 @@ impl Dialler {
         stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.read_exact(&mut raw)).ok()?;
         let word = u128::from_le_bytes(raw);
         let peer = WorkerId { rank: (word >> 48) as u16, index: (word >> 32) as u16 };
-        ((word >> 64) as u64 == self.door.token).then_some((peer, word as u32 >> 1, word & 1 == 1))
+        ((word >> 64) as u64 == self.listening.token).then_some((peer, word as u32 >> 1, word & 1 == 1))
     }
 
     fn tune(&self, stream: &TcpStream) -> std::io::Result<()> {
         let socket = SockRef::from(stream);
         // Closing then leaves nothing in TIME_WAIT, which would use up the ports for the next set of connections.
         socket.set_linger(Some(Duration::ZERO))?;
-        if self.tos != 0 && self.door.address.is_ipv4() {
+        if self.tos != 0 && self.listening.address.is_ipv4() {
             socket.set_tos_v4(self.tos)?;
         }
         stream.set_nonblocking(true)
     }
 }
 
-fn call(door: &Door, me: WorkerId, place: u32, mine: bool, made: u32) -> Result<TcpStream> {
+fn call(listening: &ListenAddress, me: WorkerId, place: u32, mine: bool, made: u32) -> Result<TcpStream> {
     let name = u64::from(me.rank) << 48 | u64::from(me.index) << 32 | u64::from(place) << 1 | u64::from(mine);
-    let greeting = (u128::from(door.token) << 64 | u128::from(name)).to_le_bytes();
-    let called = TcpStream::connect_timeout(&door.address, PATIENCE)
+    let greeting = (u128::from(listening.token) << 64 | u128::from(name)).to_le_bytes();
+    let called = TcpStream::connect_timeout(&listening.address, PATIENCE)
         .and_then(|mut stream| stream.write_all(&greeting).map(|()| stream));
-    let spent =
-        called.as_ref().is_err_and(|cause| matches!(cause.raw_os_error(), Some(libc::EADDRNOTAVAIL | libc::EMFILE)));
-    called.cannot(format_args!("connect to {}", door.address)).map_err(|error| match spent {
-        true => error.kind(Kind::Exhausted { made }).help("add `workers`, or widen net.ipv4.ip_local_port_range"),
-        false => firewall(error),
+    called.cannot(format_args!("connect to {}", listening.address)).map_err(|error| match error.errno {
+        Some(libc::EADDRNOTAVAIL | libc::EMFILE) => {
+            error.kind(Kind::Exhausted { made }).help("add `workers`, or widen net.ipv4.ip_local_port_range")
+        }
+        _ => firewall(error),
     })
 }
 

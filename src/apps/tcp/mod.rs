@@ -5,51 +5,32 @@
 
 mod client;
 mod dial;
+mod message;
+mod pass;
 mod server;
 mod worker;
 
-use super::{App, Build, Checked, Needs, Seat, refuse};
+use self::message::CHUNK_BYTES;
+use super::engine::{Checked, Engine, check_verb, refuse};
+use super::{Build, Needs, WorkerPlace};
 use crate::base::Result;
 use crate::host::nic::Limits;
 use crate::worker::Worker;
-use crate::workload::{Layout, Point, Topology, Verb};
+use crate::workload::{Layout, Point, Topology};
 
 pub struct Tcp;
 
-/// A read's request, and a write's reply.
-const HEADER_BYTES: u64 = 8;
-/// The most that one system call moves.
-const CHUNK_BYTES: usize = 256 << 10;
-/// Ends a stream's load. All other bytes under load are 0.
-const END_MARK: u8 = 0xff;
-
-/// The bytes of a request and of its reply.
-fn message_bytes(point: &Point) -> (u64, u64) {
-    match point.verb {
-        Verb::Read => (HEADER_BYTES, point.size.into()),
-        Verb::Write => (point.size.into(), HEADER_BYTES),
-        _ => (point.size.into(), 0),
-    }
-}
-
-impl App for Tcp {
+impl Engine for Tcp {
     fn check(&self, point: &Point) -> Checked {
-        if !matches!(point.verb, Verb::Read | Verb::Write | Verb::Send) {
-            return refuse(
-                &["verb", "transport"],
-                format!("TCP cannot carry {}", point.verb),
-                "use read, write or send",
-            );
-        }
+        check_verb(point)?;
         if point.size == 0 {
             return refuse(&["size"], "TCP has no empty messages", "set `size` to 1 or more");
         }
         Ok(())
     }
 
-    fn creation_parameters(&self, point: &Point) -> Point {
-        let Point { app, transport, topology, peers, workers, resident, tclass, .. } = *point;
-        Point { app, transport, topology, peers, workers, resident, tclass, ..Point::default() }
+    fn fixed_by(&self, _point: &Point, key: &str, value: String) -> Option<String> {
+        ["transport", "topology", "peers", "workers", "resident", "tclass"].contains(&key).then_some(value)
     }
 
     fn payload_bytes(&self, _point: &Point) -> u32 {
@@ -73,19 +54,7 @@ impl App for Tcp {
         true
     }
 
-    fn worker(&self, build: &Build, seat: Seat) -> Result<Box<dyn Worker>> {
-        Ok(Box::new(worker::TcpWorker::new(build, seat)?))
-    }
-}
-
-/// The outcome of a non-blocking read or write: the bytes moved, or `None` if it would block.
-fn moved(outcome: std::io::Result<usize>) -> Result<Option<usize>> {
-    use std::io::ErrorKind::{Interrupted, UnexpectedEof, WouldBlock};
-
-    use crate::base::Context;
-    match outcome {
-        Err(cause) if matches!(cause.kind(), WouldBlock | Interrupted) => Ok(None),
-        Ok(0) => Err(std::io::Error::from(UnexpectedEof)).cannot("use a TCP connection"),
-        outcome => outcome.map(Some).cannot("use a TCP connection"),
+    fn worker(&self, build: &Build, place: WorkerPlace) -> Result<Box<dyn Worker>> {
+        Ok(Box::new(worker::TcpWorker::new(build, place)?))
     }
 }

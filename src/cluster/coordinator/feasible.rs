@@ -1,9 +1,10 @@
 //! Whether the hosts can hold a set of connections, decided before anything is allocated.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::testbed::Testbed;
-use crate::apps::{self, Needs};
+use crate::apps::{Build, Needs, dispatch};
 use crate::base::units::{bytes, grouped};
 use crate::base::{Error, Result};
 use crate::host::nic::LinkLayer;
@@ -22,12 +23,11 @@ impl Testbed {
         let (mut memory, mut qps) = (HashMap::<&str, u64>::new(), HashMap::<String, u64>::new());
         for (rank, member) in self.taking_part(point).iter().enumerate() {
             let (facts, limits) = (&member.facts, self.limits(rank));
-            let needs: Needs = apps::of(point).needs(&build, rank as u16, &limits);
+            let needs: Needs = dispatch::engine(point).needs(&build, rank as u16, &limits);
             let within = |what: &str, need: u64, limit: Option<u64>, show: fn(u64) -> String, help: &str| match limit {
                 Some(limit) if need > limit => {
-                    let message =
-                        format!("{}: needs {} {what}, and the limit is {}", member.name, show(need), show(limit));
-                    Err(Error::input(message).help(help))
+                    let message = format!("needs {} {what}, and the limit is {}", show(need), show(limit));
+                    Err(Error::input(message).on_host(&member.name).help(help))
                 }
                 _ => Ok(()),
             };
@@ -76,7 +76,7 @@ impl Testbed {
                 within(&format!("{what} on {}", nic.device), need, Some(limit.into()), show, help)?;
             }
             let lacks = |what: &str, help| {
-                Err(Error::input(format!("{}: {} has no {what}", member.name, nic.device)).help(help))
+                Err(Error::input(format!("{} has no {what}", nic.device)).on_host(&member.name).help(help))
             };
             if !limits.atomics && (needs.atomics || residency.serves.iter().any(|point| point.verb.is_atomic())) {
                 return lacks("atomics", "choose another `verb`");
@@ -93,6 +93,18 @@ impl Testbed {
             }
         }
         Ok(())
+    }
+
+    /// Allows for slow firmware (50 ms for a QP, 1 ms for a region) and for touching memory at 10 MB/s.
+    pub fn setup_patience(&self, build: &Build) -> Duration {
+        let of_host = |rank: usize| {
+            let needs = dispatch::engine(&build.envelope).needs(build, rank as u16, &self.limits(rank));
+            Duration::from_millis(
+                50 * u64::from(build.layout.connections) + needs.regions + needs.total_bytes() / 10_000,
+            )
+        };
+        // All peers have much the same needs.
+        of_host(0).max(of_host(1))
     }
 
     /// The most connections, up to those wanted, that the hosts can hold.
@@ -112,10 +124,11 @@ impl Testbed {
                 0 => "no count fits".into(),
                 most => format!("the largest count that fits is {}", grouped(most.into())),
             };
-            let message =
-                format!("{}, for {} connections; {fitting}", error.message, grouped(wanted.connections.into()));
-            Error::input(message)
-                .help(format!("{}; --skip-infeasible runs the points that fit", error.help.unwrap_or_default()))
+            let help =
+                format!("{}; --skip-infeasible runs the points that fit", error.help.clone().unwrap_or_default());
+            error
+                .followed_by(format_args!(", for {} connections; {fitting}", grouped(wanted.connections.into())))
+                .help(help)
         })
     }
 
@@ -131,7 +144,7 @@ impl Testbed {
         crate::note!(
             "warning: skipping {} points: {}",
             grouped((plan.points().count() - points.len()) as u64),
-            error.message
+            error.summary()
         );
         Ok(Plan::of(&points))
     }

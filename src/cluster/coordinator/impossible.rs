@@ -1,7 +1,7 @@
 //! Series whose QPs a provider will not make. They are kept apart, so that they fail no other.
 
 use super::Coordinator;
-use crate::apps::{self, QpKind};
+use crate::apps::{QpKind, dispatch};
 use crate::base::units::grouped;
 use crate::base::{Error, Result};
 use crate::cluster::protocol::Order;
@@ -19,13 +19,13 @@ impl Coordinator<'_> {
         }
         let connections = self.testbed.layout(point, 1).peers;
         let build = self.testbed.build(Residency { serves, connections, fresh: false });
-        let kinds_of = |rank: usize| apps::of(point).needs(&build, rank as u16, &self.testbed.limits(rank)).largest_qps;
+        let kinds_of =
+            |rank: usize| dispatch::engine(point).needs(&build, rank as u16, &self.testbed.limits(rank)).largest_qps;
         let kinds: Vec<Vec<QpKind>> = (0..build.layout.hosts()).map(kinds_of).collect();
         if let Some(known) = self.tried_qps.get(&kinds) {
             return Ok(known.clone());
         }
-        let reports = self.ask(Order::TryQps(kinds.clone()))?;
-        let refusal = self.first_complaint(reports);
+        let refusal = self.first_complaint(Order::TryQps(kinds.clone()))?;
         self.tried_qps.insert(kinds, refusal.clone());
         Ok(refusal)
     }
@@ -49,7 +49,7 @@ impl Coordinator<'_> {
         }
         let points = grouped(impossible.iter().flat_map(Stage::points).count() as u64);
         if skip {
-            note!("warning: skipping {points} points: {}", refusal.message);
+            note!("warning: skipping {points} points: {}", refusal.summary());
             impossible.clear();
         } else {
             note!("warning: {points} points cannot be measured, and --skip-infeasible leaves them out: {refusal}");

@@ -59,7 +59,7 @@ pub enum WindowEvidence {
     Untried,
 }
 
-pub struct Evidence {
+pub struct LimitEvidence {
     pub hosts: Vec<CpuEvidence>,
     pub window: WindowEvidence,
     pub is_link_full: bool,
@@ -67,7 +67,7 @@ pub struct Evidence {
     pub has_other_reason_to_wait: bool,
 }
 
-impl Evidence {
+impl LimitEvidence {
     pub fn limit(&self) -> Option<Limit> {
         if self.is_link_full {
             return Some(Limit::Link);
@@ -94,14 +94,14 @@ impl Evidence {
 mod tests {
     use super::*;
 
-    fn evidence(waiting: f64, found_share: f64, handicap_loss: Option<f64>, rate_ratio: f64) -> Evidence {
+    fn evidence(waiting: f64, found_share: f64, handicap_loss: Option<f64>, rate_ratio: f64) -> LimitEvidence {
         let requester = CpuEvidence {
             waiting: Some(waiting),
             found_per_poll: Some(32.0 * found_share),
             window: Some(32),
             handicap_loss,
         };
-        Evidence {
+        LimitEvidence {
             hosts: vec![requester, CpuEvidence::default()],
             window: WindowEvidence::Narrowed { window_ratio: 32.0, rate_ratio },
             is_link_full: false,
@@ -126,7 +126,7 @@ mod tests {
             [1.0, 22.0, 31.0].map(|ratio| waiting(ratio).limit()),
             [Some(Limit::Nic), None, Some(Limit::Window)]
         );
-        assert_eq!(Evidence { is_link_full: true, ..waiting(1.0) }.limit(), Some(Limit::Link));
-        assert_eq!(Evidence { has_other_reason_to_wait: true, ..waiting(1.0) }.limit(), None);
+        assert_eq!(LimitEvidence { is_link_full: true, ..waiting(1.0) }.limit(), Some(Limit::Link));
+        assert_eq!(LimitEvidence { has_other_reason_to_wait: true, ..waiting(1.0) }.limit(), None);
     }
 }

@@ -10,22 +10,21 @@ mod testbed;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde_json::Value;
-
 use self::outcome::{Outcome, cpu_evidence, rate_of};
 use self::session::Session;
 use self::testbed::Testbed;
-use super::protocol::{Order, Report, Wish};
-use crate::apps::{self, Build, QpKind};
+use super::protocol::{FromReport, Halted, HostChoice, Order, Timed, WorkerOrder};
+use crate::apps::{Build, QpKind, dispatch};
 use crate::base::{Error, Kind, Result};
 use crate::experiment::Experiment;
 use crate::experiment::cluster::{Cluster, Host};
+use crate::host::cpu;
 use crate::host::doctor::Survey;
-use crate::host::{Facts, cpu};
-use crate::results::row::Row;
+use crate::results::record::TestbedRecord;
+use crate::results::sample::Sample;
 use crate::sweep::{Measure, Plan, Residency, resume};
 use crate::worker::{Granted, Trial, handicap};
-use crate::workload::{Keyed, Point};
+use crate::workload::Point;
 
 /// Rounds of verification on a transport that may lose its messages.
 const LOSSY_ROUNDS: u32 = 6;
@@ -37,6 +36,8 @@ pub struct Coordinator<'a> {
     testbed: Testbed,
     /// The connections that exist, and what each host's workers were granted.
     built: Option<(Build, Vec<Vec<Granted>>)>,
+    /// How long the hosts may take to make or to destroy them.
+    setup_patience: Duration,
     /// Whether a sample has succeeded on them.
     has_worked: bool,
     /// What the hosts said of making these QPs, which are listed by host.
@@ -48,25 +49,21 @@ pub struct Coordinator<'a> {
 /// Has an agent on each host read it for the doctor.
 pub fn survey(cluster: &Cluster) -> Result<Vec<Survey>> {
     let mut session = Session::open(cluster)?;
-    let reports = session.ask(Order::Survey, Duration::ZERO, session.start_patience())?;
-    Ok(reports.into_iter().map(|report| report.survey.map(|survey| *survey).unwrap_or_default()).collect())
+    session.ask(Order::Survey, Duration::ZERO, session.start_patience())
 }
 
 /// Starts the agents and has them describe their hosts.
 fn gather(experiment: &Experiment) -> Result<(Session, Testbed)> {
-    let wish = |host: &Host| Wish {
+    let choice = |host: &Host| HostChoice {
         needs_nic: experiment.uses_verbs(),
         device: host.wanted().device.map(String::from),
         port: host.settings.port.number(),
         cores: cpu::parse_list(&host.settings.cores),
     };
     let mut session = Session::open(&experiment.cluster)?;
-    let (order, patience) =
-        (Order::Describe(experiment.cluster.hosts.iter().map(wish).collect()), session.start_patience());
-    let reports = session.ask(order, Duration::ZERO, patience)?;
-    let facts: Vec<Facts> =
-        reports.into_iter().map(|report| report.facts.map(|facts| *facts).unwrap_or_default()).collect();
-    Ok((session, Testbed::new(&experiment.cluster, &facts)?))
+    let order = Order::Describe(experiment.cluster.hosts.iter().map(choice).collect());
+    let descriptions = session.ask(order, Duration::ZERO, session.start_patience())?;
+    Ok((session, Testbed::new(&experiment.cluster, descriptions)?))
 }
 
 impl<'a> Coordinator<'a> {
@@ -79,6 +76,7 @@ impl<'a> Coordinator<'a> {
             session: Some(session),
             testbed,
             built: None,
+            setup_patience: Duration::ZERO,
             has_worked: false,
             tried_qps: HashMap::new(),
             samples: 0,
@@ -90,17 +88,7 @@ impl<'a> Coordinator<'a> {
     fn check_paths(&mut self, plan: &Plan) -> Result<()> {
         let mut largest = std::collections::BTreeMap::<_, &Point>::new();
         for series in plan.stages.iter().flat_map(|stage| &stage.series) {
-            let known = largest
-                .entry((
-                    series.app,
-                    series.design,
-                    series.request,
-                    series.reply,
-                    series.transport,
-                    series.topology,
-                    series.peers.number(),
-                ))
-                .or_insert(series);
+            let known = largest.entry(dispatch::route_of(series)).or_insert(series);
             if series.size > known.size {
                 *known = series;
             }
@@ -118,40 +106,35 @@ impl<'a> Coordinator<'a> {
         Ok(())
     }
 
-    fn ask(&mut self, order: Order) -> Result<Vec<Report>> {
-        let (method, built) = (&self.experiment.method, self.built.as_ref().map(|(build, _)| build));
+    fn ask<T: FromReport>(&mut self, order: Order) -> Result<Vec<T>> {
+        let method = &self.experiment.method;
         let session = self.session.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
-        // Workers have deadlines of their own. This one is for a worker that is stuck in the driver, and allows for
-        // slow firmware (50 ms a QP, 1 ms a region) and for touching memory (10 MB/s, 1 µs a key).
-        let work = |build: &Build| {
-            let bytes = (build.envelope.memory + u64::from(build.envelope.size) * u64::from(build.envelope.window))
-                * u64::from(build.layout.workers);
-            Duration::from_millis(50) * build.layout.connections
-                + Duration::from_millis(u64::from(build.envelope.regions) * u64::from(build.layout.workers))
-                + Duration::from_secs(bytes / 10_000_000)
-                + Duration::from_micros(build.envelope.get("keys").map_or(0, |_| build.envelope.keys).into())
-        };
-        let patience = Duration::from_secs(30) + 2 * method.timeout + built.map(work).unwrap_or_default();
+        // Workers have deadlines of their own. This one is for a worker that is stuck in the driver.
+        let patience = Duration::from_secs(30) + 2 * method.timeout + self.setup_patience;
         let expected = match order {
-            Order::Time => method.sample_time(),
-            Order::Handicap(duration) => duration,
-            Order::TimeNarrowed { emptying, duration } => emptying + duration,
+            Order::Workers(WorkerOrder::Time) => method.sample_time(),
+            Order::Workers(WorkerOrder::Handicap(duration)) => duration,
+            Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration }) => emptying + duration,
             _ => Duration::ZERO,
         };
         session.ask(order, expected, patience)
     }
 
-    fn first_complaint(&self, reports: Vec<Report>) -> Option<Error> {
-        reports
-            .into_iter()
-            .zip(&self.testbed.members)
-            .find_map(|(report, member)| Some(report.complaint?.at(&member.name)))
+    /// Gives the workers an order that asks for nothing.
+    fn tell(&mut self, order: WorkerOrder) -> Result<()> {
+        self.ask::<()>(Order::Workers(order)).map(drop)
+    }
+
+    fn first_complaint(&mut self, order: Order) -> Result<Option<Error>> {
+        let complaints: Vec<Option<Error>> = self.ask(order)?;
+        let mut by_host = complaints.into_iter().zip(&self.testbed.members);
+        Ok(by_host.find_map(|(complaint, member)| Some(complaint?.on_host(&member.name))))
     }
 
     fn destroy(&mut self) -> Result<()> {
         if self.built.is_some() {
-            self.ask(Order::Abort)?;
-            self.ask(Order::Destroy)?;
+            self.tell(WorkerOrder::Abort)?;
+            self.ask::<()>(Order::Destroy)?;
         }
         (self.built, self.has_worked) = (None, false);
         Ok(())
@@ -166,9 +149,10 @@ impl<'a> Coordinator<'a> {
         self.refusal_of_qps(residency.serves)?.map_or(Ok(()), Err)?;
         self.testbed.require(residency)?;
         self.destroy()?;
+        self.setup_patience = self.testbed.setup_patience(&build);
         self.built = Some((build.clone(), Vec::new()));
-        self.ask(Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
-        let granted = self.ask(Order::Connect)?.into_iter().map(|report| report.granted).collect();
+        self.ask::<()>(Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
+        let granted = self.ask(Order::Workers(WorkerOrder::Connect))?;
         self.built = Some((build, granted));
         Ok(())
     }
@@ -185,12 +169,11 @@ impl<'a> Coordinator<'a> {
             inline,
             crowded,
         };
-        self.ask(Order::Prepare(Box::new(trial.clone())))?;
-        let rounds = if apps::of(point).is_lossy(point) { LOSSY_ROUNDS } else { 1 };
+        self.tell(WorkerOrder::Prepare(Box::new(trial.clone())))?;
+        let rounds = if dispatch::engine(point).is_lossy(point) { LOSSY_ROUNDS } else { 1 };
         for round in (1..=rounds).filter(|_| trial.method.verify || must_send) {
-            self.ask(Order::Verify)?;
-            let reports = self.ask(Order::Audit)?;
-            match self.first_complaint(reports) {
+            self.tell(WorkerOrder::Verify)?;
+            match self.first_complaint(Order::Workers(WorkerOrder::Audit))? {
                 Some(complaint) if round == rounds => return Err(complaint),
                 Some(_) => {}
                 None => break,
@@ -201,7 +184,7 @@ impl<'a> Coordinator<'a> {
 
     /// Goes on from the timed part to the experiments on what limits it, where it leaves that in doubt.
     /// Returns the hosts' counts with narrowed windows, if those were taken.
-    fn try_limits(&mut self, point: &Point, timed: &[Report]) -> Result<Vec<Report>> {
+    fn try_limits(&mut self, point: &Point, timed: &[Timed]) -> Result<Vec<Timed>> {
         const LEAST_NARROWED: Duration = Duration::from_millis(5);
         const NARROWED_ROUND_TRIPS: f64 = 20.0;
         let layout = self.testbed.layout(point, point.connections);
@@ -215,9 +198,10 @@ impl<'a> Coordinator<'a> {
         let doubtful = timed.iter().zip(verdicts).filter(|(_, verdict)| verdict.is_none());
         let handicaps = doubtful.map(|(report, _)| handicap::duration(point.window, report.timing.handled_per_second));
         let handicap = handicaps.max().map(|wanted| wanted.max(timed_part / 25).min(timed_part));
-        self.ask(Order::Handicap(handicap.unwrap_or_default()))?;
+        self.tell(WorkerOrder::Handicap(handicap.unwrap_or_default()))?;
 
-        let Some(narrowest) = apps::of(point).narrowest_window(point).filter(|&narrowest| narrowest < point.window)
+        let Some(narrowest) =
+            dispatch::engine(point).narrowest_window(point).filter(|&narrowest| narrowest < point.window)
         else {
             return Ok(Vec::new());
         };
@@ -230,21 +214,22 @@ impl<'a> Coordinator<'a> {
         if emptying > timed_part {
             return Ok(Vec::new());
         }
-        self.ask(Order::TimeNarrowed { emptying, duration: duration.max(LEAST_NARROWED).min(timed_part) })
+        let duration = duration.max(LEAST_NARROWED).min(timed_part);
+        self.ask(Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration }))
     }
 
-    fn sample(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
+    fn sample(&mut self, point: &Point, residency: Residency, sample: &mut Sample) -> Result<()> {
         self.connect(residency)?;
         let trial = self.prepare(point, false)?;
-        self.ask(Order::Load)?;
-        let timed = self.ask(Order::Time)?;
+        self.tell(WorkerOrder::Load)?;
+        let timed = self.ask(Order::Workers(WorkerOrder::Time))?;
         let narrowed = self.try_limits(point, &timed)?;
-        self.ask(Order::Drain)?;
-        let halted = self.ask(Order::Halt)?;
+        self.tell(WorkerOrder::Drain)?;
+        let halted: Vec<Halted> = self.ask(Order::Workers(WorkerOrder::Halt))?;
         let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;
         self.has_worked = true;
         Outcome {
-            testbed: &self.testbed,
+            conditions: &self.testbed.conditions(point),
             build,
             trial: &trial,
             granted,
@@ -252,12 +237,12 @@ impl<'a> Coordinator<'a> {
             narrowed: &narrowed,
             halted: &halted,
         }
-        .fill(row)
+        .fill(sample)
     }
 }
 
 impl Measure for Coordinator<'_> {
-    fn hosts(&self, points: &[Point]) -> Value {
+    fn hosts(&self, points: &[Point]) -> TestbedRecord {
         self.testbed.record(points)
     }
 
@@ -286,14 +271,14 @@ impl Measure for Coordinator<'_> {
         self.testbed.without_tuning()
     }
 
-    fn origin(&self, point: &Point) -> Row {
+    fn origin(&self, point: &Point) -> Sample {
         self.testbed.origin(point)
     }
 
-    fn measure(&mut self, point: &Point, residency: Residency, row: &mut Row) -> Result<()> {
-        let Err(mut error) = self.sample(point, residency, row) else { return Ok(()) };
+    fn measure(&mut self, point: &Point, residency: Residency, sample: &mut Sample) -> Result<()> {
+        let Err(mut error) = self.sample(point, residency, sample) else { return Ok(()) };
         if self.has_worked && error.kind == Kind::Failed {
-            error.message += " (these connections worked in an earlier sample)";
+            error = error.followed_by(" (these connections worked in an earlier sample)");
         }
         if !matches!(error.kind, Kind::Lost | Kind::Interrupted) {
             self.destroy()?;
@@ -308,15 +293,16 @@ impl Measure for Coordinator<'_> {
             (self.session, self.built) = (None, None);
             match gather(self.experiment) {
                 Ok((session, testbed)) => {
-                    resume::check_hosts(&before, &testbed.record(&self.experiment.points))
-                        .map_err(|error| error.kind(Kind::Lost))?;
+                    if let Some(change) = resume::changed_hosts(&before, &testbed.record(&self.experiment.points)) {
+                        return Err(resume::refuse(change).kind(Kind::Lost));
+                    }
                     (self.session, self.testbed) = (Some(session), testbed);
                     return Ok(true);
                 }
                 Err(error) if self.retries == 0 || error.kind == Kind::Interrupted => {
                     return Err(error.kind(Kind::Lost));
                 }
-                Err(error) => crate::note!("warning: {}; trying again", error.message),
+                Err(error) => crate::note!("warning: {}; trying again", error.summary()),
             }
         }
         Ok(false)

@@ -1,20 +1,16 @@
-//! The agents' reports of one sample, turned into the cells and warnings of its row.
+//! The agents' reports, turned into a sample with its warnings.
 
-use std::collections::HashSet;
-
-use super::limit::{CpuEvidence, Evidence, WindowEvidence};
-use super::testbed::Testbed;
+use super::limit::{CpuEvidence, LimitEvidence, WindowEvidence};
 use crate::analysis::stats::mean;
-use crate::apps::{self, Build};
+use crate::apps::{Build, dispatch};
 use crate::base::{Error, Result};
-use crate::cluster::protocol::Report;
+use crate::cluster::protocol::{Halted, Timed};
 use crate::host::counters::Event;
 use crate::host::memory::HUGE_PAGE;
-use crate::host::nic::LinkLayer;
-use crate::results::row::Row;
+use crate::results::sample::Sample;
 use crate::worker::{Granted, Tally, Trial};
 use crate::workload::wire::{self, Framing};
-use crate::workload::{Layout, Limit, Pages, Point, Topology, Warning, warning};
+use crate::workload::{Layout, Limit, Pages, Point, Topology, Warning};
 
 /// RoCE resends all that follows a lost packet, so even this little loss costs throughput.
 const NOTABLE_EVENTS_PER_OP: f64 = 1e-5;
@@ -26,17 +22,33 @@ const NOTABLE_LOST_SHARE: f64 = 1e-3;
 const NOTABLE_UNSTEADINESS: f64 = 0.15;
 const FULL_LINK: f64 = 0.90;
 
+/// What is known of a sample's hosts before it is taken.
+pub struct Conditions {
+    /// Has the point's own count, not the resident one.
+    pub layout: Layout,
+    /// Those of the active workers beside the NIC under test.
+    pub cores: Vec<usize>,
+    /// Whether a host has fewer cores than workers.
+    pub lacks_cores: bool,
+    pub inline_bytes: u32,
+    /// The rate of the link under test, where there is a real one.
+    pub link_gbps: Option<f64>,
+    pub framing: Framing,
+    /// Agents that share a port or a network stack read the same counters, so only one of them is listed.
+    pub peers_with_own_counters: Vec<usize>,
+}
+
 pub struct Outcome<'a> {
-    pub testbed: &'a Testbed,
+    pub conditions: &'a Conditions,
     pub build: &'a Build,
     pub trial: &'a Trial,
     /// By host and worker.
     pub granted: &'a [Vec<Granted>],
     /// By host, from the end of the timed part and from the end of the sample.
-    pub timed: &'a [Report],
-    pub halted: &'a [Report],
+    pub timed: &'a [Timed],
+    pub halted: &'a [Halted],
     /// By host, from the counts with narrowed windows; empty if none were taken.
-    pub narrowed: &'a [Report],
+    pub narrowed: &'a [Timed],
 }
 
 fn seconds_of(slices: &[(u64, f64)]) -> f64 {
@@ -47,17 +59,17 @@ fn rate_in(slices: &[(u64, f64)]) -> f64 {
     slices.iter().map(|&(ops, _)| ops as f64).sum::<f64>() / seconds_of(slices)
 }
 
-fn slices_by_host(reports: &[Report]) -> impl Iterator<Item = &[(u64, f64)]> {
+fn slices_by_host(reports: &[Timed]) -> impl Iterator<Item = &[(u64, f64)]> {
     reports.iter().map(|report| report.timing.slices.as_slice()).filter(|slices| !slices.is_empty())
 }
 
 /// Operations a second. Each host times its own counters, so their rates add up without a common clock.
-pub fn rate_of(reports: &[Report]) -> f64 {
+pub fn rate_of(reports: &[Timed]) -> f64 {
     slices_by_host(reports).map(rate_in).sum()
 }
 
 /// What the timed part alone shows of a host's CPU.
-pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Report]) -> CpuEvidence {
+pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Timed]) -> CpuEvidence {
     let timing = &timed[rank].timing;
     // What a responder's polls find has nothing to do with one window.
     let only_requests = layout.topology != Topology::AllToAll || !point.verb.is_two_sided() && point.uses_verbs();
@@ -70,49 +82,55 @@ pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Report
     }
 }
 
-fn handicap_loss(halted: &Report) -> Option<f64> {
+fn handicap_loss(halted: &Halted) -> Option<f64> {
     let losses = &halted.tally.handicap_losses;
     (!losses.is_empty()).then(|| mean(losses))
 }
 
+/// A figure of the first host, and the `worst` of its peers'.
+fn own_and_peers<T>(
+    hosts: &[T],
+    read: fn(&T) -> Option<f64>,
+    worst: fn(f64, f64) -> f64,
+) -> (Option<f64>, Option<f64>) {
+    (read(&hosts[0]), hosts[1..].iter().filter_map(read).reduce(worst))
+}
+
 impl Outcome<'_> {
-    pub fn fill(&self, row: &mut Row) -> Result<()> {
-        self.got(row);
-        let rate = self.throughput(row)?;
-        self.tallies(row)?;
-        self.evidence(row, rate);
-        self.limit(row, rate);
+    pub fn fill(&self, sample: &mut Sample) -> Result<()> {
+        self.resources(sample);
+        let rate = self.throughput(sample)?;
+        self.tallies(sample)?;
+        self.cpus(sample);
+        self.counters(sample, rate);
+        self.limit(sample, rate);
         Ok(())
     }
 
-    fn got(&self, row: &mut Row) {
-        let (point, layout) = (&self.trial.point, &self.build.layout);
-        let active = layout.workers.min(point.connections) as usize;
-        let cores = &self.testbed.placements(layout)[0].cores[..active];
-        row.set("active_workers", active);
-        row.set("cores", cores.iter().map(usize::to_string).collect::<Vec<_>>().join(";"));
-        row.set("verified", self.trial.method.verify);
-        row.set_known("resident_qps", self.granted[0].iter().map(|granted| granted.qps).sum::<Option<u32>>());
-        row.set_known("sq_depth", self.granted.iter().flatten().filter_map(|granted| granted.send_depth).max());
-        row.set_known("numa_node", self.granted[0].first().and_then(|granted| granted.numa_node));
-        let page_bytes = self.granted.iter().flatten().filter_map(|granted| granted.page_bytes).min();
-        row.set_known("page_bytes", page_bytes);
+    /// What the workers really got.
+    fn resources(&self, sample: &mut Sample) {
+        let point = &self.trial.point;
+        let cores = &self.conditions.cores;
+        let all_granted = || self.granted.iter().flatten();
+        sample.active_workers = Some(cores.len() as u32);
+        sample.cores = cores.iter().map(usize::to_string).collect::<Vec<_>>().join(";");
+        sample.verified = Some(self.trial.method.verify);
+        sample.resident_qps = self.granted[0].iter().map(|granted| granted.qps).sum();
+        sample.sq_depth = all_granted().filter_map(|granted| granted.send_depth).max();
+        sample.numa_node = self.granted[0].first().and_then(|granted| granted.numa_node);
+        sample.page_bytes = all_granted().filter_map(|granted| granted.page_bytes).min();
         if point.uses_verbs() {
-            row.set("inline_bytes", self.testbed.inline_bytes(point));
-            row.set("path_mtu", self.build.mtu_bytes);
-            row.set("max_rd_atomic", self.build.rd_atomic);
+            sample.inline_bytes = Some(self.conditions.inline_bytes);
+            sample.path_mtu = Some(self.build.mtu_bytes);
+            sample.max_rd_atomic = Some(self.build.rd_atomic.into());
         }
-        let too_few_cores =
-            self.testbed.taking_part(point).iter().any(|member| member.facts.cores.len() < layout.workers as usize);
-        row.warn((self.trial.crowded || too_few_cores).then_some(Warning::Oversubscribed));
-        row.warn(
-            (point.pages == Pages::Huge && page_bytes.is_some_and(|bytes| bytes < HUGE_PAGE as u64))
-                .then_some(Warning::SmallPages),
-        );
+        sample.warn_if(self.trial.crowded || self.conditions.lacks_cores, Warning::Oversubscribed);
+        let has_small_pages = sample.page_bytes.is_some_and(|bytes| bytes < HUGE_PAGE as u64);
+        sample.warn_if(point.pages == Pages::Huge && has_small_pages, Warning::SmallPages);
     }
 
     /// Returns operations a second.
-    fn throughput(&self, row: &mut Row) -> Result<f64> {
+    fn throughput(&self, sample: &mut Sample) -> Result<f64> {
         let hosts = || slices_by_host(self.timed);
         let rate = rate_of(self.timed);
         let counting = hosts().find(|slices| rate_in(slices) > 0.0).filter(|_| rate.is_finite()).ok_or_else(|| {
@@ -120,118 +138,108 @@ impl Outcome<'_> {
                 .help("raise `duration`; on UC or UD, look for packet loss")
         })?;
         let seconds = seconds_of(counting);
-        row.set("ops", (rate * seconds).round());
-        row.set_figure("seconds", seconds);
-        row.set_figure("mops", rate / 1e6);
-        row.set_figure("gbps", rate * f64::from(self.trial.point.size) * 8.0 / 1e9);
+        sample.ops = Some((rate * seconds).round() as u64);
+        sample.seconds = Some(seconds);
+        sample.mops = Some(rate / 1e6);
+        sample.gbps = Some(rate * f64::from(self.trial.point.size) * 8.0 / 1e9);
 
         let slice_rate =
             |index: usize| hosts().filter_map(|slices| slices.get(index..=index)).map(rate_in).sum::<f64>();
         let squares: f64 = (0..counting.len()).map(|index| (slice_rate(index) / rate - 1.0).powi(2)).sum();
         let unsteadiness = (squares / counting.len() as f64).sqrt();
-        row.set_figure("unsteadiness", unsteadiness);
-        row.warn((unsteadiness > NOTABLE_UNSTEADINESS).then_some(Warning::Unsteady));
+        sample.unsteadiness = Some(unsteadiness);
+        sample.warn_if(unsteadiness > NOTABLE_UNSTEADINESS, Warning::Unsteady);
 
-        let link_share =
-            self.testbed.link_gbps(&self.trial.point).map(|gbps| rate * self.wire_bytes() * 8.0 / 1e9 / gbps);
-        row.set_figure("link_share", link_share);
-        row.warn(link_share.is_some_and(|share| share >= FULL_LINK).then_some(Warning::LinkBound));
+        let wire_bytes = wire::bytes(&self.trial.point, self.conditions.framing, self.build.mtu_bytes);
+        sample.link_share = self.conditions.link_gbps.map(|gbps| rate * wire_bytes * 8.0 / 1e9 / gbps);
+        sample.warn_if(sample.link_share >= Some(FULL_LINK), Warning::LinkBound);
         Ok(rate)
     }
 
-    fn tallies(&self, row: &mut Row) -> Result<()> {
-        let mut tally = Tally::merge(&self.halted.iter().map(|report| report.tally.clone()).collect::<Vec<_>>());
-        let app = apps::of(&self.trial.point);
-        app.judge(self.trial, &mut tally)?;
-        for (column, value) in ["p50_us", "p99_us", "p999_us"]
-            .into_iter()
-            .zip(tally.latency.microseconds([0.5, 0.99, 0.999]).into_iter().flatten())
-        {
-            row.set_figure(column, value);
+    fn tallies(&self, sample: &mut Sample) -> Result<()> {
+        let point = &self.trial.point;
+        let mut tally = Tally::merge(&self.halted.iter().map(|host| host.tally.clone()).collect::<Vec<_>>());
+        dispatch::engine(point).judge(self.trial, &mut tally)?;
+        if let Some(quantiles) = tally.latency.microseconds([0.5, 0.99, 0.999]) {
+            [sample.p50_us, sample.p99_us, sample.p999_us] = quantiles.map(Some);
         }
-        row.set_figure("fairness", tally.shares.fairness());
-        let lost = (tally.sent > 0).then(|| tally.sent.saturating_sub(tally.arrived) as f64 / tally.sent as f64);
-        row.set_figure("lost", lost);
-        row.warn(lost.is_some_and(|share| share > NOTABLE_LOST_SHARE).then_some(Warning::Lossy));
-        app.columns().iter().for_each(|column| row.set_known(column, tally.counts.get(*column)));
-        row.set_figure(
-            apps::SERVER_CPU,
-            self.timed[0].timing.waiting.filter(|_| self.trial.point.is_rpc()).map(|share| 1.0 - share),
-        );
+        sample.fairness = tally.shares.fairness();
+        sample.lost = (tally.sent > 0).then(|| tally.sent.saturating_sub(tally.arrived) as f64 / tally.sent as f64);
+        sample.warn_if(sample.lost > Some(NOTABLE_LOST_SHARE), Warning::Lossy);
+
+        for (name, &count) in &tally.counts {
+            let column = dispatch::app_of(point).columns.iter().find(|column| column.name == name);
+            let column = column
+                .ok_or_else(|| Error::failed(format!("{} counts `{name}`, and has no such column", point.app)))?;
+            sample.app_figures.insert(column.name, count as f64);
+        }
+        let figures =
+            self.timed[0].timing.waiting.into_iter().flat_map(|waiting| dispatch::engine(point).figures(waiting));
+        sample.app_figures.extend(figures.map(|(column, figure)| (column.name, figure)));
         Ok(())
     }
 
-    fn evidence(&self, row: &mut Row, rate: f64) {
-        let members = self.testbed.taking_part(&self.trial.point);
-        let mut both_ends =
-            |column: &str, reports: &[Report], read: fn(&Report) -> Option<f64>, worst: fn(f64, f64) -> f64| {
-                row.set_figure(column, read(&reports[0]));
-                row.set_figure(&format!("peer_{column}"), reports[1..].iter().filter_map(read).reduce(worst));
-            };
-        both_ends("waiting", self.timed, |report| report.timing.waiting, f64::min);
-        both_ends("cpu_mhz", self.timed, |report| report.cpu_mhz, f64::min);
-        both_ends("cpu_load", self.halted, |report| report.evidence.cpu_load, f64::max);
-        both_ends("found_per_poll", self.timed, |report| report.timing.found_per_poll, f64::max);
-        both_ends("handicap_loss", self.halted, handicap_loss, f64::max);
+    fn cpus(&self, sample: &mut Sample) {
+        (sample.waiting, sample.peer_waiting) = own_and_peers(self.timed, |host| host.timing.waiting, f64::min);
+        (sample.cpu_mhz, sample.peer_cpu_mhz) = own_and_peers(self.timed, |host| host.cpu_mhz, f64::min);
+        (sample.cpu_load, sample.peer_cpu_load) = own_and_peers(self.halted, |host| host.counters.cpu_load, f64::max);
+        (sample.found_per_poll, sample.peer_found_per_poll) =
+            own_and_peers(self.timed, |host| host.timing.found_per_poll, f64::max);
+        (sample.handicap_loss, sample.peer_handicap_loss) = own_and_peers(self.halted, handicap_loss, f64::max);
+    }
+
+    fn counters(&self, sample: &mut Sample, rate: f64) {
+        sample.priority = self.halted[0].counters.priority.map(u32::from);
         // One timeout stalls a worker for as long as a hundred thousand requests take.
-        row.warn(self.halted.iter().any(|report| report.evidence.ack_timeouts > 0).then_some(Warning::Lossy));
-        row.set_known("priority", self.halted[0].evidence.priority);
+        sample.warn_if(self.halted.iter().any(|host| host.counters.ack_timeouts > 0), Warning::Lossy);
 
         let ops = rate * self.trial.method.sample_time().as_secs_f64();
         let notable = (ops * NOTABLE_EVENTS_PER_OP).max(STRAY_EVENTS.min(ops * STRAY_EVENTS_PER_OP));
         for &event in Event::ALL {
-            // Agents that share a port or a network stack read the same counters.
-            let mut read = HashSet::new();
-            let distinct = members.iter().zip(self.halted).skip(1).filter(|(member, _)| {
-                let facts = &member.facts;
-                read.insert((
-                    &facts.machine,
-                    &facts.network_namespace,
-                    facts.nic.as_ref().map(|nic| (&nic.device, nic.port)),
-                ))
-            });
-            let peers = distinct
-                .filter_map(|(_, report)| report.evidence.events.get(&event).copied())
-                .reduce(u64::saturating_add);
-            let own = self.halted[0].evidence.events.get(&event).copied();
-            row.set_known(&format!("{event}_events"), own);
-            row.set_known(&format!("peer_{event}_events"), peers);
-            let warning = match event {
-                Event::Loss => Warning::Lossy,
-                Event::NotReady => Warning::NotReady,
-                Event::Congestion | Event::Pause => Warning::Congested,
+            let at = |rank: &usize| self.halted[*rank].counters.events.get(&event).copied();
+            let own = at(&0);
+            let peers = self.conditions.peers_with_own_counters.iter().filter_map(at).reduce(u64::saturating_add);
+            let (own_column, peers_column, warning) = match event {
+                Event::Loss => (&mut sample.loss_events, &mut sample.peer_loss_events, Warning::Lossy),
+                Event::NotReady => (&mut sample.rnr_events, &mut sample.peer_rnr_events, Warning::NotReady),
+                Event::Congestion => {
+                    (&mut sample.congestion_events, &mut sample.peer_congestion_events, Warning::Congested)
+                }
+                Event::Pause => (&mut sample.pause_events, &mut sample.peer_pause_events, Warning::Congested),
             };
-            row.warn((own.max(peers).unwrap_or(0) as f64 > notable).then_some(warning));
+            *own_column = own;
+            *peers_column = peers;
+            sample.warn_if(own.max(peers).unwrap_or(0) as f64 > notable, warning);
         }
     }
 
-    fn limit(&self, row: &mut Row, rate: f64) {
+    fn limit(&self, sample: &mut Sample, rate: f64) {
         let point = &self.trial.point;
-        let layout = self.testbed.layout(point, point.connections);
+        let layout = self.conditions.layout;
         let host = |rank| CpuEvidence {
             handicap_loss: handicap_loss(&self.halted[rank]),
             ..cpu_evidence(point, &layout, rank, self.timed)
         };
         let narrowed_rate = Some(rate_of(self.narrowed)).filter(|&rate| rate > 0.0);
-        let warnings = warning::split(row.get("warnings"));
+        let warnings = &sample.warnings;
         let other_reasons = [Warning::Lossy, Warning::NotReady, Warning::Congested, Warning::Oversubscribed];
-        let evidence = Evidence {
+        let evidence = LimitEvidence {
             hosts: (0..self.timed.len()).map(host).collect(),
             window: self.window_evidence(&layout, narrowed_rate.map(|narrowed| rate / narrowed)),
             is_link_full: warnings.contains(&Warning::LinkBound),
             has_other_reason_to_wait: other_reasons.iter().any(|warning| warnings.contains(warning)),
         };
-        row.set_figure("narrowed_mops", narrowed_rate.map(|rate| rate / 1e6));
-        row.set_known("limit", evidence.limit());
-        row.warn((evidence.limit() == Some(Limit::Cpu)).then_some(Warning::CpuBound));
+        sample.narrowed_mops = narrowed_rate.map(|rate| rate / 1e6);
+        sample.limit = evidence.limit();
+        sample.warn_if(sample.limit == Some(Limit::Cpu), Warning::CpuBound);
     }
 
     fn window_evidence(&self, layout: &Layout, rate_ratio: Option<f64>) -> WindowEvidence {
         let point = &self.trial.point;
-        let app = apps::of(point);
-        let Some(narrowest) = app.narrowest_window(point) else { return WindowEvidence::Untried };
+        let engine = dispatch::engine(point);
+        let Some(narrowest) = engine.narrowest_window(point) else { return WindowEvidence::Untried };
         let most_fetches = layout.fewest_links_of_a_requester().max(1) * u32::from(self.build.rd_atomic);
-        let window = if app.fetches(point) { point.window.min(most_fetches) } else { point.window };
+        let window = if engine.fetches(point) { point.window.min(most_fetches) } else { point.window };
         match rate_ratio {
             _ if window <= narrowest && layout.requesters() == 1 => WindowEvidence::OneAtATime,
             Some(rate_ratio) if window > narrowest => {
@@ -240,13 +248,102 @@ impl Outcome<'_> {
             _ => WindowEvidence::Untried,
         }
     }
+}
 
-    fn wire_bytes(&self) -> f64 {
-        let framing = match self.testbed.members[0].facts.nic.as_ref().filter(|_| self.trial.point.uses_verbs()) {
-            Some(nic) if nic.link_layer == LinkLayer::InfiniBand => Framing::InfiniBand,
-            Some(_) => Framing::Roce,
-            None => Framing::Tcp,
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::worker::Distribution;
+    use crate::worker::pool::Timing;
+    use crate::workload::{Keyed, Method};
+
+    /// A server and two client hosts, whose agents share one port. The clients count 3 and 1 Mops, by their own clocks.
+    fn sample(keys: &[(&str, &str)], change: impl FnOnce(&mut [Timed], &mut [Halted])) -> Result<Sample> {
+        let point = Point::from_pairs(keys).unwrap();
+        let layout = dispatch::layout(&point, 8, 3, 1);
+        let counting = |ops, seconds, waiting| Timed {
+            timing: Timing { slices: vec![(ops, seconds); 5], waiting: Some(waiting), ..Timing::default() },
+            cpu_mhz: None,
         };
-        wire::bytes(&self.trial.point, framing, self.build.mtu_bytes)
+        let mut timed = [counting(0, 0.2, 0.75), counting(600_000, 0.2, 0.5), counting(250_000, 0.25, 0.4)];
+        let mut halted = [(); 3].map(|()| Halted::default());
+        change(&mut timed, &mut halted);
+        let conditions = Conditions {
+            layout,
+            cores: vec![7],
+            lacks_cores: false,
+            inline_bytes: 0,
+            link_gbps: Some(100.0),
+            framing: Framing::Roce,
+            peers_with_own_counters: vec![1],
+        };
+        let outcome = Outcome {
+            conditions: &conditions,
+            build: &Build {
+                mtu_bytes: 4096,
+                rd_atomic: 16,
+                ..dispatch::build(std::slice::from_ref(&point), layout, 0)
+            },
+            trial: &Trial { point, method: Method::from_pairs(&[("warmup", "0")]).unwrap(), ..Trial::default() },
+            granted: &[vec![Granted { qps: Some(8), ..Granted::default() }]],
+            timed: &timed,
+            halted: &halted,
+            narrowed: &[counting(100_000, 0.2, 0.0)],
+        };
+        let mut sample = Sample::default();
+        outcome.fill(&mut sample).map(|()| sample)
+    }
+
+    fn cells(sample: &Sample, columns: &str) -> String {
+        columns.split(' ').map(|column| sample.cell(column)).collect::<Vec<_>>().join(" ")
+    }
+
+    const WRITES: [(&str, &str); 3] = [("verb", "write"), ("topology", "inbound"), ("size", "1000")];
+
+    #[test]
+    fn the_hosts_rates_add_up() {
+        let sample = sample(&WRITES, |_, _| {}).unwrap();
+        assert_eq!(cells(&sample, "mops gbps ops seconds narrowed_mops limit"), "4 32 4000000 1 0.5 nic");
+        // 1,000 B of payload, 82 B of headers and gaps, and 16 B of remote address.
+        assert_eq!(cells(&sample, "link_share waiting peer_waiting resident_qps warnings"), "0.35136 0.75 0.4 8 ");
+    }
+
+    #[test]
+    fn latency_is_that_of_all_hosts_requests() {
+        let sample = sample(&WRITES, |_, halted| {
+            halted[1].tally.latency = Distribution::of_nanoseconds(&[(1000, 900)]);
+            halted[2].tally.latency = Distribution::of_nanoseconds(&[(1500, 95), (2000, 5)]);
+        });
+        assert_eq!(cells(&sample.unwrap(), "p50_us p99_us p999_us"), "1 1.5 2");
+    }
+
+    #[test]
+    fn loss_is_a_warning_from_one_in_100_000_and_a_shared_port_counts_once() {
+        let with_losses = |losses| {
+            let sample = sample(&WRITES, |_, halted| {
+                halted[1..].iter_mut().for_each(|host| _ = host.counters.events.insert(Event::Loss, losses));
+            });
+            cells(&sample.unwrap(), "loss_events peer_loss_events limit warnings")
+        };
+        assert_eq!([with_losses(39), with_losses(41)], [" 39 nic ", " 41  lossy"]);
+    }
+
+    #[test]
+    fn a_stalled_slice_is_unsteady_and_no_progress_a_failure() {
+        let stalled = sample(&WRITES, |timed, _| timed[1].timing.slices[2].0 = 0).unwrap();
+        assert_eq!(cells(&stalled, "mops warnings"), "3.4 unsteady");
+        let idle = sample(&WRITES, |timed, _| timed.iter_mut().for_each(|host| host.timing.slices.fill((0, 0.2))));
+        assert!(idle.unwrap_err().message.contains("nothing completed"));
+    }
+
+    #[test]
+    fn an_apps_counts_add_up_and_none_is_dropped() {
+        let counting = |name: &'static str| {
+            sample(&[("app", "herd")], |_, halted| {
+                halted.iter_mut().for_each(|host| _ = host.tally.counts.insert(name.into(), 5))
+            })
+        };
+        assert_eq!(cells(&counting("gets").unwrap(), "gets server_cpu"), "15 0.25");
+        assert!(counting("tries").unwrap_err().message.contains("no such column"));
     }
 }

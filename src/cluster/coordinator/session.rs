@@ -34,16 +34,16 @@ pub struct Session {
 
 impl Session {
     pub fn open(cluster: &Cluster) -> Result<Self> {
-        let (ticket, memcached) = launch::open_registry(cluster)?;
-        let (registry, ranks) = (Registry::connect(&ticket)?, 0..cluster.hosts.len());
+        let (access, memcached) = launch::open_registry(cluster)?;
+        let (registry, ranks) = (Registry::connect(&access)?, 0..cluster.hosts.len());
         registry.put(ORDER_NUMBER, &0)?;
         registry.adopt(ranks.clone().flat_map(|rank| [reply_key(rank), beat_key(rank)]));
         let alarm = Arc::new(OnceLock::new());
         let raised = alarm.clone();
         let raise = move |outcome: Result<Option<usize>>| drop(outcome.transpose().map(|alarm| raised.set(alarm)));
         let _heartbeat =
-            Heartbeat::start(&ticket, COORDINATOR_BEAT.into(), ranks.map(beat_key).collect(), || Box::new(raise))?;
-        let agents = launch::launch(cluster, &ticket).inspect_err(|_| registry.delete_own_keys())?;
+            Heartbeat::start(&access, COORDINATOR_BEAT.into(), ranks.map(beat_key).collect(), || Box::new(raise))?;
+        let agents = launch::launch(cluster, &access).inspect_err(|_| registry.delete_own_keys())?;
         let name = |(rank, host): (usize, &crate::experiment::cluster::Host)| match cluster
             .hosts
             .iter()
@@ -68,8 +68,13 @@ impl Session {
     }
 
     /// Gives an order and waits for every agent's report. It should take `expected`, and may take `patience` more.
-    pub fn ask(&mut self, order: Order, expected: Duration, patience: Duration) -> Result<Vec<Report>> {
-        let outcome = self.send(order).and_then(|()| self.gather(expected, patience));
+    /// Hosts that take no part are the last ones, and have no entry.
+    pub fn ask<T: FromReport>(&mut self, order: Order, expected: Duration, patience: Duration) -> Result<Vec<T>> {
+        let outcome = self.send(order).and_then(|()| self.gather(expected, patience)).and_then(|reports| {
+            let given = reports.into_iter().enumerate().filter(|(_, report)| !matches!(report, Report::Absent));
+            let junk = |rank| self.registry.junk(&reply_key(rank), "it answers another order");
+            given.map(|(rank, report)| T::from_report(report).ok_or_else(|| junk(rank))).collect()
+        });
         match outcome {
             Err(error) if error.kind == Kind::Lost => {
                 self.lost = true;
@@ -103,13 +108,13 @@ impl Session {
                 self.registry.get_all::<Reply>(&keys).map_err(|error| self.check_health().err().unwrap_or(error))?;
             for (&rank, reply) in waiting.iter().zip(replies) {
                 let Some(Reply { number, body }) = reply.filter(|reply| reply.number >= self.number) else { continue };
-                match body.map_err(|error| error.at(&self.names[rank])) {
+                match body.map_err(|error| error.on_host(&self.names[rank])) {
                     Ok(report) => reports[rank] = Some(report),
                     Err(error) if number == FAREWELL || error.kind == Kind::Lost => return Err(error.kind(Kind::Lost)),
                     Err(error) => {
-                        reports[rank] = Some(Report::default());
+                        reports[rank] = Some(Report::Done);
                         failure = Some(match failure {
-                            Some((first, at)) => (combine(first, error), at),
+                            Some((first, at)) => (first.and(error), at),
                             None => (error, Instant::now()),
                         });
                     }
@@ -119,9 +124,9 @@ impl Session {
             if let Some(late) =
                 reports.iter().position(Option::is_none).filter(|_| start.elapsed() > expected + patience)
             {
-                let message =
-                    format!("{}: the agent has not answered for {} s", self.names[late], start.elapsed().as_secs());
+                let message = format!("the agent has not answered for {} s", start.elapsed().as_secs());
                 return Err(Error::lost(message)
+                    .on_host(&self.names[late])
                     .help("check that it was started, and `dmesg` there; a slow host may need a longer `timeout`"));
             }
         }
@@ -142,21 +147,9 @@ impl Session {
             (rank, format!("has sent no heartbeat for {} s: it is frozen, dead or cut off", SILENCE.as_secs()))
         });
         ended.or(silent).map_or(Ok(()), |(rank, cause)| {
-            Err(Error::lost(format!("{}: the agent {cause}", self.names[rank])).help(RESUME_HELP))
+            Err(Error::lost(format!("the agent {cause}")).on_host(&self.names[rank]).help(RESUME_HELP))
         })
     }
-}
-
-/// Two hosts' errors as one. Where both ran out of connections, the lower count stands.
-fn combine(mut first: Error, second: Error) -> Error {
-    if let (Kind::Exhausted { made }, Kind::Exhausted { made: other }) = (&mut first.kind, second.kind) {
-        *made = other.min(*made);
-    }
-    let cause = |error: &Error| error.message.split_once(": ").map(|(_, cause)| cause.to_string());
-    if cause(&first) == cause(&second) || first.message.len() > 400 {
-        return first;
-    }
-    Error { message: format!("{}; {}", first.message, second.message), ..first }
 }
 
 impl Drop for Session {

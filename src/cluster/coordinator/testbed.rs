@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use serde_json::{Value, json};
-
-use crate::apps::{self, Build};
+use super::outcome::Conditions;
+use crate::apps::{Build, dispatch};
 use crate::base::{Error, Result, VERSION};
-use crate::cluster::protocol::Placement;
+use crate::cluster::protocol::{Description, Placement};
 use crate::experiment::cluster::Cluster;
-use crate::host::doctor::{self, Check, Status, Wanted};
-use crate::host::nic::{Gid, Limits};
+use crate::host::doctor::{self, Check, Status, Survey, Wanted};
+use crate::host::nic::{Gid, Limits, LinkLayer};
 use crate::host::partition::{self, PartitionKey};
 use crate::host::{Facts, Nic, route};
-use crate::results::row::Row;
+use crate::results::record::{HostRecord, TestbedRecord};
+use crate::results::sample::{Sample, Source};
 use crate::sweep::Residency;
+use crate::workload::wire::Framing;
 use crate::workload::{Layout, Point, Topology};
 
 const MOST_AUTO_WORKERS: u32 = 16;
@@ -22,6 +23,7 @@ const MOST_AUTO_WORKERS: u32 = 16;
 pub struct Member {
     pub name: String,
     pub facts: Facts,
+    survey: Survey,
     pub gid: Option<(Gid, String)>,
     pub pkey: Option<PartitionKey>,
     pub address: Option<IpAddr>,
@@ -37,9 +39,10 @@ pub struct Testbed {
 
 impl Testbed {
     /// Checks that the hosts can work together, and chooses their addresses.
-    pub fn new(cluster: &Cluster, facts: &[Facts]) -> Result<Self> {
+    pub fn new(cluster: &Cluster, descriptions: Vec<Description>) -> Result<Self> {
+        let facts: Vec<Facts> = descriptions.iter().map(|description| description.facts.clone()).collect();
         let mut members = Vec::new();
-        for (rank, (host, own)) in cluster.hosts.iter().zip(facts).enumerate() {
+        for (rank, (host, own)) in cluster.hosts.iter().zip(&facts).enumerate() {
             if own.version != VERSION {
                 let message = format!("{} has qpcliff {}, and this is {VERSION}", host.name, own.version);
                 return Err(Error::input(message).help("install the same version on every host"));
@@ -62,13 +65,14 @@ impl Testbed {
             members.push(Member {
                 name: host.name.clone(),
                 facts: own.clone(),
-                gid: gid.transpose().map_err(|error| error.at(&host.name))?,
+                survey: descriptions[rank].survey.clone(),
+                gid: gid.transpose().map_err(|error| error.on_host(&host.name))?,
                 pkey: None,
                 address: host.settings.address.parse().ok().or_else(|| route::tcp_address(own, &others)),
             });
         }
-        let nics: Vec<&Nic> = facts.iter().filter_map(|own| own.nic.as_ref()).collect();
-        for (member, key) in members.iter_mut().zip(partition::choose(&nics, cluster.site.partition())?) {
+        let tables: Vec<_> = facts.iter().filter_map(|own| Some(&own.nic.as_ref()?.pkeys[..])).collect();
+        for (member, key) in members.iter_mut().zip(partition::choose(&tables, cluster.site.partition())?) {
             member.pkey = Some(key);
         }
         let share = |own: &Facts| {
@@ -103,7 +107,7 @@ impl Testbed {
             ..Wanted::default()
         };
         let mut hosts: Vec<_> =
-            self.members.iter().map(|member| (member.name.as_str(), &member.facts.survey, wanted(member))).collect();
+            self.members.iter().map(|member| (member.name.as_str(), &member.survey, wanted(member))).collect();
         hosts.dedup_by_key(|(name, survey, _)| (*name, survey.ports.first().map(|port| &port.nic.device)));
         doctor::examine(&hosts)
     }
@@ -129,7 +133,7 @@ impl Testbed {
     }
 
     pub fn layout(&self, point: &Point, connections: u32) -> Layout {
-        apps::layout(point, connections, self.members.len(), self.auto_workers)
+        dispatch::layout(point, connections, self.members.len(), self.auto_workers)
     }
 
     /// The hosts that take part in a point.
@@ -146,7 +150,7 @@ impl Testbed {
     }
 
     pub fn inline_bytes(&self, point: &Point) -> u32 {
-        apps::inline_bytes(point, self.least(point, |nic| nic.limits.inline_bytes))
+        dispatch::inline_bytes(point, self.least(point, |nic| nic.limits.inline_bytes))
     }
 
     pub fn rd_atomic(&self, point: &Point) -> u32 {
@@ -160,7 +164,7 @@ impl Testbed {
         Build {
             mtu_bytes: first.mtu.number().unwrap_or_else(|| self.least(first, |nic| nic.active_mtu)),
             rd_atomic: self.rd_atomic(first) as u8,
-            ..Build::new(residency.serves, layout, inline_limit)
+            ..dispatch::build(residency.serves, layout, inline_limit)
         }
     }
 
@@ -193,21 +197,21 @@ impl Testbed {
         self.placements(&layout)
             .iter()
             .zip(0u16..)
-            .filter(|(_, rank)| apps::of(point).spins(point, &layout, *rank))
+            .filter(|(_, rank)| dispatch::engine(point).spins(point, &layout, *rank))
             .any(|(placement, rank)| {
                 let mut busy = placement.cores.iter().take(layout.connections_at(rank) as usize);
                 busy.any(|&core| !taken.insert((&self.members[usize::from(rank)].facts.machine, core)))
             })
     }
 
-    pub fn is_loopback(&self, point: &Point) -> bool {
+    fn is_loopback(&self, point: &Point) -> bool {
         let place =
             |member: &Member| if point.uses_verbs() { member.facts.card() } else { member.facts.machine.clone() };
         self.taking_part(point).iter().all(|member| place(member) == place(&self.members[0]))
     }
 
     /// The rate of the link under test, where there is a real one.
-    pub fn link_gbps(&self, point: &Point) -> Option<f64> {
+    fn link_gbps(&self, point: &Point) -> Option<f64> {
         let rate = |member: &Member| match &member.facts.nic {
             Some(nic) if point.uses_verbs() => nic.link_gbps,
             _ => member.facts.interfaces.iter().find(|interface| Some(interface.address) == member.address)?.gbps,
@@ -217,53 +221,81 @@ impl Testbed {
         Some(own.min(peers.filter(|_| point.topology != Topology::AllToAll).unwrap_or(own))).filter(|&gbps| gbps > 0.0)
     }
 
-    pub fn origin(&self, point: &Point) -> Row {
-        let (members, mut row) = (self.taking_part(point), Row::default());
+    /// What the reports of a sample of this point do not say.
+    pub fn conditions(&self, point: &Point) -> Conditions {
+        let layout = self.layout(point, point.connections);
+        let members = self.taking_part(point);
+        let mut counter_sets = HashSet::new();
+        let is_new_counter_set = |rank: &usize| {
+            let facts = &members[*rank].facts;
+            counter_sets.insert((
+                &facts.machine,
+                &facts.network_namespace,
+                facts.nic.as_ref().map(|nic| (&nic.device, nic.port)),
+            ))
+        };
+        Conditions {
+            layout,
+            cores: self.placements(&layout)[0].cores[..layout.workers.min(point.connections) as usize].to_vec(),
+            lacks_cores: members.iter().any(|member| member.facts.cores.len() < layout.workers as usize),
+            inline_bytes: self.inline_bytes(point),
+            link_gbps: self.link_gbps(point),
+            framing: match members[0].facts.nic.as_ref().filter(|_| point.uses_verbs()).map(|nic| nic.link_layer) {
+                Some(LinkLayer::InfiniBand) => Framing::InfiniBand,
+                Some(LinkLayer::Ethernet) => Framing::Roce,
+                None => Framing::Tcp,
+            },
+            peers_with_own_counters: (1..members.len()).filter(is_new_counter_set).collect(),
+        }
+    }
+
+    pub fn origin(&self, point: &Point) -> Sample {
+        let members = self.taking_part(point);
+        let mut sample = Sample {
+            source: Some(Source::Tcp),
+            path: if self.is_loopback(point) { "loopback" } else { "wire" }.into(),
+            hosts: members.iter().map(|member| member.name.as_str()).collect::<Vec<_>>().join(";"),
+            label: self.label.clone(),
+            warnings: dispatch::engine(point).warnings(
+                point,
+                &self.layout(point, point.connections),
+                self.rd_atomic(point),
+            ),
+            ..Sample::default()
+        };
         let nics: Vec<&Nic> =
             members.iter().filter_map(|member| member.facts.nic.as_ref()).filter(|_| point.uses_verbs()).collect();
-        match nics.split_first() {
-            Some((own, peers)) => {
-                // One emulated end is enough to make the figure no NIC's.
-                let hardware = nics.iter().all(|nic| nic.hardware);
-                let name = |nic: &Nic| if hardware { nic.name().to_string() } else { nic.device.clone() };
-                let peers: std::collections::BTreeSet<_> = peers.iter().map(|nic| name(nic)).collect();
-                row.set("source", if hardware { "hardware" } else { "software" });
-                row.set("nic", name(own));
-                row.set("peer_nic", Vec::from_iter(peers).join(";"));
-            }
-            None => row.set("source", "tcp"),
+        if let Some((own, peers)) = nics.split_first() {
+            // One emulated end is enough to make the figure no NIC's.
+            let hardware = nics.iter().all(|nic| nic.hardware);
+            let name = |nic: &Nic| if hardware { nic.name().to_string() } else { nic.device.clone() };
+            let peers: std::collections::BTreeSet<_> = peers.iter().map(|nic| name(nic)).collect();
+            sample.source = Some(if hardware { Source::Hardware } else { Source::Software });
+            sample.nic = name(own);
+            sample.peer_nic = Vec::from_iter(peers).join(";");
         }
-        row.set("path", if self.is_loopback(point) { "loopback" } else { "wire" });
-        row.set("hosts", members.iter().map(|member| member.name.as_str()).collect::<Vec<_>>().join(";"));
-        row.set("label", &self.label);
-        row.warn(apps::of(point).warnings(point, &self.layout(point, point.connections), self.rd_atomic(point)));
-        row
+        sample
     }
 
     /// What `run.json` keeps of the hosts.
-    pub fn record(&self, points: &[Point]) -> Value {
-        let host = |member: &Member| {
-            let mut host = json!({"name": member.name, "gid": member.gid.as_ref().map(|(gid, _)| gid.ip())});
-            host["gid_index"] = json!(member.gid.as_ref().map(|(gid, _)| gid.index));
-            host["gid_reason"] = json!(member.gid.as_ref().map(|(_, reason)| reason));
-            host["pkey"] = json!(member.pkey.map(|key| key.to_string()));
-            host["address"] = json!(member.address);
-            json!(member.facts)
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(key, _)| *key != "survey")
-                .for_each(|(key, value)| host[key] = value.clone());
-            host
+    pub fn record(&self, points: &[Point]) -> TestbedRecord {
+        let host = |member: &Member| HostRecord {
+            name: member.name.clone(),
+            gid: member.gid.as_ref().map(|(gid, _)| gid.ip().to_string()),
+            gid_index: member.gid.as_ref().map(|(gid, _)| gid.index),
+            gid_reason: member.gid.as_ref().map(|(_, reason)| reason.clone()),
+            pkey: member.pkey.map(|key| key.to_string()),
+            address: member.address.map(|address| address.to_string()),
+            facts: member.facts.clone(),
         };
-        let auto = points.iter().any(|point| point.workers.number().is_none());
         let one_card = self.members.iter().all(|member| member.facts.card() == self.members[0].facts.card());
-        json!({
-            "path": if one_card { "loopback" } else { "wire" },
-            "auto_workers": auto.then_some(self.auto_workers),
-            "checks": self.checks(points),
-            "hosts": self.members.iter().map(host).collect::<Vec<_>>(),
-        })
+        TestbedRecord {
+            path: Some(if one_card { "loopback" } else { "wire" }.into()),
+            auto_workers: points.iter().any(|point| point.workers.number().is_none()).then_some(self.auto_workers),
+            checks: self.checks(points).into_iter().map(Into::into).collect(),
+            hosts: self.members.iter().map(host).collect(),
+            model: None,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Starting an agent on each host, and the registry that they need.
 
+mod command_line;
 mod manual;
 mod process;
 mod slurm;
@@ -11,9 +12,10 @@ use std::time::Duration;
 
 pub use process::AgentProcess;
 
+use self::command_line::{agent_arguments, binary_for};
 use super::memcached::{self, Memcached};
-use super::registry::{Ticket, knock, random_hex};
-use crate::base::{Context, Error, Result};
+use super::registry::{RunAccess, knock, random_hex};
+use crate::base::{Error, Result};
 use crate::experiment::cluster::{self, AUTO, Cluster, Host, Launcher};
 
 /// The variable with which users of rdma_bench name their memcached host.
@@ -25,8 +27,8 @@ pub fn registry_from_environment() -> Result<Option<String>> {
 }
 
 /// Finds the user's memcached or starts one, on loopback unless the launcher needs more.
-pub fn open_registry(cluster: &Cluster) -> Result<(Ticket, Option<Memcached>)> {
-    let theirs = |address: &str| Ok((Ticket { address: address.into(), run: random_hex()?, secret: None }, None));
+pub fn open_registry(cluster: &Cluster) -> Result<(RunAccess, Option<Memcached>)> {
+    let theirs = |address: &str| Ok((RunAccess { address: address.into(), run: random_hex()?, secret: None }, None));
     if cluster.site.registry != AUTO {
         return theirs(&cluster.site.registry);
     }
@@ -37,12 +39,12 @@ pub fn open_registry(cluster: &Cluster) -> Result<(Ticket, Option<Memcached>)> {
             _ => return theirs(&address),
         },
         (None, Launcher::Slurm | Launcher::Manual) => (address_towards(&cluster.hosts)?, 0),
-        (None, _) => (Ipv4Addr::LOCALHOST.into(), 0),
+        (None, Launcher::Auto | Launcher::Local | Launcher::Ssh) => (Ipv4Addr::LOCALHOST.into(), 0),
     };
     memcached::program()?;
     let secret = random_hex()?;
     let server = Memcached::start(ip, port, &secret)?;
-    Ok((Ticket { address: server.address.to_string(), run: random_hex()?, secret: Some(secret) }, Some(server)))
+    Ok((RunAccess { address: server.address.to_string(), run: random_hex()?, secret: Some(secret) }, Some(server)))
 }
 
 fn resolve(address: &str) -> Option<SocketAddr> {
@@ -66,22 +68,6 @@ fn address_towards(hosts: &[Host]) -> Result<IpAddr> {
     })
 }
 
-/// The arguments of `qpcliff agent`. The secret is never among them.
-fn agent_arguments(registry: &str, ticket: &Ticket, rank: usize, secret_file: &str) -> Vec<String> {
-    let mut words =
-        ["agent", "--registry", registry, "--run", &ticket.run, "--rank", &rank.to_string()].map(String::from).to_vec();
-    words.extend(ticket.secret.iter().flat_map(|_| ["--secret-file".into(), secret_file.into()]));
-    words
-}
-
-/// A host's `binary`, or else this program.
-fn binary_for(host: &Host) -> Result<String> {
-    if host.settings.binary != AUTO {
-        return Ok(host.settings.binary.clone());
-    }
-    Ok(std::env::current_exe().cannot("find this program")?.display().to_string())
-}
-
 /// The agents of one run.
 pub struct Launched {
     /// `None` for an agent that the user starts.
@@ -91,10 +77,10 @@ pub struct Launched {
     _secret_file: Option<tempfile::NamedTempFile>,
 }
 
-pub fn launch(cluster: &Cluster, ticket: &Ticket) -> Result<Launched> {
+pub fn launch(cluster: &Cluster, access: &RunAccess) -> Result<Launched> {
     let hosts = cluster.hosts.iter().enumerate();
     if cluster.site.launcher == Launcher::Manual {
-        let _secret_file = manual::announce(&cluster.hosts, ticket)?;
+        let _secret_file = manual::announce(&cluster.hosts, access)?;
         return Ok(Launched {
             processes: hosts.map(|_| None).collect(),
             patience: Duration::from_secs(600),
@@ -105,17 +91,17 @@ pub fn launch(cluster: &Cluster, ticket: &Ticket) -> Result<Launched> {
     let binaries = ssh::find_binaries(cluster.hosts.iter().filter(|host| remote(host)))?;
     let start = |(rank, host): (usize, &Host)| {
         if remote(host) {
-            return ssh::start(host, &binaries[&host.name], ticket, rank).map(Some);
+            return ssh::start(host, &binaries[&host.name], access, rank).map(Some);
         }
         let mut command = match cluster.site.launcher {
             Launcher::Slurm => slurm::command(host, &binary_for(host)?),
-            _ => Command::new(binary_for(host)?),
+            Launcher::Auto | Launcher::Local | Launcher::Ssh | Launcher::Manual => Command::new(binary_for(host)?),
         };
-        command.args(agent_arguments(&ticket.address, ticket, rank, "-"));
+        command.args(agent_arguments(&access.address, access, rank, "-"));
         // srun must get the chance to end its step; a local agent must go even if it is stopped.
         let signal = if cluster.site.launcher == Launcher::Slurm { libc::SIGTERM } else { libc::SIGKILL };
-        let mut process = AgentProcess::spawn(command, signal).map_err(|error| error.at(&host.name))?;
-        process.tell(ticket.secret.as_deref());
+        let mut process = AgentProcess::spawn(command, signal).map_err(|error| error.on_host(&host.name))?;
+        process.tell(access.secret.as_deref());
         Ok(Some(process))
     };
     Ok(Launched {

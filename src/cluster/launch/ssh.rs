@@ -7,10 +7,11 @@ use std::io::{Read, Seek};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{AgentProcess, agent_arguments};
+use super::AgentProcess;
+use super::command_line::agent_arguments;
 use crate::base::text::{one_line, shell_line, shell_word};
 use crate::base::{Context, Error, Kind, Result, VERSION, interrupt};
-use crate::cluster::registry::{Ticket, back_off};
+use crate::cluster::registry::{RunAccess, back_off};
 use crate::experiment::cluster::{AUTO, Host};
 use crate::host::process::die_with_parent;
 use crate::note;
@@ -122,7 +123,7 @@ pub fn find_binaries<'a>(hosts: impl Iterator<Item = &'a Host>) -> Result<BTreeM
                 hosts.iter().map(|host| scope.spawn(move || find_binary(host, fingerprint))).collect();
             for (host, search) in hosts.iter().zip(searches) {
                 let binary = search.join().unwrap_or_else(|_| Err(Error::failed("the search for qpcliff panicked")));
-                found.insert(host.name.clone(), binary.map_err(|error| error.at(&host.name))?);
+                found.insert(host.name.clone(), binary.map_err(|error| error.on_host(&host.name))?);
             }
             Ok::<_, Error>(())
         })?;
@@ -131,11 +132,11 @@ pub fn find_binaries<'a>(hosts: impl Iterator<Item = &'a Host>) -> Result<BTreeM
 }
 
 /// Starts an agent. sshd picks the tunnel's port, which the agent then learns on standard input, before the secret.
-pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<AgentProcess> {
+pub fn start(host: &Host, binary: &str, access: &RunAccess, rank: usize) -> Result<AgentProcess> {
     const PORT: &str = "TUNNEL";
-    let arguments = shell_line(agent_arguments(PORT, ticket, rank, "-")).replace(PORT, r#""127.0.0.1:$port""#);
+    let arguments = shell_line(agent_arguments(PORT, access, rank, "-")).replace(PORT, r#""127.0.0.1:$port""#);
     let script = format!("read -r port && exec {} {arguments}", shell_word(binary));
-    let tunnel = format!("127.0.0.1:0:{}", ticket.address);
+    let tunnel = format!("127.0.0.1:0:{}", access.address);
     // A shared connection would keep the tunnel after the run, and a quieter log level would hide its port.
     // Forwards of the user's own may well fail, with a second login to the host.
     let options = [
@@ -155,18 +156,18 @@ pub fn start(host: &Host, binary: &str, ticket: &Ticket, rank: usize) -> Result<
         interrupt::check()?;
         let line = process.listen(Duration::from_millis(100));
         if let Some(port) = line.as_deref().and_then(|line| line.strip_prefix("Allocated port ")?.split(' ').next()) {
-            process.tell([port].into_iter().chain(ticket.secret.as_deref()));
+            process.tell([port].into_iter().chain(access.secret.as_deref()));
             return Ok(process);
         }
         if line.as_deref().is_some_and(|line| line.contains("remote port forwarding failed for listen port 0")) {
             break "was refused a port".into();
         }
         match line.is_none().then(|| process.ended()).flatten() {
-            Some(obituary) => break obituary,
+            Some(ending) => break ending,
             None if start.elapsed() > LOGIN_PATIENCE => break "gave no port in time".into(),
             None => {}
         }
     };
-    Err(Error::input(format!("{}: cannot tunnel the registry: ssh {cause}", host.name))
+    Err(Error::input(format!("cannot tunnel the registry: ssh {cause}")).on_host(&host.name)
         .help("a new login must need no prompt, its sshd must allow remote forwarding (AllowTcpForwarding), and QPCLIFF_SSH must not lower LogLevel; otherwise use --launcher manual"))
 }

@@ -5,28 +5,28 @@ use super::survey::Port;
 use super::{Check, Status, Survey, Wanted};
 use crate::base::units::grouped;
 use crate::host::counters::{Event, sent_on_priority};
-use crate::host::lossless::Profile;
+use crate::host::lossless::LosslessProfile;
 
 pub fn checks(survey: &Survey, port: &Port, wanted: &Wanted) -> Vec<Check> {
     let mut checks = vec![losses(port)];
     if port.may_be_roce() && !port.is_software() {
-        let lane = Lane::of(port, wanted, survey.is_ofed == Some(false));
+        let route = ClassRoute::of(port, wanted, survey.is_ofed == Some(false));
         checks.extend([
-            lane.trust(),
-            lane.class_override(wanted),
-            lane.class(),
-            lane.pfc(),
-            lane.ecn(),
-            lane.cnp(),
+            route.trust(),
+            route.class_override(wanted),
+            route.class(),
+            route.pfc(),
+            route.ecn(),
+            route.cnp(),
             pauses(port),
         ]);
-        checks.extend(wanted.profile.map(|profile| lane.against(profile)));
+        checks.extend(wanted.profile.map(|profile| route.against(profile)));
     }
     checks
 }
 
 /// The way that RDMA traffic takes through a port.
-struct Lane<'a> {
+struct ClassRoute<'a> {
     port: &'a Port,
     is_inbox: bool,
     tclass: u8,
@@ -44,12 +44,15 @@ fn pfc_by_counters(port: &Port) -> Option<Priorities> {
     is_whole.then(|| std::array::from_fn(|priority| has(format!("tx_prio{priority}_pause"))))
 }
 
-impl<'a> Lane<'a> {
+impl<'a> ClassRoute<'a> {
     fn of(port: &'a Port, wanted: &Wanted, is_inbox: bool) -> Self {
         let pfc = port.qos.pfc.or(pfc_by_counters(port));
-        let is_set_up = |profile: &Profile| pfc.is_some_and(|pfc| pfc[usize::from(profile.priority)]);
-        let likely =
-            Profile::NAMED.into_iter().map(|(_, profile)| profile).find(is_set_up).unwrap_or(Profile::NAMED[0].1);
+        let is_set_up = |profile: &LosslessProfile| pfc.is_some_and(|pfc| pfc[usize::from(profile.priority)]);
+        let likely = LosslessProfile::NAMED
+            .into_iter()
+            .map(|(_, profile)| profile)
+            .find(is_set_up)
+            .unwrap_or(LosslessProfile::NAMED[0].1);
         let (tclass, why) =
             match (port.nic.forced_tclass, wanted.tclass.or(wanted.profile.map(|profile| profile.tclass))) {
                 (Some(forced), _) => (forced, "which the driver forces"),
@@ -141,7 +144,7 @@ impl<'a> Lane<'a> {
     fn pfc(&self) -> Check {
         let Some(pfc) = self.pfc else { return self.unread("pfc", "PFC") };
         // Traffic on priority 0 is better moved than given PFC.
-        let wanted = if self.priority == 0 { usize::from(Profile::NAMED[0].1.priority) } else { self.priority };
+        let wanted = if self.priority == 0 { usize::from(LosslessProfile::NAMED[0].1.priority) } else { self.priority };
         let flags = (0..8).map(|priority| if priority == wanted { "1" } else { "0" }).collect::<Vec<_>>().join(",");
         let enable = self.command(&format!("--pfc {flags}"), ("pfc set", &format!("prio-pfc all:off {wanted}:on")));
         let remedy = match self.port.qos.priorities.iter().find(|&(_, &own)| pfc.get(usize::from(own)) == Some(&true)) {
@@ -212,7 +215,7 @@ impl<'a> Lane<'a> {
         }
     }
 
-    fn against(&self, profile: Profile) -> Check {
+    fn against(&self, profile: LosslessProfile) -> Check {
         let (qos, priority) = (&self.port.qos, usize::from(profile.priority));
         let maps = |dscp, priority| qos.priorities.get(&dscp).map(|&own| own == priority);
         let parts = [

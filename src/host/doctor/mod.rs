@@ -1,5 +1,6 @@
 //! Whether a host and its side of the fabric are fit to measure on. It only reads.
 
+mod check;
 mod fabric;
 mod machine;
 mod port;
@@ -10,60 +11,8 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use serde::Serialize;
-
+pub use self::check::{Check, Status, Wanted};
 pub use self::survey::Survey;
-use super::lossless::Profile;
-
-words! {
-    enum Status { Pass = "pass", Warn = "warn", Fail = "fail", Unknown = "unknown" }
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    pub id: &'static str,
-    pub status: Status,
-    pub detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub remedy: Option<String>,
-    /// `None` for what concerns all hosts.
-    pub host: Option<String>,
-}
-
-impl Check {
-    fn pass(id: &'static str, detail: impl Into<String>) -> Self {
-        Self::new(id, Status::Pass, detail, "")
-    }
-
-    fn new(id: &'static str, status: Status, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        let remedy = (status != Status::Pass).then(|| remedy.into());
-        Self { id, status, detail: crate::base::text::one_line(&detail.into()), remedy, host: None }
-    }
-
-    fn unknown(id: &'static str, what: &str, remedy: impl Into<String>) -> Self {
-        Self::new(id, Status::Unknown, format!("{what} cannot be read"), remedy)
-    }
-}
-
-impl Status {
-    /// A pass if all is well, and else itself.
-    fn unless(self, is_well: bool) -> Self {
-        if is_well { Self::Pass } else { self }
-    }
-}
-
-/// What a host is held against.
-#[derive(Clone, Copy, Default)]
-pub struct Wanted<'a> {
-    pub device: Option<&'a str>,
-    pub port: Option<u32>,
-    pub gid_index: Option<u32>,
-    /// The class that QPs ask for.
-    pub tclass: Option<u8>,
-    pub profile: Option<Profile>,
-    /// TCP needs no device.
-    pub skips_device: bool,
-}
 
 /// Each host's checks, then where the hosts disagree, and what lies between them.
 pub fn examine(hosts: &[(&str, &Survey, Wanted)]) -> Vec<Check> {

@@ -3,6 +3,7 @@
 use super::survey::{Port, driver_name};
 use super::{Check, Status, Survey, Wanted};
 use crate::base::units::significant;
+use crate::host::nic::{IS_DOWN, LACKS_SUBNET_MANAGER};
 use crate::host::{cpu, partition, route};
 
 pub fn checks(survey: &Survey, port: Option<&Port>, wanted: &Wanted) -> Vec<Check> {
@@ -74,13 +75,11 @@ fn firmware(port: &Port) -> Check {
 
 fn state(port: &Port) -> Check {
     let remedy = match port.nic.unusable.as_deref().unwrap_or_default() {
-        "is down" if port.may_be_roce() => {
+        IS_DOWN if port.may_be_roce() => {
             format!("sudo ip link set {} up   # and check the cable and the switch port", port.interface())
         }
-        "is down" => format!("ibstat {}   # check the cable and the switch port", port.device()),
-        problem if problem.contains("subnet manager") => {
-            "sudo systemctl start opensm   # on one host of the fabric".into()
-        }
+        IS_DOWN => format!("ibstat {}   # check the cable and the switch port", port.device()),
+        LACKS_SUBNET_MANAGER => "sudo systemctl start opensm   # on one host of the fabric".into(),
         _ => "sudo modprobe ib_uverbs && sudo apt install ibverbs-providers   # a container also needs /dev/infiniband"
             .into(),
     };

@@ -29,9 +29,9 @@ const FAMILIES: [(&str, &str); 17] = [
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Default)]
-struct Samples(Vec<(&'static str, String)>);
+struct Metrics(Vec<(&'static str, String)>);
 
-impl Samples {
+impl Metrics {
     fn add(&mut self, family: &'static str, labels: &[&[(&'static str, String)]], value: Option<impl Into<f64>>) {
         let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
         let labels: Vec<String> =
@@ -97,24 +97,24 @@ pub fn render(hosts: &[(&str, &Survey)], checks: &[Check]) -> String {
     let label = |host: Option<&str>| -> Labels {
         host.filter(|_| hosts.len() > 1).map(|name| ("host", name.into())).into_iter().collect()
     };
-    let mut samples = Samples::default();
+    let mut metrics = Metrics::default();
     for (check, status) in checks.iter().flat_map(|check| Status::ALL.iter().map(move |status| (check, status))) {
         let labels = [("id", check.id.into()), ("status", status.to_string())];
-        samples.add("check_status", &[&label(check.host.as_deref()), &labels], Some(check.status == *status));
+        metrics.add("check_status", &[&label(check.host.as_deref()), &labels], Some(check.status == *status));
     }
     for (name, survey) in hosts {
         let host = label(Some(name));
-        samples.add(
+        metrics.add(
             "memlock_limit_bytes",
             &[&host],
             survey.memlock_bytes.map(|limit| if limit == u64::MAX { f64::INFINITY } else { limit as f64 }),
         );
-        samples.add("free_huge_pages", &[&host], survey.free_huge_pages.map(|pages| pages as f64));
-        survey.ports.iter().for_each(|port| samples.port(&host, port));
+        metrics.add("free_huge_pages", &[&host], survey.free_huge_pages.map(|pages| pages as f64));
+        survey.ports.iter().for_each(|port| metrics.port(&host, port));
     }
     let family = |(name, help): (&str, &str)| {
         let lines: String =
-            samples.0.iter().filter(|(family, _)| *family == name).map(|(_, line)| line.as_str()).collect();
+            metrics.0.iter().filter(|(family, _)| *family == name).map(|(_, line)| line.as_str()).collect();
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         (!lines.is_empty()).then(|| format!("# HELP qpcliff_{name} {help}\n# TYPE qpcliff_{name} {kind}\n{lines}"))
     };

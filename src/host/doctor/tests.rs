@@ -1,4 +1,5 @@
 use super::*;
+use crate::host::lossless::LosslessProfile;
 use crate::host::sysfs::tree;
 
 const D: &str = "sys/class/infiniband/mlx5_0";
@@ -125,7 +126,8 @@ fn what_was_not_read_never_passes() {
 fn a_host_is_held_against_a_profile_and_against_other_hosts() {
     let [own, other] =
         ["9000", "1500"].map(|mtu| survey(&[&CONNECTX6, &OFED, &[("sys/class/net/eth2/mtu", mtu)]], &[MLNX_QOS]));
-    let against = |index: usize| doubts(&own, Wanted { profile: Some(Profile::NAMED[index].1), ..Wanted::default() });
+    let against =
+        |index: usize| doubts(&own, Wanted { profile: Some(LosslessProfile::NAMED[index].1), ..Wanted::default() });
     assert_eq!([against(0), against(1)], ["", "class-override:warn profile:fail"]);
     let checks = examine(&[("a", &own, Wanted::default()), ("b", &other, Wanted::default())]);
     assert_eq!(
@@ -147,7 +149,8 @@ fn no_saved_text_makes_it_panic() {
             .collect();
         let mut survey = Survey::default();
         let _ = survey.add_saved(&text, &Wanted::default());
-        let checks = examine(&[("a", &survey, Wanted { profile: Some(Profile::NAMED[0].1), ..Wanted::default() })]);
+        let checks =
+            examine(&[("a", &survey, Wanted { profile: Some(LosslessProfile::NAMED[0].1), ..Wanted::default() })]);
         assert!(prometheus::render(&[("a", &survey)], &checks).contains("check_status"));
     }
 }

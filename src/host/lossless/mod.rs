@@ -6,7 +6,7 @@ pub const SCRIPT: &str = "qpcliff-lossless";
 
 /// What hosts and switches must agree on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Profile {
+pub struct LosslessProfile {
     pub priority: u8,
     pub dscp: u8,
     pub tclass: u8,
@@ -14,7 +14,7 @@ pub struct Profile {
     pub cnp_dscp: u8,
 }
 
-impl Profile {
+impl LosslessProfile {
     pub const NAMED: [(&str, Self); 2] = [
         ("common", Self { priority: 3, dscp: 26, tclass: 106, cnp_priority: 6, cnp_dscp: 48 }),
         ("spiderpool", Self { priority: 5, dscp: 40, tclass: 160, cnp_priority: 6, cnp_dscp: 48 }),

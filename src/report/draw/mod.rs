@@ -64,11 +64,11 @@ pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
         let x_label = style.x_label.clone().unwrap_or_else(|| format!("{}{unit}", figure.x_key));
         canvas.text(&x_label, (left + across / 2.0, top + height + 2.6 * em), font, HPos::Center)?;
         let y_label = match (figure.form, figure.scale) {
-            (Form::Heat, _) => "size",
-            (_, Scale::Relative) => "% of peak",
-            _ => names(figure.metrics[0]).1,
+            (Form::Heat, _) => "size".into(),
+            (_, Scale::Relative) => "% of peak".into(),
+            _ => format!("{} ({})", names(figure.metrics[0]).1, figure.metrics[0].column().unit),
         };
-        canvas.upright_text(style.y_label.as_deref().unwrap_or(y_label), (1.2 * em, top + height / 2.0), font)?;
+        canvas.upright_text(style.y_label.as_ref().unwrap_or(&y_label), (1.2 * em, top + height / 2.0), font)?;
         legend.draw(canvas, (em, legend_top))
     })
 }
@@ -76,12 +76,12 @@ pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
 /// A metric's name over a panel, and on the y axis.
 fn names(metric: Metric) -> (&'static str, &'static str) {
     match metric {
-        Metric::Mops => ("throughput", "throughput (Mops)"),
-        Metric::Gbps => ("bandwidth", "payload (Gb/s)"),
-        Metric::Mean => ("mean", "latency (µs)"),
-        Metric::P50 => ("p50", "latency (µs)"),
-        Metric::P99 => ("p99", "latency (µs)"),
-        Metric::P999 => ("p99.9", "latency (µs)"),
+        Metric::Mops => ("throughput", "throughput"),
+        Metric::Gbps => ("bandwidth", "payload"),
+        Metric::Mean => ("mean", "latency"),
+        Metric::P50 => ("p50", "latency"),
+        Metric::P99 => ("p99", "latency"),
+        Metric::P999 => ("p99.9", "latency"),
     }
 }
 

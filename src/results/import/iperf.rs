@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Parsed, Reading, no_results};
+use super::reading::{Parsed, Reading, imported, no_results, warn_of_both_directions};
 use crate::base::{Error, Result};
-use crate::results::row::Row;
-use crate::workload::Warning;
 
 pub fn parse(text: &str) -> Option<Result<Parsed>> {
     let is_json = text.contains("\"test_start\"") || text.contains("\"intervals\"");
@@ -43,18 +41,17 @@ fn reading(test: &Value) -> Option<Reading> {
     let part = ["sum_received", "sum", "sum_sent"].into_iter().find(|part| rate(part).is_some())?;
     let back = rate("sum_received_bidir_reverse").or(rate("sum_sent_bidir_reverse"));
     let (bits, size) = (rate(part)? + back.unwrap_or(0.0), settings["blksize"].as_u64());
-    let mut row = Row::default();
-    row.set("label", "iperf3");
-    row.set("verb", "send");
-    row.set_known("transport", settings["protocol"].as_str().map(str::to_lowercase));
-    row.set_known("connections", settings["num_streams"].as_u64().filter(|count| (1..1 << 32).contains(count)));
-    row.set_known("size", size);
-    row.set_known("topology", back.map(|_| "bidirectional").or((settings["reverse"] == 1).then_some("inbound")));
-    row.set_exact("gbps", Some(bits / 1e9));
-    row.set_exact("mops", size.map(|size| bits / 8e6 / size as f64));
-    row.set_exact("seconds", end[part]["seconds"].as_f64());
-    row.set_exact("lost", end[part]["lost_percent"].as_f64().map(|percent| percent / 100.0));
-    row.set_known("loss_events", end["sum_sent"]["retransmits"].as_u64());
-    row.warn(back.map(|_| Warning::BothDirections));
-    Some(Reading { row, run: test["start"]["cookie"].as_str().map(String::from), ..Reading::default() })
+    let mut sample = imported("iperf3");
+    sample.set_key("verb", Some("send"));
+    sample.set_key("transport", settings["protocol"].as_str().map(str::to_lowercase));
+    sample.set_key("connections", settings["num_streams"].as_u64().filter(|count| (1..1 << 32).contains(count)));
+    sample.set_key("size", size);
+    sample.set_key("topology", back.map(|_| "bidirectional").or((settings["reverse"] == 1).then_some("inbound")));
+    sample.gbps = Some(bits / 1e9);
+    sample.mops = size.filter(|&size| size > 0).map(|size| bits / 8e6 / size as f64);
+    sample.seconds = end[part]["seconds"].as_f64();
+    sample.lost = end[part]["lost_percent"].as_f64().map(|percent| percent / 100.0);
+    sample.loss_events = end["sum_sent"]["retransmits"].as_u64();
+    warn_of_both_directions(&mut sample);
+    Some(Reading { sample, run: test["start"]["cookie"].as_str().map(String::from), ..Reading::default() })
 }

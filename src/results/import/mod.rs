@@ -1,47 +1,29 @@
-//! Other tools' output, turned into rows. What a file does not say stays empty.
+//! Other tools' output, turned into samples. What a file does not say stays empty.
 
 mod iperf;
 mod osu;
 mod perftest;
 mod perftest_json;
 mod rdma_bench;
+mod reading;
 mod scan;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::row::Row;
+use self::reading::{Parsed, Reading};
+use super::sample::{COLUMN, Sample, Status};
 use crate::base::error::suggest;
 use crate::base::text::{normal_name, one_line};
 use crate::base::{Error, Result};
 use crate::workload::{Keyed, Point, Warning};
 
-/// The columns that imported rows add.
-pub const COLUMNS: [&str; 8] =
-    ["mean_us", "min_us", "max_us", "latency_of", "peak_gbps", "cq_moderation", "tool", "file"];
 /// What `--set` may say besides the workload keys.
 const ORIGIN: [&str; 4] = ["nic", "peer_nic", "path", "label"];
 
 const KNOWN_FORMS: &str = "give the output of perftest (with its `#bytes` line), the OSU benchmarks, `iperf3 -J` or \
                            rdma_bench; `plot` and `compare` read CSV files directly";
-
-/// One line of figures.
-#[derive(Default)]
-struct Reading {
-    row: Row,
-    /// Something that both ends of a run print alike, with this line's place in that run.
-    run: Option<String>,
-    /// The line's figures with the number of equal lines before it in its table; empty if it cannot have a twin.
-    figures: String,
-}
-
-/// What one file holds.
-#[derive(Default)]
-struct Parsed {
-    readings: Vec<Reading>,
-    remarks: Vec<String>,
-}
 
 /// Returns `None` for another tool's output.
 type Parser = fn(&str) -> Option<Result<Parsed>>;
@@ -54,13 +36,13 @@ const PARSERS: [(&str, Parser); 5] = [
     ("perftest", perftest::parse),
 ];
 
-/// The rows of many files, each run counted once.
+/// The samples of many files, each run counted once.
 #[derive(Default)]
 pub struct Import {
     given: Vec<(String, String)>,
-    rows: Vec<Row>,
+    samples: Vec<Sample>,
     by_run: HashMap<String, usize>,
-    /// Also says whether that row's run is known.
+    /// Also says whether that sample's run is known.
     by_figures: HashMap<String, (usize, bool)>,
     pub twins: usize,
 }
@@ -93,10 +75,10 @@ impl Import {
         remarks.extend(errors.into_iter().map(|error| error.message));
         let mut overruled = BTreeSet::new();
         for (tool, mut reading) in readings {
-            reading.row.set("tool", tool);
-            reading.row.set("file", name);
+            reading.sample.tool = tool.to_string();
+            reading.sample.file = name.into();
             for (key, value) in &self.given {
-                let own = reading.row.get(key);
+                let own = reading.sample.key(key);
                 if !own.is_empty() && own != value && !ORIGIN.contains(&key.as_str()) {
                     overruled.insert(format!("it says {key}={own}, which --set cannot change"));
                 }
@@ -107,57 +89,56 @@ impl Import {
         Ok(remarks)
     }
 
-    fn enter(&mut self, Reading { row, run, figures }: Reading) {
-        let agrees = |&&(at, run_known): &&(usize, bool)| !(run_known && run.is_some()) && self.rows[at].agrees(&row);
+    fn enter(&mut self, Reading { sample, run, figures }: Reading) {
+        let agrees =
+            |&&(at, run_known): &&(usize, bool)| !(run_known && run.is_some()) && self.samples[at].agrees(&sample);
         let by_figures = || self.by_figures.get(&figures).filter(agrees).map(|&(at, _)| at);
         if let Some(twin) = run.as_ref().and_then(|run| self.by_run.get(run).copied()).or_else(by_figures) {
-            self.rows[twin].fill_from(&row);
+            self.samples[twin].fill_from(sample);
             self.twins += 1;
             return;
         }
         if !figures.is_empty() {
-            self.by_figures.insert(figures, (self.rows.len(), run.is_some()));
+            self.by_figures.insert(figures, (self.samples.len(), run.is_some()));
         }
-        self.by_run.extend(run.map(|run| (run, self.rows.len())));
-        self.rows.push(row);
+        self.by_run.extend(run.map(|run| (run, self.samples.len())));
+        self.samples.push(sample);
     }
 
-    pub fn finish(mut self) -> Vec<Row> {
+    pub fn finish(mut self) -> Vec<Sample> {
         // Whether perftest's runs differ in a column, among those that agree in another.
         let differs = |column: &str, among: &str| {
-            let own =
-                self.rows.iter().filter(|row| row.get("label") == perftest::BANDWIDTH && !row.get(column).is_empty());
+            let runs = self.samples.iter().filter(|sample| sample.label == perftest::BANDWIDTH);
+            let mut values =
+                runs.map(|sample| (sample.cell(among), sample.cell(column))).filter(|(_, own)| !own.is_empty());
             let mut firsts = HashMap::new();
-            own.into_iter().any(|row| *firsts.entry(row.get(among)).or_insert(row.get(column)) != row.get(column))
+            values.any(|(group, own)| *firsts.entry(group).or_insert_with(|| own.clone()) != own)
         };
-        let counts = differs("connections", "label");
+        let counts_differ = differs("connections", COLUMN.label.name);
         // These are for each QP and so are no keys of ours, yet runs that differ in them are no repeats.
-        let flags: Vec<_> = [("sq_depth", "-t"), ("cq_moderation", "-Q")]
-            .into_iter()
-            .filter(|(column, _)| differs(column, "size"))
-            .collect();
+        let flags = [(COLUMN.sq_depth.name, "-t"), (COLUMN.cq_moderation.name, "-Q")];
+        let flags: Vec<_> = flags.into_iter().filter(|(column, _)| differs(column, "size")).collect();
         let mut repeats = HashMap::<Vec<String>, u32>::new();
-        for row in &mut self.rows {
-            let fills_each_qp = row.get("label") == perftest::BANDWIDTH;
-            row.warn((fills_each_qp && counts).then_some(Warning::LoadVaries));
+        for sample in &mut self.samples {
+            let fills_each_qp = sample.label == perftest::BANDWIDTH;
+            sample.warn_if(fills_each_qp && counts_differ, Warning::LoadVaries);
             for (key, value) in &self.given {
-                if row.get(key).is_empty() || ORIGIN.contains(&key.as_str()) {
-                    row.set(key, value);
+                if sample.key(key).is_empty() {
+                    sample.read_cell(key, value);
                 }
             }
             for (column, flag) in &flags {
-                if fills_each_qp && !row.get(column).is_empty() {
-                    row.set("label", format!("{} {flag} {}", row.get("label"), row.get(column)));
+                if fills_each_qp && !sample.cell(column).is_empty() {
+                    sample.label += &format!(" {flag} {}", sample.cell(column));
                 }
             }
-            let columns = ORIGIN.into_iter().chain(Point::KEYS.iter().map(|key| key.name));
-            let repeat = repeats.entry(columns.map(|column| row.get(column).into()).collect()).or_default();
-            row.set("repeat", *repeat);
+            let columns = ORIGIN.into_iter().chain(Point::keys().iter().map(|key| key.name));
+            let repeat = repeats.entry(columns.map(|column| sample.cell(column)).collect()).or_default();
+            sample.repeat = Some(*repeat);
             *repeat += 1;
-            row.set("source", "imported");
-            row.set("status", "ok");
+            sample.status = Some(Status::Ok);
         }
-        self.rows
+        self.samples
     }
 }
 
@@ -168,19 +149,9 @@ fn setting(set: &str) -> Result<(String, String)> {
         return Ok((key, one_line(value.trim())));
     }
     if !Point::has(&key) {
-        let known = ORIGIN.into_iter().chain(Point::KEYS.iter().map(|key| key.name));
+        let known = ORIGIN.into_iter().chain(Point::keys().iter().map(|key| key.name));
         return Err(Error::input(format!("unknown key `{key}`")).help(suggest(&key, known)));
     }
     let value = Point::spelled(&key, value)?;
     Ok((key, value))
-}
-
-/// A tool's output with no figures in it. `complaint` is the line in which the tool says why.
-fn no_results(tool: &str, complaint: Option<&str>) -> Error {
-    match complaint {
-        Some(line) => Error::input(format!("this {tool} run failed, and has no results: `{}`", scan::excerpt(line)))
-            .help("mend the cause and run it again, or leave this file out"),
-        None => Error::input(format!("this {tool} output stops before its first result"))
-            .help("use the client's whole output, or leave this file out"),
-    }
 }

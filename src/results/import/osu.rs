@@ -2,29 +2,34 @@
 
 use std::collections::BTreeMap;
 
+use super::reading::{Parsed, Reading, imported, mark_half_round_trip, no_results, warn_of_both_directions};
 use super::scan::{self, bare, figure, number_after};
-use super::{Parsed, Reading, no_results};
 use crate::base::Result;
 use crate::base::units::parse_amount;
-use crate::results::row::Row;
-use crate::workload::Warning;
+use crate::results::sample::Sample;
 
-/// Headings, as [`bare`] spells them, with their column and scale. One that another ends with comes after it.
-const HEADINGS: [(&str, &str, f64); 14] = [
-    ("bandwidthmbs", "gbps", 8e-3),
-    ("bibandwidthmbs", "gbps", 8e-3),
-    ("mbs", "gbps", 8e-3),
-    ("messagess", "mops", 1e-6),
-    ("avglatencyus", "mean_us", 1.0),
-    ("minlatencyus", "min_us", 1.0),
-    ("maxlatencyus", "max_us", 1.0),
-    ("latencyus", "mean_us", 1.0),
-    ("p50taillatus", "p50_us", 1.0),
-    ("p90taillatus", "", 1.0),
-    ("p95taillatus", "", 1.0),
-    ("p99taillatus", "p99_us", 1.0),
-    ("iterations", "", 1.0),
-    ("validation", "", 1.0),
+/// Puts a figure into a sample, in our unit.
+type Store = fn(&mut Sample, f64);
+
+const BANDWIDTH: Store = |sample, megabytes| sample.gbps = Some(megabytes * 8e-3);
+const MEAN_LATENCY: Store = |sample, us| sample.mean_us = Some(us);
+
+/// Headings, as [`bare`] spells them, and where their figures go. One that another ends with comes after it.
+const HEADINGS: [(&str, Option<Store>); 14] = [
+    ("bandwidthmbs", Some(BANDWIDTH)),
+    ("bibandwidthmbs", Some(BANDWIDTH)),
+    ("mbs", Some(BANDWIDTH)),
+    ("messagess", Some(|sample, messages| sample.mops = Some(messages * 1e-6))),
+    ("avglatencyus", Some(MEAN_LATENCY)),
+    ("minlatencyus", Some(|sample, us| sample.min_us = Some(us))),
+    ("maxlatencyus", Some(|sample, us| sample.max_us = Some(us))),
+    ("latencyus", Some(MEAN_LATENCY)),
+    ("p50taillatus", Some(|sample, us| sample.p50_us = Some(us))),
+    ("p90taillatus", None),
+    ("p95taillatus", None),
+    ("p99taillatus", Some(|sample, us| sample.p99_us = Some(us))),
+    ("iterations", None),
+    ("validation", None),
 ];
 
 pub fn parse(text: &str) -> Option<Result<Parsed>> {
@@ -40,26 +45,26 @@ fn title(line: &str) -> Option<String> {
 }
 
 /// The columns after the size, as far as they are known.
-fn headings(line: &str) -> Vec<(&'static str, f64)> {
+fn headings(line: &str) -> Vec<Option<Store>> {
     let line = bare(line.rsplit('#').next().unwrap_or_default());
     let (mut rest, mut columns) = (line.strip_prefix("size").unwrap_or_default(), Vec::new());
-    while let Some((heading, column, scale)) = HEADINGS.iter().find(|(heading, ..)| rest.starts_with(heading)) {
-        columns.push((*column, *scale));
+    while let Some((heading, store)) = HEADINGS.iter().find(|(heading, ..)| rest.starts_with(heading)) {
+        columns.push(*store);
         rest = &rest[heading.len()..];
     }
     columns
 }
 
 fn read(text: &str) -> Result<Parsed> {
-    let (mut test, mut columns, mut parsed) = (Row::default(), Vec::new(), Parsed::default());
+    let (mut test, mut columns, mut parsed) = (imported(""), Vec::new(), Parsed::default());
     // Lines that set tables of one test apart, the latest of each kind.
     let mut settings = BTreeMap::<bool, String>::new();
     for (line, at) in text.lines().zip(1..) {
         let (lower, found) = (line.to_lowercase(), headings(line));
         if let Some(title) = title(line) {
-            (test, settings) = Default::default();
-            test.set_known("topology", lower.contains("bi-directional").then_some("bidirectional"));
-            test.set("label", title);
+            settings.clear();
+            test = imported(&title);
+            test.set_key("topology", lower.contains("bi-directional").then_some("bidirectional"));
             columns.clear();
         } else if !found.is_empty() {
             columns = found;
@@ -70,17 +75,12 @@ fn read(text: &str) -> Result<Parsed> {
             settings.insert(lower.contains("datatype:"), scan::excerpt(line.trim_matches(['#', ' ', '.'])));
         } else if lower.contains("pairs") || lower.contains("window size") {
             for (name, column) in [("pairs", "connections"), ("window size", "window")] {
-                test.set_known(
-                    column,
-                    number_after(&lower, name).and_then(|n| n.parse::<u32>().ok()).filter(|&n| n > 0),
-                );
+                test.set_key(column, number_after(&lower, name).and_then(|n| n.parse::<u32>().ok()).filter(|&n| n > 0));
             }
         } else if let Some(words) = scan::numbers(line).filter(|_| !columns.is_empty()) {
             if words.len() > columns.len() {
                 let mut reading = reading(&test, &columns, &words).map_err(|e| e.at(format_args!("line {at}")))?;
-                settings
-                    .values()
-                    .for_each(|setting| reading.row.set("label", format!("{}, {setting}", reading.row.get("label"))));
+                settings.values().for_each(|setting| reading.sample.label += &format!(", {setting}"));
                 parsed.readings.push(reading);
             } else if !line.contains(':') {
                 parsed.remarks.push(format!("line {at} is cut short, and is passed over"));
@@ -90,20 +90,20 @@ fn read(text: &str) -> Result<Parsed> {
     if parsed.readings.is_empty() { Err(no_results("OSU", scan::complaint(text))) } else { Ok(parsed) }
 }
 
-fn reading(test: &Row, columns: &[(&str, f64)], words: &[String]) -> Result<Reading> {
-    let (mut row, size) = (test.clone(), parse_amount(&words[0])?);
-    row.set("size", size);
-    for ((column, scale), word) in columns.iter().zip(&words[1..]).filter(|((column, _), _)| !column.is_empty()) {
-        row.set_exact(column, Some(figure(word)? * scale));
+fn reading(test: &Sample, columns: &[Option<Store>], words: &[String]) -> Result<Reading> {
+    let size = parse_amount(&words[0])?;
+    let mut sample = test.clone();
+    sample.set_key("size", Some(size));
+    for (store, word) in columns.iter().zip(&words[1..]) {
+        if let Some(store) = store {
+            store(&mut sample, figure(word)?);
+        }
     }
-    if row.get("mops").is_empty() {
-        row.set_exact("mops", row.figure("gbps").map(|gbps| gbps * 1e3 / 8.0 / size as f64));
+    sample.mops = sample.mops.or(sample.gbps.filter(|_| size > 0).map(|gbps| gbps * 1e3 / 8.0 / size as f64));
+    let ping_pongs = ["mpilatency", "multilatency", "cudalatency", "rocmlatency", "threadedlatency"];
+    if ping_pongs.iter().any(|ending| bare(&test.label).ends_with(ending)) {
+        mark_half_round_trip(&mut sample);
     }
-    let name = bare(test.get("label"));
-    let is_ping_pong = ["mpilatency", "multilatency", "cudalatency", "rocmlatency", "threadedlatency"];
-    if is_ping_pong.iter().any(|ending| name.ends_with(ending)) {
-        row.set_half_round_trip();
-    }
-    row.warn((row.get("topology") == "bidirectional").then_some(Warning::BothDirections));
-    Ok(Reading { row, ..Reading::default() })
+    warn_of_both_directions(&mut sample);
+    Ok(Reading { sample, ..Reading::default() })
 }

@@ -4,12 +4,11 @@
 
 use std::collections::HashMap;
 
+use super::reading::{Parsed, Reading, imported, mark_half_round_trip, no_results, warn_of_both_directions};
 use super::scan::{self, bare, figure};
-use super::{Parsed, Reading, no_results};
 use crate::base::units::{MIB, parse_amount};
 use crate::base::{Error, Result};
-use crate::results::row::Row;
-use crate::workload::Warning;
+use crate::results::sample::{COLUMN, Sample};
 use crate::workload::key::flag;
 
 /// The label of bandwidth tests.
@@ -17,16 +16,16 @@ pub const BANDWIDTH: &str = "perftest";
 pub const GBPS_PER_MIB: f64 = MIB as f64 * 8.0 / 1e9;
 
 /// Banner entries and their columns.
-const SETTINGS: [(&str, &str); 12] = [
+static SETTINGS: [(&str, &str); 12] = [
     ("Number of qps", "connections"),
     ("Connection type", "transport"),
-    ("Device", "nic"),
-    ("TX depth", "sq_depth"),
+    ("Device", COLUMN.nic.name),
+    ("TX depth", COLUMN.sq_depth.name),
     ("Post List", "batch"),
-    ("CQ Moderation", "cq_moderation"),
+    ("CQ Moderation", COLUMN.cq_moderation.name),
     ("Mtu", "mtu"),
-    ("Max inline data", "inline_bytes"),
-    ("Outstand reads", "max_rd_atomic"),
+    ("Max inline data", COLUMN.inline_bytes.name),
+    ("Outstand reads", COLUMN.max_rd_atomic.name),
     ("TOS", "tclass"),
     ("Using SRQ", "srq"),
     ("PCIe relax order", "relaxed_ordering"),
@@ -34,7 +33,7 @@ const SETTINGS: [(&str, &str); 12] = [
 
 /// What the banner of a test has said.
 #[derive(Clone, Default)]
-pub struct Banner(Row);
+pub struct Banner(Sample);
 
 impl Banner {
     /// Reads a test's title, if that is what `text` is.
@@ -50,61 +49,68 @@ impl Banner {
         ];
         let is_title = title.ends_with("bwtest") || title.ends_with("latencytest");
         let (_, verb) = verbs.into_iter().find(|(name, _)| is_title && title.contains(name))?;
-        let mut row = Row::default();
-        row.set("verb", verb);
-        row.set_known("topology", title.contains("bidirectional").then_some("bidirectional"));
-        Some(Self(row))
+        let mut sample = Sample::default();
+        sample.set_key("verb", Some(verb));
+        sample.set_key("topology", title.contains("bidirectional").then_some("bidirectional"));
+        Some(Self(sample))
     }
 
     pub fn note(&mut self, name: &str, value: &str) {
         let Some((_, column)) = SETTINGS.iter().find(|(known, _)| bare(known) == bare(name)) else { return };
         let value = value.split('[').next().unwrap_or_default();
-        match *column {
-            "nic" => self.0.set(column, value),
-            "srq" | "relaxed_ordering" => self.0.set_known(column, flag(value).ok()),
-            "transport" => self.0.set(column, value.to_lowercase()),
-            "connections" => self.0.set_known(column, parse_amount(value).ok().filter(|n| (1..1 << 32).contains(n))),
-            _ => self.0.set_known(column, parse_amount(value).ok()),
-        }
+        let amount =
+            |least: u64| parse_amount(value).ok().filter(|n| (least..1 << 32).contains(n)).map(|n| n.to_string());
+        let text = match *column {
+            "nic" => Some(value.into()),
+            "srq" | "relaxed_ordering" => flag(value).ok().map(|is_on| is_on.to_string()),
+            "transport" => Some(value.to_lowercase()),
+            "connections" => amount(1),
+            _ => amount(0),
+        };
+        text.into_iter().for_each(|text| self.0.read_cell(column, &text));
     }
 
     /// One result. `read` gives a figure by its column's bare name, with bandwidths in Gb/s.
-    pub fn row(&self, size: u64, read: impl Fn(&str) -> Option<f64>) -> Row {
-        let mut row = self.0.clone();
-        row.set("size", size);
-        row.set_exact("ops", read("iterations"));
+    pub fn sample(&self, size: u64, read: impl Fn(&str) -> Option<f64>) -> Sample {
         let gbps = read("bwaverage");
-        let from_bandwidth = || Some(gbps? * 1e3 / 8.0 / size as f64);
-        row.set_exact("mops", read("msgrate").or(read("tps").map(|tps| tps / 1e6)).or_else(from_bandwidth));
+        let mut sample = imported(if gbps.is_some() { BANDWIDTH } else { "perftest latency" });
+        sample.fill_from(self.0.clone());
+        sample.set_key("size", Some(size));
+        sample.ops = read("iterations").map(|iterations| iterations as u64);
+        let from_bandwidth = gbps.filter(|_| size > 0).map(|gbps| gbps * 1e3 / 8.0 / size as f64);
+        sample.mops = read("msgrate").or(read("tps").map(|tps| tps / 1e6)).or(from_bandwidth);
         if gbps.is_some() {
-            row.set("label", BANDWIDTH);
-            row.set_exact("gbps", gbps);
-            row.set_exact("peak_gbps", read("bwpeak").filter(|&peak| peak > 0.0));
+            sample.gbps = gbps;
+            sample.peak_gbps = read("bwpeak").filter(|&peak| peak > 0.0);
         } else {
-            row.set("label", "perftest latency");
-            let names = ["tmin", "tmax", "ttypical", "tavg", "99percentile", "999percentile"];
-            let columns = ["min_us", "max_us", "p50_us", "mean_us", "p99_us", "p999_us"];
-            names.into_iter().zip(columns).for_each(|(name, column)| row.set_exact(column, read(name)));
-            match row.get("verb") {
+            sample.min_us = read("tmin");
+            sample.max_us = read("tmax");
+            sample.p50_us = read("ttypical");
+            sample.mean_us = read("tavg");
+            sample.p99_us = read("99percentile");
+            sample.p999_us = read("999percentile");
+            match sample.key("verb") {
                 "" => {}
-                "send" | "write" | "write-imm" => row.set_half_round_trip(),
-                _ => row.set("latency_of", "round-trip"),
+                "send" | "write" | "write-imm" => mark_half_round_trip(&mut sample),
+                _ => sample.latency_of = "round-trip".into(),
             }
         }
-        row.warn((row.get("topology") == "bidirectional").then_some(Warning::BothDirections));
-        row
+        warn_of_both_directions(&mut sample);
+        sample
     }
 }
 
 /// What two reports of one result have in common, in whichever form.
-pub fn figures_of(row: &Row) -> String {
-    ["size", "ops", "mops", "gbps", "mean_us", "max_us"].map(|column| row.get(column)).join(" ")
+pub fn figures_of(sample: &Sample) -> String {
+    let figures =
+        [COLUMN.ops, COLUMN.mops, COLUMN.gbps, COLUMN.mean_us, COLUMN.max_us].map(|column| sample.cell(column.name));
+    format!("{} {}", sample.key("size"), figures.join(" "))
 }
 
 /// A table's columns after the size: each one's bare name, and what turns its unit into ours.
-type Columns = Vec<(String, f64)>;
+type Headings = Vec<(String, f64)>;
 
-fn columns(line: &str) -> Option<Result<Columns>> {
+fn columns(line: &str) -> Option<Result<Headings>> {
     let lower = line.to_lowercase().replace("tps average", "tps[]");
     let rest = lower.split_once("bytes")?.1.split_once("iterations")?.1;
     let column = |heading: &str| {
@@ -116,15 +122,15 @@ fn columns(line: &str) -> Option<Result<Columns>> {
                 .help("run perftest without -C, so that it prints microseconds")),
         })
     };
-    let all: Result<Columns> =
+    let all: Result<Headings> =
         [Ok(("iterations".into(), 1.0))].into_iter().chain(rest.split(']').filter_map(column)).collect();
     Some(all).filter(|all| !all.as_ref().is_ok_and(|all| all.len() < 2))
 }
 
 #[derive(Default)]
-struct Reader {
+struct OutputReader {
     banner: Banner,
-    columns: Columns,
+    columns: Headings,
     /// The least of the run's QP numbers with its packet number, which both ends print.
     address: Option<String>,
     /// Headers since the last result. With two, client and server share the stream.
@@ -145,7 +151,7 @@ pub fn parse(text: &str) -> Option<Result<Parsed>> {
         "socket connection",
         "couldn't connect to",
     ];
-    let mut reader = Reader::default();
+    let mut reader = OutputReader::default();
     let mut lines = text.split_inclusive('\n').zip(1..);
     if let Err(error) =
         lines.try_for_each(|(line, at)| reader.line(line, at).map_err(|e| e.at(format_args!("line {at}"))))
@@ -163,11 +169,11 @@ pub fn parse(text: &str) -> Option<Result<Parsed>> {
     Some(Ok(reader.parsed))
 }
 
-impl Reader {
+impl OutputReader {
     fn line(&mut self, line: &str, at: usize) -> Result<()> {
         if let Some(banner) = Banner::titled(line) {
             // The other end of a run may print its title while this one's banner is under way.
-            if self.has_results || banner.0.get("verb") != self.banner.0.get("verb") || self.address.is_some() {
+            if self.has_results || banner.0.key("verb") != self.banner.0.key("verb") || self.address.is_some() {
                 *self = Self { banner, parsed: std::mem::take(&mut self.parsed), ..Self::default() };
             }
         } else if let Some(columns) = columns(line) {
@@ -230,8 +236,8 @@ impl Reader {
             let value = if name == "iterations" { parse_amount(word)? as f64 } else { figure(word)? };
             figures.entry(name.as_str()).or_insert(value * scale);
         }
-        let row = self.banner.row(size, |name| figures.get(name).copied());
-        if row.get("ops") == "0" {
+        let sample = self.banner.sample(size, |name| figures.get(name).copied());
+        if sample.ops == Some(0) {
             self.parsed.remarks.push(format!("nothing completed in line {at}, which is passed over"));
             return Ok(());
         }
@@ -241,7 +247,7 @@ impl Reader {
             format!("{key} {count}")
         };
         let run = self.address.as_ref().map(|address| numbered(format!("{address} {size}")));
-        self.parsed.readings.push(Reading { figures: numbered(figures_of(&row)), row, run });
+        self.parsed.readings.push(Reading { figures: numbered(figures_of(&sample)), sample, run });
         self.has_results = true;
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::perftest::{Banner, GBPS_PER_MIB, figures_of};
+use super::reading::{Parsed, Reading, no_results};
 use super::scan::{bare, figure};
-use super::{Parsed, Reading, no_results};
 use crate::base::Result;
 use crate::base::units::parse_amount;
 
@@ -57,7 +57,7 @@ fn reading((banner, size, figures): &(Banner, u64, HashMap<String, f64>)) -> Rea
     let from_rate = figures.get("msgrate").map(|mops| mops * *size as f64 * 8.0 / 1e3);
     let in_gbps = from_rate.zip(figures.get("bwaverage")).is_some_and(|(gbps, stated)| *stated < 10.0 * gbps);
     let scale = if in_gbps { 1.0 } else { GBPS_PER_MIB };
-    let row = banner.row(*size, |name| match name {
+    let sample = banner.sample(*size, |name| match name {
         "bwaverage" | "bwpeak" => figures.get(name).map(|value| value * scale),
         "iterations" => figures.get("niterations").copied(),
         "99percentile" => figures.get("percentile99").copied(),
@@ -65,5 +65,5 @@ fn reading((banner, size, figures): &(Banner, u64, HashMap<String, f64>)) -> Rea
         "tps" => figures.get("tpsaverage").copied(),
         _ => figures.get(name).copied(),
     });
-    Reading { figures: format!("{} 1", figures_of(&row)), row, run: None }
+    Reading { figures: format!("{} 1", figures_of(&sample)), sample, run: None }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::reading::{Parsed, Reading, imported};
 use super::scan::{figure, number_after};
-use super::{Parsed, Reading};
 use crate::base::Result;
-use crate::results::row::Row;
 
 /// A block's settings, and the rates that follow them.
 #[derive(Default)]
@@ -94,15 +93,14 @@ impl Block {
             self.processes.iter().map(|&mops| (mops, self.active_qps)).collect()
         };
         let reading = |(mops, qps): (f64, Option<u32>)| {
-            let mut row = Row::default();
-            row.set("label", "rdma_bench");
-            row.set_known("connections", qps.or(created).filter(|&count| count > 0));
-            row.set_known("size", setting("size"));
-            row.set_known("window", setting("window_size"));
-            row.set_known("signal_every", setting("allsig").filter(|&all| all == 1).or(setting("unsig_batch")));
-            row.set_exact("mops", Some(mops));
-            row.set_exact("gbps", setting("size").map(|size| mops * f64::from(size) * 8.0 / 1e3));
-            Reading { row, ..Reading::default() }
+            let mut sample = imported("rdma_bench");
+            sample.set_key("connections", qps.or(created).filter(|&count| count > 0));
+            sample.set_key("size", setting("size"));
+            sample.set_key("window", setting("window_size"));
+            sample.set_key("signal_every", setting("allsig").filter(|&all| all == 1).or(setting("unsig_batch")));
+            sample.mops = Some(mops);
+            sample.gbps = setting("size").map(|size| mops * f64::from(size) * 8.0 / 1e3);
+            Reading { sample, ..Reading::default() }
         };
         coarsest.into_iter().map(reading).collect()
     }

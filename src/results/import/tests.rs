@@ -21,7 +21,7 @@ fn banner(qps: u32, psn: &str) -> String {
 fn import(sets: &[&str], files: &[&str], columns: &str) -> Vec<String> {
     let mut import = Import::new(&sets.iter().map(|set| set.to_string()).collect::<Vec<_>>()).unwrap();
     files.iter().for_each(|text| drop(import.add("file", text).unwrap()));
-    let cells = |row: &Row| columns.split(' ').map(|column| row.get(column)).collect::<Vec<_>>().join(" ");
+    let cells = |row: &Sample| columns.split(' ').map(|column| row.cell(column)).collect::<Vec<_>>().join(" ");
     import.finish().iter().map(cells).collect()
 }
 
@@ -101,7 +101,7 @@ fn no_damage_makes_a_parser_panic() {
         let mut import = Import::default();
         accepted += usize::from(import.add("file", &String::from_iter(letters)).is_ok());
         for row in import.finish() {
-            assert!(row.figure("mops").is_none_or(|mops| mops.is_finite() && mops >= 0.0), "{row:?}");
+            assert!(row.mops.is_none_or(|mops| mops.is_finite() && mops >= 0.0), "{row:?}");
         }
     }
     assert!(accepted > 1000, "{accepted}");

@@ -7,7 +7,7 @@ use crate::base::{Error, Result};
 pub const NAME: &str = "published";
 const FIGURES: &str = include_str!("figures.csv");
 
-pub struct Source {
+pub struct Publication {
     /// How the names of its series start.
     pub prefix: &'static str,
     /// Short enough for a plot.
@@ -16,48 +16,48 @@ pub struct Source {
     pub caveat: &'static str,
 }
 
-const SOURCES: [Source; 7] = [
-    Source {
+const PUBLICATIONS: [Publication; 7] = [
+    Publication {
         prefix: "fasst16",
         cited_as: "Kalia et al., OSDI 2016",
         credit: "Kalia, Kaminsky and Andersen, \"FaSST\", OSDI 2016, Figures 1 and 2",
         caveat: "Means of their measurements at the best window, with 8 threads on ConnectX-3 and 14 on Connect-IB. \
                  They count QPs created, and cx3-6hosts begins after the cliff.",
     },
-    Source {
+    Publication {
         prefix: "storm19",
         cited_as: "Novakovic et al., SYSTOR 2019",
         credit: "Novakovic et al., \"Storm\", SYSTOR 2019, Figure 1",
         caveat: "Read from their plot to ±0.1 Mops. Two RoCE hosts read 20 GB at random, on 2M pages in one region \
                  unless the name says otherwise. No other source has two generations on one platform.",
     },
-    Source {
+    Publication {
         prefix: "erpc19",
         cited_as: "Kalia et al., NSDI 2019",
         credit: "Kalia, Kaminsky and Andersen, \"Datacenter RPCs can be General and Fast\", NSDI 2019, Figure 1",
         caveat: "Read from their plot to ±0.1 Mops. Eight hosts with two 40 GbE ports each.",
     },
-    Source {
+    Publication {
         prefix: "herd14",
         cited_as: "Kalia et al., SIGCOMM 2014",
         credit: "Kalia, Kaminsky and Andersen, \"Using RDMA Efficiently for Key-Value Services\", SIGCOMM 2014, Figure 6",
         caveat: "Read from their plot to ±0.1 Mops. Processes, and so the load, grow with connections.",
     },
-    Source {
+    Publication {
         prefix: "guo",
         cited_as: "Hao Guo, not peer reviewed",
         credit: "Hao Guo, github.com/g4197/codebase, tests/think/scalability.cpp",
         caveat: "From a source comment, not peer reviewed: two NICs in one host, 32 threads, bursts of 32. The load \
                  grows with connections, so the early fall of READs is more likely queue depth than QP state.",
     },
-    Source {
+    Publication {
         prefix: "atc16",
         cited_as: "Kalia et al., ATC 2016",
         credit: "Kalia, Kaminsky and Andersen, \"Design Guidelines for High Performance RDMA Systems\", USENIX ATC \
                  2016, Figures 12 and 13",
         caveat: "Read from their plots to ±0.1 Mops.",
     },
-    Source {
+    Publication {
         prefix: "smart24",
         cited_as: "Ren et al., ASPLOS 2024",
         credit: "Ren et al., SMART, ASPLOS 2024, Figure 4",
@@ -65,8 +65,8 @@ const SOURCES: [Source; 7] = [
     },
 ];
 
-pub fn source_of(series: &str) -> Option<&'static Source> {
-    SOURCES.iter().find(|source| series.split('-').next() == Some(source.prefix))
+pub fn source_of(series: &str) -> Option<&'static Publication> {
+    PUBLICATIONS.iter().find(|source| series.split('-').next() == Some(source.prefix))
 }
 
 fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -4,19 +4,17 @@ use std::collections::{BTreeSet, HashMap};
 
 use csv::StringRecord;
 
-use super::dataset::{COUNTS, Dataset, Input, Measured, Metric, ORIGIN, Sample, Setting, Word, fields};
-use super::row::untold_queues;
+use super::dataset::{Dataset, Figures, Input, Measured, Metric, ORIGIN, Setting, Sum, Word, all_columns, fields};
+use super::sample::{COLUMN, Source};
 use super::sheet::{Place, Sheet, cell, column_name};
 use crate::base::Result;
 use crate::base::text::one_line;
 use crate::base::units::parse_amount;
 use crate::workload::key::amount;
 use crate::workload::point::BYTE_KEYS;
-use crate::workload::{Limit, Point, QueueTuning, warning};
+use crate::workload::{Column, Limit, Point, QueueTuning, Summing, warning};
 
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
-/// What was really got, which comparisons look at.
-const GOT: [&str; 2] = ["path_mtu", "page_bytes"];
 /// What a spreadsheet's last rows are called.
 const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "mean"];
 
@@ -25,35 +23,44 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<
     let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
     let sheet = Sheet::open(text, &["connections", "mops"], &metrics)?;
     let field = |name| Ok(Field { name, column: sheet.column(name)?, seen: HashMap::new() });
-    let mut reader = Reader {
+    // In a table that qpcliff did not write, a column such as `lost` may mean anything.
+    let is_own = sheet.column("app")?.is_some();
+    let is_summed = |column: &&Column| {
+        is_own && matches!(column.summing, Summing::Mean | Summing::Total) && !metrics.contains(&column.name)
+    };
+    let mut gatherer = Gatherer {
         input: &input.name,
         sheet: &sheet,
         fields: fields().map(field).collect::<Result<_>>()?,
         metrics: metrics.iter().map(|name| sheet.column(name)).collect::<Result<_>>()?,
         connections: sheet.column("connections")?,
-        source: sheet.column("source")?,
-        got: GOT.iter().map(|&name| Ok((name, sheet.column(name)?, BTreeSet::new()))).collect::<Result<_>>()?,
-        counts: COUNTS
-            .into_iter()
-            .filter_map(|name| Some((name, sheet.column("app").ok()?.and(sheet.column(name).ok()?)?)))
+        source: sheet.column(COLUMN.source.name)?,
+        distinct: all_columns()
+            .filter(|column| column.summing == Summing::Distinct)
+            .map(|column| Ok((column.name, sheet.column(column.name)?, BTreeSet::new())))
+            .collect::<Result<_>>()?,
+        summed: all_columns()
+            .filter(is_summed)
+            .filter_map(|column| Some((column, sheet.column(column.name).ok()??)))
             .collect(),
-        hosts: sheet.column("hosts")?,
-        repeat: sheet.column("repeat")?,
-        status: sheet.column("status")?,
-        warnings: sheet.column("warnings")?,
-        limit: sheet.column("limit")?,
-        is_before_tuning: sheet.column("queues")?.is_none() && sheet.column("resident_qps")?.is_some(),
-        error: sheet.column("error")?,
+        hosts: sheet.column(COLUMN.hosts.name)?,
+        repeat: sheet.column(COLUMN.repeat.name)?,
+        status: sheet.column(COLUMN.status.name)?,
+        warnings: sheet.column(COLUMN.warnings.name)?,
+        limit: sheet.column(COLUMN.limit.name)?,
+        is_before_tuning: sheet.column("queues")?.is_none() && sheet.column(COLUMN.resident_qps.name)?.is_some(),
+        error: sheet.column(COLUMN.error.name)?,
         settings: HashMap::new(),
         points: HashMap::new(),
         mixed: BTreeSet::new(),
         passed_over: Vec::new(),
         dataset,
     };
-    sheet.each_row(|row, place| reader.add(row, place))?;
-    input.got = reader.got.into_iter().map(|(name, _, values)| (name, values)).filter(|(_, v)| !v.is_empty()).collect();
+    sheet.each_row(|row, place| gatherer.add(row, place))?;
+    input.distinct =
+        gatherer.distinct.into_iter().map(|(name, _, values)| (name, values)).filter(|(_, v)| !v.is_empty()).collect();
     let mixed = |key| format!("rows of one `series` differ in `{key}`; without `series` they would be told apart");
-    Ok(reader.mixed.into_iter().map(mixed).chain(reader.passed_over).collect())
+    Ok(gatherer.mixed.into_iter().map(mixed).chain(gatherer.passed_over).collect())
 }
 
 struct Field {
@@ -63,7 +70,7 @@ struct Field {
     seen: HashMap<String, Word>,
 }
 
-struct Reader<'a> {
+struct Gatherer<'a> {
     dataset: &'a mut Dataset,
     input: &'a str,
     sheet: &'a Sheet<'a>,
@@ -71,8 +78,8 @@ struct Reader<'a> {
     metrics: Vec<Option<usize>>,
     connections: Option<usize>,
     source: Option<usize>,
-    got: Vec<(&'static str, Option<usize>, BTreeSet<String>)>,
-    counts: Vec<(&'static str, usize)>,
+    distinct: Vec<(&'static str, Option<usize>, BTreeSet<String>)>,
+    summed: Vec<(&'static Column, usize)>,
     hosts: Option<usize>,
     repeat: Option<usize>,
     status: Option<usize>,
@@ -88,7 +95,7 @@ struct Reader<'a> {
     passed_over: Vec<String>,
 }
 
-impl Reader<'_> {
+impl Gatherer<'_> {
     fn add(&mut self, row: &StringRecord, place: &Place) -> Result<()> {
         if self.is_no_sample(row, place) {
             return Ok(());
@@ -124,18 +131,19 @@ impl Reader<'_> {
         point.samples.push(sample);
         let limit = cell(row, self.limit);
         point.limits.extend(Limit::ALL.iter().find(|known| known.word().eq_ignore_ascii_case(limit)));
-        for (_, column, values) in &mut self.got {
+        for (_, column, values) in &mut self.distinct {
             let value = cell(row, *column);
             if !value.is_empty() && !values.contains(value) {
                 values.insert(one_line(value));
             }
         }
-        for (name, count) in
-            self.counts.iter().filter_map(|&(name, at)| Some((name, cell(row, Some(at)).parse::<u64>().ok()?)))
-        {
-            match point.counts.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, sum)) => *sum = sum.saturating_add(count),
-                None => point.counts.push((name, count)),
+        for &(column, at) in &self.summed {
+            let Some(value) = cell(row, Some(at)).parse().ok().filter(|value: &f64| value.is_finite()) else {
+                continue;
+            };
+            match point.sums.iter_mut().find(|sum| sum.column == column) {
+                Some(sum) => *sum = Sum { column, total: sum.total + value, repeats: sum.repeats + 1 },
+                None => point.sums.push(Sum { column, total: value, repeats: 1 }),
             }
         }
         point.hosts = cell(row, self.hosts).split_terminator(';').count();
@@ -181,8 +189,8 @@ impl Reader<'_> {
         row.iter().zip(&self.sheet.header).all(|(cell, name)| column_name(cell) == *name)
     }
 
-    fn sample(&self, row: &StringRecord) -> Result<Option<Sample>> {
-        let mut sample = Sample::default();
+    fn sample(&self, row: &StringRecord) -> Result<Option<Figures>> {
+        let mut sample = Figures::default();
         for ((figure, &column), metric) in sample.iter_mut().zip(&self.metrics).zip(Metric::ALL) {
             let read = self.sheet.figure(cell(row, column)).map_err(|error| error.at(format_args!("`{metric}`")));
             *figure = read?.unwrap_or(f64::NAN);
@@ -193,7 +201,10 @@ impl Reader<'_> {
 
     fn setting(&mut self, row: &StringRecord, counted: bool) -> Result<usize> {
         let mut words = Vec::with_capacity(self.fields.len());
-        let queues = untold_queues(cell(row, self.source)).filter(|_| self.is_before_tuning);
+        let queues = self
+            .is_before_tuning
+            .then(|| cell(row, self.source).parse().ok().and_then(Source::untold_queues))
+            .flatten();
         for field in &mut self.fields {
             let text =
                 queues.filter(|_| field.name == "queues").map(QueueTuning::word).unwrap_or(cell(row, field.column));

@@ -3,27 +3,72 @@
 //! A worker claims a whole batch of numbers with one CPU atomic. In the speculative design both messages are empty:
 //! the request's immediate data guesses the upper 32 bits, and the reply's holds the lower. A wrong guess gets all 8 bytes.
 
-pub mod numbers;
-
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use self::numbers::{ISSUED, Numbers, UNIQUE};
-use super::Build;
+use super::app::SCALING_KEYS;
+use super::numbers::{self, ISSUED, Numbers, UNIQUE};
+use super::onesided::{FETCH_ADDS, Mix, OneSided};
 use super::pattern::mismatch;
-use super::rpc::{Caller, Handler, Message, Service};
+use super::rpc::{self, Caller, Carrier, Carriers, Handler, Message, Rpc, Service};
+use super::{App, Build};
 use crate::base::Result;
 use crate::host::memory::Memory;
 use crate::worker::{Rng, Tally, Trial};
-use crate::workload::{Design, Point, WorkerId};
+use crate::workload::{AppName, Column, Concern, KeyGroup, Point, WorkerId};
+
+words! {
+    enum Design { Rpc = "rpc", Speculative = "speculative", Atomic = "atomic" }
+}
+
+keys! {
+    struct SequencerKeys as k {
+        /// Of the sequencer: rpc, speculative or atomic.
+        design: Design, str::parse, "rpc" => Design::Rpc;
+    }
+}
+
+const WRONG_GUESSES: Column = Column::count("wrong_guesses");
+
+pub static APP: App = App {
+    name: AppName("sequencer"),
+    own_keys: &[KeyGroup::of::<SequencerKeys>(Concern::Design), rpc::CARRIER_KEYS, rpc::SERVER_KEYS],
+    uses: |point, key| {
+        key == "design"
+            || match design(point) {
+                Design::Rpc => key == "request" || rpc::uses::<Sequencer>(point, key),
+                Design::Speculative => rpc::uses::<Sequencer>(point, key),
+                Design::Atomic => SCALING_KEYS.contains(&key),
+            }
+    },
+    defaults: |point| match design(point) {
+        Design::Rpc | Design::Speculative => &[("size", "8"), rpc::DEFAULT_BATCH],
+        Design::Atomic => &[("size", "8")],
+    },
+    columns: &[ISSUED, UNIQUE, WRONG_GUESSES, FETCH_ADDS, rpc::RETRIES, rpc::SERVER_CPU],
+    engine: |point| match design(point) {
+        Design::Rpc | Design::Speculative => &Rpc::<Sequencer>::ENGINE,
+        Design::Atomic => &OneSided { mix: |_| Mix { is_sequencer: true, ..Mix::ONE_WORD } },
+    },
+    headline: None,
+};
+
+fn design(point: &Point) -> Design {
+    point.own.read::<SequencerKeys>().design
+}
 
 pub struct Sequencer;
 
 impl Service for Sequencer {
-    type Caller = Taker;
+    type Caller = SequencerCaller;
     type Handler = Counter;
 
-    const COLUMNS: &'static [&'static str] = &["retries", ISSUED, UNIQUE, "wrong_guesses"];
+    fn carriers(point: &Point) -> Carriers {
+        match Self::is_bare(point) {
+            true => Carriers { request: Carrier::Send, reply: Carrier::Send },
+            false => point.own.read(),
+        }
+    }
 
     fn request_words(_point: &Point) -> [usize; 2] {
         [0; 2]
@@ -34,11 +79,11 @@ impl Service for Sequencer {
     }
 
     fn is_bare(point: &Point) -> bool {
-        point.design == Design::Speculative
+        design(point) == Design::Speculative
     }
 
-    fn caller(_build: &Build, _rng: Rng) -> Taker {
-        Taker::default()
+    fn caller(_build: &Build, _rng: Rng) -> SequencerCaller {
+        SequencerCaller::default()
     }
 
     fn handler(build: &Build, worker: WorkerId, shared: Arc<Memory>) -> Result<Counter> {
@@ -52,12 +97,12 @@ impl Service for Sequencer {
 }
 
 #[derive(Default)]
-pub struct Taker {
+pub struct SequencerCaller {
     numbers: Numbers,
     latest: u64,
 }
 
-impl Caller for Taker {
+impl Caller for SequencerCaller {
     fn begin(&mut self, trial: &Trial) {
         self.latest = numbers::first(trial);
         self.numbers = Numbers::new(self.latest);
@@ -82,7 +127,7 @@ impl Caller for Taker {
     }
 
     fn report(&mut self, tally: &mut Tally) {
-        tally.testify(&self.numbers);
+        tally.observe(&self.numbers);
     }
 }
 
@@ -114,9 +159,9 @@ impl Handler for Counter {
     }
 
     fn report(&mut self, tally: &mut Tally) {
-        tally.count(ISSUED, self.issued);
+        tally.count(&ISSUED, self.issued);
         if self.speculates {
-            tally.count("wrong_guesses", self.wrong_guesses);
+            tally.count(&WRONG_GUESSES, self.wrong_guesses);
         }
     }
 }

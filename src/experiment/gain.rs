@@ -1,10 +1,10 @@
 //! A comparison that an experiment asks for: the best of some points against the best of others.
 
-use super::key::{fraction, line};
-use super::{Keyed, Point};
 use crate::base::error::suggest;
 use crate::base::text::normal_name;
 use crate::base::{Error, Result};
+use crate::workload::key::{fraction, line};
+use crate::workload::{Keyed, Point};
 
 keys! {
     /// One `[[gain]]` table.
@@ -30,7 +30,7 @@ fn selector(text: &str) -> Result<String> {
             let help = if key.is_empty() {
                 "write KEY=VALUE".into()
             } else {
-                suggest(&key, Point::KEYS.iter().map(|key| key.name))
+                suggest(&key, Point::keys().iter().map(|key| key.name))
             };
             return Err(Error::input(format!("`{term}` names no workload key")).help(help));
         }

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Result};
 use crate::worker::{Rng, Tally, Trial};
+use crate::workload::Column;
 
 const MARKED: u64 = 1 << 16;
 /// What the server counts.
-pub const ISSUED: &str = "issued";
+pub const ISSUED: Column = Column::count("issued");
 /// How many numbers were proved to be unique.
-pub const UNIQUE: &str = "unique";
+pub const UNIQUE: Column = Column::count("unique");
 
 /// A sample's first number, which lies just before a change of the upper half.
 pub fn first(trial: &Trial) -> u64 {
@@ -58,8 +59,8 @@ impl Numbers {
 
 /// Holds all clients' numbers against the server's count.
 pub fn judge(first: u64, tally: &mut Tally) -> Result<()> {
-    let (mut all, issued) = (Numbers::new(first), tally.counts.get(ISSUED).copied().unwrap_or(0));
-    for part in tally.testimony::<Numbers>()? {
+    let (mut all, issued) = (Numbers::new(first), tally.counted(&ISSUED).unwrap_or(0));
+    for part in tally.observations::<Numbers>()? {
         (all.count, all.reach) = (all.count.saturating_add(part.count), all.reach.max(part.reach));
         (all.hashes, all.repeated) = (all.hashes.wrapping_add(part.hashes), all.repeated.or(part.repeated));
         part.marks.iter().zip(0..all.marks.len()).for_each(|(&bits, word)| all.mark(word, bits));
@@ -71,7 +72,7 @@ pub fn judge(first: u64, tally: &mut Tally) -> Result<()> {
         None if all.count == issued && all.hashes != expected() => "handed out a number twice".into(),
         None => {
             let marked = all.marks.iter().map(|bits| u64::from(bits.count_ones())).sum();
-            tally.count(UNIQUE, if all.count == issued { issued } else { marked });
+            tally.count(&UNIQUE, if all.count == issued { issued } else { marked });
             return Ok(());
         }
     };
@@ -89,9 +90,9 @@ mod tests {
         let (mut clients, mut tally) = ([Numbers::new(FIRST), Numbers::new(FIRST)], Tally::default());
         (0..100_000)
             .for_each(|index| change(index).into_iter().for_each(|n| clients[index as usize % 2].add(FIRST + n)));
-        clients.iter().for_each(|client| tally.testify(client));
-        tally.count(ISSUED, 100_000);
-        judge(FIRST, &mut tally).ok().map(|()| tally.counts[UNIQUE])
+        clients.iter().for_each(|client| tally.observe(client));
+        tally.count(&ISSUED, 100_000);
+        judge(FIRST, &mut tally).ok().map(|()| tally.counts[UNIQUE.name])
     }
 
     #[test]

@@ -4,13 +4,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::rdma::{Endpoint, FarEnd, Peer};
-use super::{Build, Seat};
+use super::role::Role;
+use super::{Build, WorkerPlace};
 use crate::base::Result;
 use crate::host::memory::Memory;
-use crate::verbs::{Access, CompletionQueue, QueuePair, Queues, Region, Remote, Service, Shape};
+use crate::verbs::{Access, CompletionQueue, QueuePair, Queues, Region, Remote};
 use crate::worker::{Granted, Offer};
+use crate::workload::queue::{QpCapacity, QpType};
 
-pub struct Reliable {
+pub struct RcConnections {
     pub qps: Vec<QueuePair>,
     pub completions: Rc<CompletionQueue>,
     pub region: Rc<Region>,
@@ -19,17 +21,21 @@ pub struct Reliable {
     ends: Vec<FarEnd>,
 }
 
-impl Reliable {
-    /// The first host exposes `bytes` of its `memory`.
-    pub fn new(build: &Build, seat: Seat, memory: Arc<Memory>, bytes: usize, send_depth: u32) -> Result<Self> {
-        let mut endpoint = Endpoint::open(build, seat)?;
-        let access = Access { remote: endpoint.id.rank == 0, atomics: endpoint.limits.atomics, ..Access::default() };
+impl RcConnections {
+    /// The server exposes `bytes` of its `memory`.
+    pub fn new(build: &Build, place: WorkerPlace, memory: Arc<Memory>, bytes: usize, send_depth: u32) -> Result<Self> {
+        let mut endpoint = Endpoint::open(build, place)?;
+        let access = Access {
+            remote: Role::of(endpoint.id.rank) == Role::Server,
+            atomics: endpoint.limits.atomics,
+            ..Access::default()
+        };
         let region = Region::register(&endpoint.device, memory, 1, bytes, access)?;
         endpoint.note_memory(&region);
         let completions = CompletionQueue::new(&endpoint.device, send_depth)?;
-        let queues = Queues::new(Service::Reliable, &completions, &completions, None);
-        let shape = Shape { send_depth, ..Shape::default() };
-        let qps = endpoint.make_qps(&queues, endpoint.links.len(), access, |_| shape)?;
+        let queues = Queues::new(QpType::Reliable, &completions, &completions, None);
+        let capacity = QpCapacity { send_depth, ..QpCapacity::default() };
+        let qps = endpoint.make_qps(&queues, endpoint.links.len(), access, |_| capacity)?;
         Ok(Self { qps, completions, region, endpoint, peers: Vec::new(), ends: Vec::new() })
     }
 

@@ -1,0 +1,144 @@
+//! Where the measuring loop's requests go: to an even spread of the peers' memory, or to UD destinations.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::buffers::{piece_bytes, stride};
+use crate::apps::rdma::FarEnd;
+use crate::verbs::{Addressing, Connected, Datagram, Destination, Operation, Payload, Region, RemoteRegion, Requests};
+use crate::worker::Rng;
+use crate::workload::{Point, Verb};
+
+pub trait Addresser {
+    type Addressing: Addressing;
+
+    /// A request for each payload, not yet signalled or linked.
+    fn requests(&self, buffers: &Rc<Region>, payloads: &[Payload]) -> Requests<Self::Addressing>;
+
+    /// Addresses some `bursts` of a lap, each to the far end of the link that `picks` has for it.
+    fn address(&mut self, requests: &mut Requests<Self::Addressing>, bursts: Range<usize>, picks: &[u32]);
+}
+
+pub struct DatagramAddresser<'a> {
+    pub burst: usize,
+    /// For each peer.
+    pub destinations: &'a [Destination],
+    pub ends: &'a [FarEnd],
+}
+
+impl Addresser for DatagramAddresser<'_> {
+    type Addressing = Datagram;
+
+    fn requests(&self, buffers: &Rc<Region>, payloads: &[Payload]) -> Requests<Datagram> {
+        let mut requests = Requests::datagrams(buffers, payloads.len(), &self.destinations[0]);
+        payloads.iter().enumerate().for_each(|(index, &payload)| requests.set(index, None, payload));
+        requests
+    }
+
+    #[inline(always)]
+    fn address(&mut self, requests: &mut Requests<Datagram>, bursts: Range<usize>, picks: &[u32]) {
+        for index in bursts {
+            let end = self.ends[picks[index] as usize];
+            requests.address(
+                index * self.burst..(index + 1) * self.burst,
+                &self.destinations[end.peer as usize],
+                end.qp,
+            );
+        }
+    }
+}
+
+/// Spreads requests evenly over the slots of the responders' memory.
+pub struct MemoryAddresser<'a> {
+    verb: Verb,
+    burst: usize,
+    /// For each peer.
+    memories: Vec<&'a RemoteRegion>,
+    ends: &'a [FarEnd],
+    stride: u64,
+    slots_per_region: u64,
+    /// One draw can serve a burst: memory is cut into a part for each of its requests, and each takes the same slot
+    /// of its own part. This is a part's slots, unless there are several regions or much would be left untouched.
+    slots_per_part: Option<u64>,
+    rng: Rng,
+}
+
+impl<'a> MemoryAddresser<'a> {
+    pub fn new(point: &Point, memories: Vec<&'a RemoteRegion>, ends: &'a [FarEnd], rng: Rng) -> Self {
+        let stride = stride(point);
+        let slots_per_region = piece_bytes(point) / stride;
+        let burst = u64::from(point.burst);
+        let covers_memory = |part: &u64| part * burst >= slots_per_region - slots_per_region / 64;
+        Self {
+            verb: point.verb,
+            burst: point.burst as usize,
+            memories,
+            ends,
+            stride,
+            slots_per_region,
+            slots_per_part: Some(slots_per_region / burst).filter(|part| point.regions == 1 && covers_memory(part)),
+            rng,
+        }
+    }
+}
+
+impl Addresser for MemoryAddresser<'_> {
+    type Addressing = Connected;
+
+    fn requests(&self, buffers: &Rc<Region>, payloads: &[Payload]) -> Requests<Connected> {
+        let operation = match self.verb {
+            Verb::Read => Operation::Read,
+            Verb::Write => Operation::Write,
+            Verb::WriteImm => Operation::WriteImmediate(0),
+            Verb::Send => Operation::Send,
+            Verb::FetchAdd => Operation::FetchAdd(1),
+            Verb::CompareSwap => Operation::CompareSwap { compare: 0, swap: 0 },
+        };
+        let mut requests = Requests::connected(buffers, payloads.len());
+        for (index, &payload) in payloads.iter().enumerate() {
+            requests.set(index, operation, payload);
+            requests.aim_one(index, self.memories[0].piece(0));
+        }
+        requests
+    }
+
+    #[inline(always)]
+    fn address(&mut self, requests: &mut Requests<Connected>, bursts: Range<usize>, picks: &[u32]) {
+        let Self { burst, stride, .. } = *self;
+        let requests_of = |index: usize| index * burst..(index + 1) * burst;
+        // A local copy stays in a register.
+        let mut rng = self.rng;
+        match (&self.memories[..], self.slots_per_part) {
+            // A SEND names no place.
+            _ if self.verb == Verb::Send => {}
+            // With one region at one peer, the keys stay as they are.
+            (&[&RemoteRegion { address, .. }], Some(slots)) if burst == 1 => {
+                requests.move_to(bursts, || address.wrapping_add(rng.below(slots) * stride));
+            }
+            (&[&RemoteRegion { address, .. }], Some(slots)) => {
+                for index in bursts {
+                    let mut next = address.wrapping_add(rng.below(slots) * stride);
+                    requests.move_to(requests_of(index), || {
+                        let after = next.wrapping_add(slots * stride);
+                        std::mem::replace(&mut next, after)
+                    });
+                }
+            }
+            (memories, _) => {
+                for index in bursts {
+                    let memory =
+                        memories[if memories.len() == 1 { 0 } else { self.ends[picks[index] as usize].peer as usize }];
+                    let next = || {
+                        let region = memory.piece(rng.below(memory.keys.len() as u64));
+                        region.offset(rng.below(self.slots_per_region) * stride)
+                    };
+                    match self.verb.is_atomic() {
+                        true => requests.aim::<true>(requests_of(index), next),
+                        false => requests.aim::<false>(requests_of(index), next),
+                    }
+                }
+            }
+        }
+        self.rng = rng;
+    }
+}

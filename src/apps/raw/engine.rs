@@ -1,0 +1,151 @@
+//! The points that raw verbs accept, and what they need of the hosts.
+
+use super::buffers::{CHECK_BYTES, CHECK_WINDOW, local_bytes, piece_bytes};
+use super::depth::{qp_type, receive_depth, send_depth, shared_depth};
+use super::script::Script;
+use crate::apps::engine::{Checked, Engine, PACING_KEYS, check_verb, refuse};
+use crate::apps::{Build, Needs, WorkerPlace};
+use crate::base::Result;
+use crate::host::nic::Limits;
+use crate::worker::Worker;
+use crate::workload::queue::QpType;
+use crate::workload::{Inline, Layout, Point, Topology, Warning, Warnings};
+
+pub struct RawVerbs;
+
+impl Engine for RawVerbs {
+    fn check(&self, point: &Point) -> Checked {
+        let verb = point.verb;
+        let abilities = point.transport.abilities();
+        check_verb(point)?;
+        if verb.is_atomic() && point.size != 8 {
+            return refuse(
+                &["size"],
+                format!("{verb} moves 8 bytes, not {}", point.size),
+                "leave `size` out, or set it to 8",
+            );
+        }
+        if verb.fetches() && point.inline == Inline::On {
+            return refuse(
+                &["inline"],
+                format!("{verb} has no payload to inline"),
+                "set `inline` to \"auto\" or \"off\"",
+            );
+        }
+        if point.srq && !abilities.can_share_receives {
+            return refuse(
+                &["srq"],
+                format!("{} has no shared receive queues", point.transport.word().to_uppercase()),
+                "set `srq = false`",
+            );
+        }
+        if abilities.sends_datagrams && point.size > point.mtu.number().unwrap_or(4096) {
+            return refuse(
+                &["size"],
+                format!("a UD message of {} B exceeds the MTU", point.size),
+                "lower `size`, or use rc or uc",
+            );
+        }
+        if point.memory / u64::from(point.regions) < u64::from(point.size) {
+            let cause =
+                format!("{} B in {} regions cannot hold a message of {} B", point.memory, point.regions, point.size);
+            return refuse(&["memory", "regions"], cause, "raise `memory`, or lower `regions` or `size`");
+        }
+        Ok(())
+    }
+
+    fn fixed_by(&self, point: &Point, key: &str, value: String) -> Option<String> {
+        match key {
+            "verb" => Some(if point.verb.is_two_sided() { "two-sided" } else { "one-sided" }.into()),
+            // Receives stay posted from point to point, and regions are cut once, so both fix the buffers.
+            "size" | "memory" => (point.verb.is_two_sided() || point.regions > 1).then_some(value),
+            _ => (!PACING_KEYS.contains(&key)).then_some(value),
+        }
+    }
+
+    fn payload_bytes(&self, point: &Point) -> u32 {
+        if point.verb.fetches() { 0 } else { point.size }
+    }
+
+    fn topology(&self, point: &Point) -> Topology {
+        point.topology
+    }
+
+    fn needs(&self, build: &Build, rank: u16, limits: &Limits) -> Needs {
+        let (point, layout) = (&build.envelope, &build.layout);
+        let (links, workers) = (u64::from(layout.connections_at(rank)), u64::from(layout.workers));
+        let (requests, responds) = (layout.requests(rank), layout.responds(rank));
+        let (datagrams, receives) =
+            (point.transport.abilities().sends_datagrams, responds && point.verb.is_two_sided());
+        let mut needs = Needs {
+            message_bytes: point.size,
+            datagram_bytes: if datagrams { point.size } else { 0 },
+            atomics: point.verb.is_atomic(),
+            shared_receives: receives && point.srq,
+            ..Needs::default()
+        };
+        let own_links = links.div_ceil(workers) as usize;
+        let depth = |link| receive_depth(point, own_links, link, limits);
+        let link_qp = |link| {
+            let receives = if receives && !point.srq { depth(link) } else { 0 };
+            match requests && !datagrams {
+                true => build.qp_kind(qp_type(point), send_depth(point, link), receives, build.inline_bytes),
+                false => build.qp_kind(qp_type(point), 1, receives, 0),
+            }
+        };
+        if responds || !datagrams {
+            needs.largest_qps.push(link_qp(0));
+            for link in 0..own_links {
+                needs.add_smaller_qps(workers.min(links - link as u64 * workers), link_qp(link), limits);
+            }
+        }
+        if requests && datagrams {
+            needs.add_qps(workers, build.qp_kind(QpType::Datagram, point.window, 0, build.inline_bytes), limits);
+        }
+        if requests {
+            needs.add_completion_queues(workers, u64::from(point.window).max(CHECK_WINDOW as u64));
+            needs.add_memory(workers, local_bytes(point), 1);
+        }
+        if responds {
+            needs.add_memory(workers, piece_bytes(point) * u64::from(point.regions), point.regions);
+            needs.registered_bytes += links * CHECK_BYTES as u64;
+        }
+        if receives {
+            let own = || (0..own_links).map(|link| u64::from(depth(link))).sum();
+            needs.add_completion_queues(
+                workers,
+                if point.srq { shared_depth(point, layout, limits).into() } else { own() },
+            );
+        }
+        needs
+    }
+
+    fn spins(&self, point: &Point, layout: &Layout, rank: u16) -> bool {
+        layout.requests(rank) || point.verb.is_two_sided()
+    }
+
+    fn narrowest_window(&self, point: &Point) -> Option<u32> {
+        Some(Script::of(point).narrowest_window())
+    }
+
+    fn fetches(&self, point: &Point) -> bool {
+        point.verb.fetches()
+    }
+
+    fn is_lossy(&self, point: &Point) -> bool {
+        !point.transport.abilities().is_reliable
+    }
+
+    fn warnings(&self, point: &Point, layout: &Layout, rd_atomic: u32) -> Warnings {
+        let fewest = layout.fewest_links_of_a_requester();
+        let too_few_reads = point.verb.fetches() && fewest * rd_atomic < point.window;
+        let uncounted = self.is_lossy(point) && !point.verb.is_two_sided();
+        let all = [(fewest == 0 || too_few_reads, Warning::ReducedLoad), (uncounted, Warning::SendCompletions)];
+        all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
+    }
+
+    #[cfg(feature = "verbs")]
+    fn worker(&self, build: &Build, place: WorkerPlace) -> Result<Box<dyn Worker>> {
+        Ok(Box::new(super::worker::RawWorker::new(build, place)?))
+    }
+}

@@ -1,0 +1,140 @@
+//! An agent's workers for one set of connections, and what they do on each order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::protocol::{Halted, ORDER, Placement, Report, Timed, WorkerOrder, offers_key};
+use super::registry::Registry;
+use crate::apps::{Build, HostMemory, WorkerPlace, dispatch};
+use crate::base::{Error, Kind, Result};
+use crate::host::counters::CounterReading;
+use crate::host::{Facts, Nic, Root, cpu};
+use crate::worker::pool::{Maker, Pool, Watch};
+use crate::worker::{Offer, Trial};
+use crate::workload::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, WorkerId};
+
+/// No sample takes longer, so a longer time in an order is junk.
+const LONGEST_ORDER: Duration = Duration::from_secs(86_400);
+
+pub struct Workers<'a> {
+    registry: &'a Registry,
+    rank: usize,
+    pool: Pool,
+    peers: BTreeSet<usize>,
+    first_core: usize,
+    /// The NIC whose counters are read; `None` for TCP.
+    nic: Option<Nic>,
+    trial: Option<Arc<Trial>>,
+    before_load: Option<CounterReading>,
+}
+
+impl<'a> Workers<'a> {
+    /// Starts the workers, and publishes their endpoints.
+    pub fn start(
+        registry: &'a Registry,
+        rank: usize,
+        facts: &Facts,
+        build: &Build,
+        placement: &Placement,
+    ) -> Result<Self> {
+        let layout = build.layout;
+        let sizes = [(layout.connections, MAX_CONNECTIONS), (layout.peers, MAX_HOSTS), (layout.workers, MAX_WORKERS)];
+        let valid = sizes.iter().all(|&(size, most)| (1..=most).contains(&size.into()))
+            && placement.cores.len() == layout.workers as usize
+            && placement.cores.iter().all(|core| facts.cores.contains(core));
+        if !valid {
+            return Err(registry.junk(ORDER, "its layout is out of bounds"));
+        }
+        let nic = facts.nic.as_ref();
+        let port = nic
+            .and_then(|nic| Some((nic.clone(), *nic.gids.iter().find(|gid| Some(gid.index) == placement.gid_index)?)));
+        let links = layout.links(rank as u16);
+        let sizes: Vec<u32> = links.iter().map(|links| links.len() as u32).collect();
+        let peers = links.iter().flatten().map(|link| usize::from(link.peer.rank)).collect();
+        let host_memory = HostMemory::default();
+        let makers = links.into_iter().zip(0..).map(|(links, index)| {
+            let id = WorkerId { rank: rank as u16, index };
+            let (place, build) = (
+                WorkerPlace {
+                    id,
+                    links,
+                    port: port.clone(),
+                    pkey_index: placement.pkey_index,
+                    address: placement.address,
+                    host_memory: host_memory.clone(),
+                },
+                build.clone(),
+            );
+            Box::new(move || dispatch::engine(&build.envelope).worker(&build, place)) as Maker
+        });
+        let makers = makers.zip(placement.cores.iter().copied()).collect();
+        let (pool, offers) =
+            Pool::start(makers, nic.and_then(|nic| nic.numa_node), &sizes).map_err(|error| match error.kind {
+                // The sweep thinks in connections at the NIC under test, of which a peer may hold only a share.
+                Kind::Exhausted { made } => error.kind(Kind::Exhausted {
+                    made: made.saturating_mul(layout.connections / sizes.iter().sum::<u32>().max(1)),
+                }),
+                _ => error,
+            })?;
+        let mut by_host = BTreeMap::<u16, Vec<Offer>>::new();
+        offers.into_iter().for_each(|offer| by_host.entry(offer.to.rank).or_default().push(offer));
+        by_host.iter().try_for_each(|(&to, offers)| registry.put(&offers_key(rank, to.into()), offers))?;
+        let nic = nic.filter(|_| build.envelope.uses_verbs()).cloned();
+        Ok(Self { registry, rank, pool, peers, first_core: placement.cores[0], nic, trial: None, before_load: None })
+    }
+
+    pub fn obey(&mut self, order: WorkerOrder, watch: Watch) -> Result<Report> {
+        match order {
+            WorkerOrder::Connect => return self.pool.connect(self.offers_of_peers()?, watch).map(Report::Connected),
+            WorkerOrder::Prepare(trial) => {
+                dispatch::validate(&trial.point, usize::MAX).map_err(|refusal| refusal.error)?;
+                self.pool.prepare(self.trial.insert(trial.into()), watch)?;
+            }
+            WorkerOrder::Verify => self.pool.verify(&self.trial()?, watch)?,
+            WorkerOrder::Audit => return self.pool.audit(watch).map(Report::Complaint),
+            WorkerOrder::Load => {
+                self.before_load = Some(self.read_counters());
+                self.pool.load(&self.trial()?, watch)?;
+            }
+            WorkerOrder::Time => {
+                let timing = self.pool.time(&*self.trial()?, watch)?;
+                return Ok(Report::Timed(Timed { timing, cpu_mhz: cpu::megahertz(&Root::live(), self.first_core) }));
+            }
+            WorkerOrder::Handicap(duration) => self.pool.handicap_and_narrow(duration.min(LONGEST_ORDER), watch)?,
+            WorkerOrder::TimeNarrowed { emptying, duration } => {
+                let timing =
+                    self.pool.time_narrowed(emptying.min(LONGEST_ORDER), duration.min(LONGEST_ORDER), watch)?;
+                return Ok(Report::Timed(Timed { timing, cpu_mhz: None }));
+            }
+            WorkerOrder::Drain => self.pool.drain(watch)?,
+            WorkerOrder::Halt => {
+                let tally = self.pool.halt(watch)?;
+                let counters = self.before_load.take().map(|before| self.read_counters().since(&before));
+                return Ok(Report::Halted(Box::new(Halted { tally, counters: counters.unwrap_or_default() })));
+            }
+            WorkerOrder::Abort => self.pool.abort(),
+        }
+        Ok(Report::Done)
+    }
+
+    fn trial(&self) -> Result<Arc<Trial>> {
+        self.trial.clone().ok_or_else(|| self.registry.junk(ORDER, "no sample was prepared"))
+    }
+
+    fn read_counters(&self) -> CounterReading {
+        CounterReading::take(&Root::live(), self.nic.as_ref())
+    }
+
+    fn offers_of_peers(&self) -> Result<Vec<Offer>> {
+        let keys: Vec<String> = self.peers.iter().map(|&peer| offers_key(peer, self.rank)).collect();
+        let found = if keys.is_empty() { Vec::new() } else { self.registry.get_all::<Vec<Offer>>(&keys)? };
+        let missing =
+            |key| Error::failed(format!("the key {key} is missing")).help("start memcached with -M and more memory");
+        let mut offers = Vec::new();
+        for (key, own) in keys.iter().zip(found) {
+            offers.extend(own.ok_or_else(|| missing(key))?);
+        }
+        Ok(offers)
+    }
+}

@@ -1,0 +1,165 @@
+//! `run.json`: what was asked for, and what it was measured on.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::folder::{self, FILE_LIMIT, RECORD};
+use crate::base::{Error, Result, VERSION, text};
+use crate::experiment::{Choices, Experiment, ExperimentRecord, Overrides};
+use crate::host::Facts;
+use crate::host::doctor::{Check, Status};
+
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunRecord {
+    /// How the run began, but with the command of its latest part.
+    #[serde(flatten)]
+    pub first: RunPart,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<ExperimentRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<Choices>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resumed: Vec<RunPart>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<ImportRecord>,
+    /// The file as it was read, so that writing it again keeps what its user or another release put there.
+    #[serde(skip)]
+    stored: Map<String, Value>,
+}
+
+/// One start of qpcliff that added to the run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunPart {
+    format: u64,
+    pub version: String,
+    pub command: Vec<String>,
+    pub started_at: String,
+    #[serde(flatten)]
+    pub testbed: TestbedRecord,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestbedRecord {
+    pub path: Option<String>,
+    /// What `workers = "auto"` stood for, if a point had that.
+    pub auto_workers: Option<u32>,
+    pub checks: Vec<CheckRecord>,
+    pub hosts: Vec<HostRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelRecord>,
+}
+
+/// Users may replace addresses with any text before they share a run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HostRecord {
+    pub name: String,
+    pub gid: Option<String>,
+    pub gid_index: Option<u8>,
+    pub gid_reason: Option<String>,
+    pub pkey: Option<String>,
+    pub address: Option<String>,
+    #[serde(flatten)]
+    pub facts: Facts,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckRecord {
+    pub id: String,
+    pub status: Status,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<String>,
+    pub host: Option<String>,
+}
+
+impl From<Check> for CheckRecord {
+    fn from(Check { id, status, detail, remedy, host }: Check) -> Self {
+        Self { id: id.into(), status, detail, remedy, host }
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelRecord {
+    pub nic: String,
+    pub parameters: BTreeMap<String, Parameter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parameter {
+    pub value: f64,
+    /// Starts with `datasheet`, `fitted` or `assumed`.
+    pub from: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ImportRecord {
+    pub files: Vec<String>,
+}
+
+impl RunPart {
+    /// The part that this process begins now.
+    pub fn now(testbed: TestbedRecord) -> Self {
+        let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let command = ["qpcliff".into()].into_iter().chain(arguments).collect();
+        Self { format: FORMAT, version: VERSION.into(), command, started_at: folder::now(), testbed }
+    }
+}
+
+impl RunRecord {
+    pub fn new(first: RunPart) -> Self {
+        Self { first, ..Self::default() }
+    }
+
+    pub fn resumed_by(mut self, part: RunPart) -> Self {
+        self.first.command = part.command.clone();
+        self.resumed.push(part);
+        self
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(RECORD);
+        let invalid = |cause: serde_json::Error| {
+            Error::input(format!("{} is not valid: {cause}", path.display())).help("restore it, or start a new run")
+        };
+        let stored: Map<String, Value> = serde_json::from_str(&text::read(&path, FILE_LIMIT)?).map_err(invalid)?;
+        let format = stored.get("format").unwrap_or_default();
+        if !matches!(format.as_u64(), Some(1..=FORMAT)) {
+            let cause = format!("{} has format {format}, which this qpcliff cannot read", path.display());
+            return Err(Error::input(cause).help("upgrade qpcliff"));
+        }
+        let record = Self::deserialize(&stored).map_err(invalid)?;
+        Ok(Self { stored, ..record })
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        const CHANGED_BY_RESUMING: [&str; 4] = ["command", "experiment", "chosen", "resumed"];
+        let mut whole = self.stored.clone();
+        for (key, value) in json!(self).as_object().into_iter().flatten() {
+            if self.stored.is_empty() || CHANGED_BY_RESUMING.contains(&key.as_str()) {
+                whole.insert(key.clone(), value.clone());
+            }
+        }
+        text::write(&folder.join(RECORD), format!("{:#}\n", Value::from(whole)))
+    }
+
+    pub fn experiment(&self, overrides: &Overrides) -> Result<Experiment> {
+        let record = self.experiment.as_ref().ok_or_else(|| {
+            Error::input("it records no experiment").help("only what `qpcliff run` measured can be measured further")
+        })?;
+        Experiment::from_record(record, overrides)
+    }
+
+    pub fn choices(&self) -> Choices {
+        self.chosen.unwrap_or(Choices::UNRECORDED)
+    }
+}

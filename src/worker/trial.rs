@@ -1,0 +1,25 @@
+//! What workers are told about the sample that they are to take.
+
+use serde::{Deserialize, Serialize};
+
+use super::Rng;
+use crate::workload::{Method, Point, WorkerId};
+
+/// One sample of one point.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trial {
+    pub point: Point,
+    pub method: Method,
+    /// Differs from sample to sample, so that old data never passes verification.
+    pub number: u64,
+    pub inline: bool,
+    /// Whether spinning workers share cores, and so must yield while they wait.
+    pub crowded: bool,
+}
+
+impl Trial {
+    pub fn rng(&self, worker: WorkerId) -> Rng {
+        let parts = [self.method.seed, self.number, worker.rank.into(), worker.index.into()];
+        Rng::new(parts.into_iter().fold(0, |seed, part| Rng::mix(seed ^ part)))
+    }
+}
