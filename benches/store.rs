@@ -17,7 +17,9 @@ const LEAST_GAIN: f64 = 3.0;
 
 /// Mops, and the share of GETs that missed.
 fn rate(store: &mut Store, requests: &[KeyHash], batch: usize, puts: bool) -> (f64, f64) {
-    let (start, mut misses, mut replies) = (Instant::now(), 0, [[0u64; 4]; 16]);
+    let start = Instant::now();
+    let mut misses = 0;
+    let mut replies = [[0u64; 4]; 16];
     for keys in requests.chunks(black_box(batch)) {
         store.prefetch(keys.iter().copied());
         for (&key, reply) in keys.iter().zip(&mut replies) {
@@ -41,7 +43,8 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 fn main() -> std::process::ExitCode {
     core_affinity::get_core_ids().into_iter().flatten().next().map(core_affinity::set_for_current);
-    let (mut rng, mut store) = (fastrand::Rng::with_seed(1), Store::new(KEYS, 4).expect("1.2 GiB of memory"));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut store = Store::new(KEYS, 4).expect("1.2 GiB of memory");
     let keys: Vec<KeyHash> = (0..KEYS).map(|_| [rng.u64(..), rng.u64(..)]).collect();
     keys.iter().for_each(|&key| store.put(key, &[key[0]; 4]));
     let requests: Vec<KeyHash> = (0..KEYS / 2).map(|_| keys[rng.usize(..keys.len())]).collect();

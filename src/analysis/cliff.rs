@@ -46,7 +46,8 @@ impl Cliff {
     /// `samples` holds each connection count, ascending, with the Mops of its repeats.
     pub fn of(samples: &[(u32, Vec<f64>)]) -> Option<Self> {
         let (levels, freedom) = levels::estimate(samples);
-        let (first, last) = (*levels.first()?, *levels.last()?);
+        let first = *levels.first()?;
+        let last = *levels.last()?;
         let top = (0..levels.len()).reduce(|best, at| if levels[at].mops > levels[best].mops { at } else { best })?;
         // Strict, because the highest of many noisy levels is compared with the others.
         let sure = student(0.995, freedom);
@@ -118,7 +119,8 @@ fn kept_over_worst_doubling(levels: &[Level]) -> f64 {
         0 => curve[0].1,
         after if after == curve.len() => curve[after - 1].1,
         after => {
-            let ((x0, y0), (x1, y1)) = (curve[after - 1], curve[after]);
+            let (x0, y0) = curve[after - 1];
+            let (x1, y1) = curve[after];
             y0 + (y1 - y0) * (x - x0) / (x1 - x0)
         }
     };
@@ -176,10 +178,13 @@ mod tests {
     #[test]
     fn noise_neither_makes_a_cliff_nor_moves_one() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (mut flat, mut right, mut covered) = (0, 0, 0);
+        let mut flat = 0;
+        let mut right = 0;
+        let mut covered = 0;
         for _ in 0..1000 {
             flat += u32::from(Cliff::of(&noisy(&mut rng, |_| 50.0)).unwrap().shape == Shape::Flat);
-            let (knee, floor) = (rng.u32(0..14), 5.0 + 20.0 * rng.f64());
+            let knee = rng.u32(0..14);
+            let floor = 5.0 + 20.0 * rng.f64();
             let cliff = Cliff::of(&noisy(&mut rng, |step| if step <= knee { 50.0 } else { floor })).unwrap();
             right += u32::from(cliff.shape == Shape::Cliff && cliff.knee == Some(1 << knee));
             // This slope crosses 90% of its peak at 2^6.5.

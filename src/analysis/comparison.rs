@@ -81,9 +81,11 @@ impl Subject<'_> {
 
 pub fn differences(dataset: &Dataset) -> Vec<Difference> {
     let all = series::along(dataset, CONNECTIONS, |point| !point.samples.is_empty());
-    let (mut subjects, mut known) = (Vec::<Subject>::new(), HashMap::new());
+    let mut subjects = Vec::<Subject>::new();
+    let mut known = HashMap::new();
     for curve in all.iter().filter(|curve| curve.points[0].connections > 0 || curve.get("source") != "published") {
-        let (own, input) = (curve.get("series"), curve.get("input"));
+        let own = curve.get("series");
+        let input = curve.get("input");
         let at = *known.entry((own, input)).or_insert(subjects.len());
         if at == subjects.len() {
             let name = if own.is_empty() { input } else { own };

@@ -209,7 +209,7 @@ impl Explanation {
             return (Cause::NetworkLoss, format!("packets were lost {level}"));
         }
         if after.recovery.is_none() {
-            return unknown("the fall did not show again beyond the noise");
+            return unknown("when it was measured again, the fall was within the noise");
         }
         if after.limit == Some(Limit::Cpu) {
             return (Cause::Cpu, format!("the workers have no time to spare at {}", after.change));
@@ -276,7 +276,7 @@ impl Explanation {
             text.extend(attribution.cpu_from.map(|from| format!(" {}", host_limit_sentence(from))));
         }
         if self.best_of(&[Control::Peers]).is_some_and(|peers| peers.recovery >= Some(MUCH)) {
-            text += " More peers undo the fall, so it is the peer's NIC's.";
+            text += " Using more peers undoes the fall, so the peer's NIC causes it.";
         }
         if self.evidence.iter().any(|one| one.warnings.contains(&Warning::AssumedCache)) {
             text += " This model's QP cache is assumed.";
@@ -311,7 +311,7 @@ mod tests {
             [0.99, 1.0, 1.01].map(|noise| Sample {
                 control: control.to_string(),
                 explains: "x".into(),
-                status: Some(crate::results::sample::Status::Ok),
+                status: Some(crate::results::sample::SampleStatus::Ok),
                 mops: Some(mops * noise),
                 ..Sample::default()
             })

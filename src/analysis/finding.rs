@@ -76,14 +76,16 @@ impl Finding<'_> {
     pub fn reading(&self) -> String {
         let Cliff { peak_mops, knee, next, drop, shape, span, .. } = self.cliff;
         let count = |count: u32| grouped(count.into());
-        let (peak, first, last) = (significant(peak_mops, 3), count(span.0), count(span.1));
+        let peak = significant(peak_mops, 3);
+        let first = count(span.0);
+        let last = count(span.1);
         let mut text = match knee.zip(next) {
             Some((knee, next)) => format!(
-                "{} between {} and {} connections: from a peak of {peak} Mops, {} is lost by {last}.",
+                "{} between {} and {} connections. Throughput at {last} connections is {} below the peak of {peak} Mops.",
                 match shape {
-                    _ if self.attribution.is_hosts() => "A fall that is the host's starts",
-                    Shape::Cliff => "A cliff",
-                    Shape::Slope | Shape::Flat => "No cliff, but a slope that starts",
+                    _ if self.attribution.is_hosts() => "A fall that the host causes starts",
+                    Shape::Cliff => "There is a cliff",
+                    Shape::Slope | Shape::Flat => "There is no cliff, but a slope starts",
                 },
                 count(knee),
                 count(next),
@@ -91,7 +93,9 @@ impl Finding<'_> {
             ),
             None if span.0 == span.1 => {
                 let limit = if self.attribution.is_hosts() { ", which the host's CPU limits" } else { "" };
-                return format!("{peak} Mops at connections={last}{limit}; one count shows no cliff.");
+                return format!(
+                    "{peak} Mops at connections={last}{limit}. Finding a cliff takes several connection counts."
+                );
             }
             None if self.inconclusive() => {
                 format!("Inconclusive up to {last} connections, with a peak of {peak} Mops.")
@@ -107,16 +111,22 @@ impl Finding<'_> {
         }
         self.whose_limit().into_iter().for_each(|sentence| add(&sentence));
         if shape == Shape::Flat && self.warnings().contains(&Warning::LoadVaries) {
-            add("Its load grows with connections.");
+            add("The requests in flight grow with connections.");
         }
         if shape == Shape::Flat && self.warnings().contains(&Warning::Unsaturated) {
-            add("The series is unsaturated, and too little load hides a cliff.");
+            add("The load does not saturate the NIC, which can hide a cliff.");
         }
         if self.cliff.noisy {
-            add(&format!("The last count is {} lower, which is within the noise; add repeats.", percent(drop)));
+            add(&format!(
+                "Throughput at the last count is {} below the peak, which is within the noise; add repeats.",
+                percent(drop)
+            ));
         }
         if let Some(dip) = self.cliff.dip {
-            add(&format!("It loses 30% or more at {} connections, but recovers later; measure again.", count(dip)));
+            add(&format!(
+                "Throughput dips by 30% or more at {} connections and then recovers; measure that count again.",
+                count(dip)
+            ));
         }
         if self.cliff.starts_late {
             add(&format!("Throughput falls from the first point on, so the knee may lie before {first}."));
@@ -147,8 +157,7 @@ impl Finding<'_> {
             }
             (Some(Culprit::Nic), ..) => "The NIC limits the rate past the knee, so the fall is the NIC's.".into(),
             (Some(Culprit::Unknown | Culprit::Cpu | Culprit::Network), ..) => {
-                "The evidence does not tell whether the fall is the NIC's; the column `limit` shows what it does tell."
-                    .into()
+                "It is not clear whether the NIC causes the fall; see the column `limit` in samples.csv.".into()
             }
             (None, ..) => return None,
         })
@@ -158,16 +167,14 @@ impl Finding<'_> {
     pub fn provenance(&self) -> Option<&'static str> {
         let one_peer = self.series.get("peers") == "1" || self.series.points.iter().all(|point| point.hosts == 2);
         Some(match (self.series.get("source"), self.series.get("path")) {
-            ("software", "loopback") => {
-                "These are a software device's figures, not a real NIC's, and it holds both ends."
-            }
-            ("software", _) => "These are a software device's figures, not a real NIC's.",
-            ("tcp", _) => "These are kernel TCP's figures, not an RDMA NIC's.",
+            ("software", "loopback") => "Measured in loopback on a software device, which is not a real NIC.",
+            ("software", _) => "Measured on a software device, which is not a real NIC.",
+            ("tcp", _) => "Measured over kernel TCP, without RDMA.",
             ("model", _) => "These figures come from a model, not from a real NIC.",
             ("published", _) => "These figures were published by others, not measured here.",
-            (_, "loopback") => "On loopback one NIC holds both ends of every connection.",
+            (_, "loopback") => "Measured in loopback, where one NIC holds both ends of every connection.",
             _ if one_peer && self.cliff.knee.is_some() && !self.attribution.is_hosts() => {
-                "With one peer both NICs hold every connection, so a fall is the pair's."
+                "With one peer, both NICs hold every connection, so either may cause the fall."
             }
             _ => return None,
         })

@@ -30,7 +30,8 @@ pub fn estimate(samples: &[(u32, Vec<f64>)]) -> (Vec<Level>, usize) {
     let freedom: usize = kept.iter().map(|repeats| repeats.len() - 1).sum();
     let pooled = kept.iter().map(|repeats| relative_squares(repeats)).sum::<f64>() / freedom.max(1) as f64;
     let levels = samples.iter().zip(&kept).map(|((count, _), repeats)| {
-        let (mops, n) = (mean(repeats), repeats.len() as f64);
+        let mops = mean(repeats);
+        let n = repeats.len() as f64;
         let variance = (relative_squares(repeats) + POOLED_WEIGHT * pooled) / (n - 1.0 + POOLED_WEIGHT);
         Level { count: *count, mops, repeats: repeats.len(), error: mops * (variance / n).sqrt() }
     });

@@ -126,7 +126,8 @@ pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
 pub fn names(all: &[Series], x: &str) -> Vec<String> {
     let (named, unnamed): (Vec<Series>, Vec<Series>) =
         all.iter().cloned().partition(|one| !one.get("series").is_empty());
-    let (mut of_named, mut of_unnamed) = (telling(&named, x), telling(&unnamed, x));
+    let mut of_named = telling(&named, x);
+    let mut of_unnamed = telling(&unnamed, x);
     if named.iter().map(|one| one.get("series")).collect::<HashSet<_>>().len() == named.len() {
         of_named = vec!["series"];
     }

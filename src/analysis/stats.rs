@@ -45,7 +45,8 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(values: &[f64]) -> Option<Self> {
-        let (min, max) = (values.iter().copied().reduce(f64::min)?, values.iter().copied().reduce(f64::max)?);
+        let min = values.iter().copied().reduce(f64::min)?;
+        let max = values.iter().copied().reduce(f64::max)?;
         Some(Self { repeats: values.len(), mean: mean(values), min, max, squares: squares(values) })
     }
 

@@ -41,7 +41,8 @@ impl Numbers {
     #[inline(always)]
     pub fn add(&mut self, number: u64) {
         let index = number.wrapping_sub(self.first);
-        (self.count, self.reach) = (self.count + 1, self.reach.max(index.saturating_add(1)));
+        self.count = self.count + 1;
+        self.reach = self.reach.max(index.saturating_add(1));
         self.hashes = self.hashes.wrapping_add(Rng::mix(index));
         if index < MARKED {
             self.mark(index as usize / 64, 1 << (index % 64));
@@ -59,10 +60,13 @@ impl Numbers {
 
 /// Holds all clients' numbers against the server's count.
 pub fn judge(first: u64, tally: &mut Tally) -> Result<()> {
-    let (mut all, issued) = (Numbers::new(first), tally.counted(&ISSUED).unwrap_or(0));
+    let mut all = Numbers::new(first);
+    let issued = tally.counted(&ISSUED).unwrap_or(0);
     for part in tally.observations::<Numbers>()? {
-        (all.count, all.reach) = (all.count.saturating_add(part.count), all.reach.max(part.reach));
-        (all.hashes, all.repeated) = (all.hashes.wrapping_add(part.hashes), all.repeated.or(part.repeated));
+        all.count = all.count.saturating_add(part.count);
+        all.reach = all.reach.max(part.reach);
+        all.hashes = all.hashes.wrapping_add(part.hashes);
+        all.repeated = all.repeated.or(part.repeated);
         part.marks.iter().zip(0..all.marks.len()).for_each(|(&bits, word)| all.mark(word, bits));
     }
     let expected = || (0..issued).map(Rng::mix).fold(0, u64::wrapping_add);
@@ -87,7 +91,8 @@ mod tests {
 
     /// Two clients share the first 100,000 numbers, as `change` leaves them.
     fn unique(change: impl Fn(u64) -> Option<u64>) -> Option<u64> {
-        let (mut clients, mut tally) = ([Numbers::new(FIRST), Numbers::new(FIRST)], Tally::default());
+        let mut clients = [Numbers::new(FIRST), Numbers::new(FIRST)];
+        let mut tally = Tally::default();
         (0..100_000)
             .for_each(|index| change(index).into_iter().for_each(|n| clients[index as usize % 2].add(FIRST + n)));
         clients.iter().for_each(|client| tally.observe(client));

@@ -104,7 +104,8 @@ impl Endpoint {
 
     /// Records where the payloads lie.
     pub fn note_memory(&mut self, region: &Region) {
-        (self.granted.page_bytes, self.granted.numa_node) = (Some(region.page_bytes() as u64), region.node());
+        self.granted.page_bytes = Some(region.page_bytes() as u64);
+        self.granted.numa_node = region.node();
     }
 
     fn links_by_peer(&self) -> BTreeMap<WorkerId, Vec<u32>> {
@@ -138,7 +139,8 @@ impl Endpoint {
 
     /// Reads the peers' offers into the far end of every link.
     pub fn accept<T: DeserializeOwned>(&self, offers: &[Offer]) -> Result<(Vec<Peer<T>>, Vec<FarEnd>)> {
-        let (mut peers, mut ends) = (Vec::new(), vec![FarEnd::default(); self.links.len()]);
+        let mut peers = Vec::new();
+        let mut ends = vec![FarEnd::default(); self.links.len()];
         for (id, links) in self.links_by_peer() {
             let missing = || Error::failed(format!("host {} sent no endpoints", id.rank));
             let offer = offers.iter().find(|offer| offer.from == id).ok_or_else(missing)?;
@@ -176,7 +178,9 @@ impl Endpoint {
         far.dedup();
         far.truncate(4);
         let fault = fault.err().map(|fault| format!("; {}", fault.message)).unwrap_or_default();
-        let (local, index, far) = (self.path.local, self.path.gid_index, far.join(", "));
+        let local = self.path.local;
+        let index = self.path.gid_index;
+        let far = far.join(", ");
         Err(error.followed_by(format_args!(", from {local} (index {index}) to {far}{fault}")))
     }
 }

@@ -87,7 +87,8 @@ impl Service for Sequencer {
     }
 
     fn handler(build: &Build, worker: WorkerId, shared: Arc<Memory>) -> Result<Counter> {
-        let (resets, speculates) = (worker.index == 0, Self::is_bare(&build.envelope));
+        let resets = worker.index == 0;
+        let speculates = Self::is_bare(&build.envelope);
         Ok(Counter { shared, resets, speculates, issued: 0, wrong_guesses: 0 })
     }
 
@@ -141,7 +142,8 @@ pub struct Counter {
 
 impl Handler for Counter {
     fn begin(&mut self, trial: &Trial) {
-        (self.issued, self.wrong_guesses) = (0, 0);
+        self.issued = 0;
+        self.wrong_guesses = 0;
         if self.resets {
             self.shared.words()[0].store(numbers::first(trial), Ordering::Relaxed);
         }
@@ -153,7 +155,9 @@ impl Handler for Counter {
         self.issued += requests.len() as u64;
         for ((request, reply), number) in requests.iter().zip(replies).zip(first..) {
             let guessed = self.speculates && u64::from(request.immediate) == number >> 32;
-            (reply.words[0], reply.immediate, reply.len) = (number, number as u32, usize::from(!guessed));
+            reply.words[0] = number;
+            reply.immediate = number as u32;
+            reply.len = usize::from(!guessed);
             self.wrong_guesses += u64::from(self.speculates && !guessed);
         }
     }

@@ -27,7 +27,8 @@ pub fn check() -> Result<()> {
 pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: all zeros is a valid set, and the calls touch only these two sets and this thread's mask.
     let before = unsafe {
-        let (mut held, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        let mut held = std::mem::zeroed();
+        let mut before = std::mem::zeroed();
         libc::sigemptyset(&mut held);
         libc::sigaddset(&mut held, SIGINT);
         libc::sigaddset(&mut held, SIGTERM);

@@ -54,7 +54,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let has_memcached = Some(process::find_program("memcached").is_some());
     let mut hosts: Vec<(&str, Survey, Wanted)> = Vec::new();
-    let (first, own_name) = (&cluster.hosts[0], process::host_name());
+    let first = &cluster.hosts[0];
+    let own_name = process::host_name();
     if args.sysroot.is_some() || !args.from.is_empty() {
         hosts.push(("copy", saved(&args, &wanted(first))?, wanted(first)));
     } else if cluster.hosts.iter().all(Host::is_local) {

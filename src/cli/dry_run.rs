@@ -14,7 +14,8 @@ const ASSUMED_WORKERS: u32 = 16;
 pub fn describe(experiment: &Experiment, plan: &Plan) -> String {
     const MOST_LISTED: usize = 40;
     let limits = Limits { queue_depth: 32_768, cq_entries: 4_194_303, srq_depth: 32_767, ..Limits::default() };
-    let (method, hosts) = (&experiment.method, experiment.cluster.hosts.len());
+    let method = &experiment.method;
+    let hosts = experiment.cluster.hosts.len();
     let points = experiment.points.len() as u64;
     let samples = points * u64::from(method.repeats);
     let mut lines =
@@ -42,13 +43,15 @@ pub fn describe(experiment: &Experiment, plan: &Plan) -> String {
     lines.push(format!("time: {} under load{extra}; making connections comes on top", time(passes)));
 
     let needs = plan.stages.iter().flat_map(|stage| {
-        let (residency, first) = (stage.largest_residency(), &stage.series[0]);
+        let residency = stage.largest_residency();
+        let first = &stage.series[0];
         let layout = dispatch::layout(first, residency.connections, hosts, ASSUMED_WORKERS);
         let build = dispatch::build(residency.serves, layout, u32::MAX);
         [0, 1].map(|rank| dispatch::engine(first).needs(&build, rank, &limits))
     });
     let most = needs.max_by_key(Needs::total_bytes).unwrap_or_default();
-    let (total, locked) = (bytes(most.total_bytes()), bytes(most.registered_bytes + most.queue_bytes));
+    let total = bytes(most.total_bytes());
+    let locked = bytes(most.registered_bytes + most.queue_bytes);
     let auto = experiment.points.iter().any(|point| point.workers.number().is_none());
     let assuming = if auto { format!(", with {ASSUMED_WORKERS} workers") } else { String::new() };
     lines.push(format!("memory: up to {total} a host, {locked} of it locked{assuming}\n"));

@@ -41,7 +41,8 @@ pub fn studies(run: &Path, experiment: &Experiment) -> Result<Vec<Study>> {
 pub fn run(args: Args) -> Result<ExitCode> {
     let record = RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
     let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
-    let (_lock, studies) = (Lock::take(&args.run)?, studies(&args.run, &experiment)?);
+    let _lock = Lock::take(&args.run)?;
+    let studies = studies(&args.run, &experiment)?;
     if studies.is_empty() {
         return Err(Error::input(format!("{} holds no curve", args.run.display()))
             .help("sweep `connections`, `memory`, `regions` or `window`"));

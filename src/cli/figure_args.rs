@@ -62,7 +62,8 @@ impl FigureArgs {
 
     /// Draws into `--out`, or else into `folder`.
     pub fn draw(self, purpose: Purpose, folder: PathBuf) -> Result<ExitCode> {
-        let (style, axes) = (self.style()?, self.axes()?);
+        let style = self.style()?;
+        let axes = self.axes()?;
         let mut dataset = Dataset::load_all(&self.inputs)?;
         dataset.require_rows()?;
         for filter in &self.filters {

@@ -39,9 +39,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         false => Ok(()),
     };
     vacant()?;
-    let (mut import, mut failures, mut contents) = (Import::new(&args.set)?, Vec::new(), HashSet::new());
+    let mut import = Import::new(&args.set)?;
+    let mut failures = Vec::new();
+    let mut contents = HashSet::new();
     for path in &args.files {
-        let (name, content) = (path.display().to_string(), text::read(path, FILE_LIMIT)?);
+        let name = path.display().to_string();
+        let content = text::read(path, FILE_LIMIT)?;
         if !contents.insert(std::hash::BuildHasher::hash_one(contents.hasher(), &content)) {
             note!("warning: {name}: it is a copy of an earlier file, and counts once");
             continue;
@@ -51,7 +54,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Err(error) => failures.push(error.at(name)),
         }
     }
-    let (twins, rows) = (import.twins, import.finish());
+    let twins = import.twins;
+    let rows = import.finish();
     let last = failures.pop_if(|_| rows.is_empty());
     failures.iter().for_each(|error| note!("error: {error}"));
     last.map_or(Ok(()), Err)?;

@@ -58,7 +58,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if dataset.inputs[0].record.is_some() { args.input.join("profiles") } else { "profiles".into() }
     });
 
-    let (mut all, mut refusals, mut stems) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut all = Vec::new();
+    let mut refusals = Vec::new();
+    let mut stems = HashSet::new();
     let is_file = out.extension().is_some_and(|extension| extension == "toml");
     for finding in &findings {
         let stem = (1..)
@@ -100,7 +102,8 @@ type Cluster = Option<(u32, u32, u32)>;
 
 impl Fitted<'_> {
     fn to_json(&self, counts: &[u32], cluster: Cluster) -> Value {
-        let (fit, series) = (&self.fit, &self.finding.series);
+        let fit = &self.fit;
+        let series = &self.finding.series;
         let range = |count: u32| {
             let one = fit.predict(count);
             json!({"mops": one.mops, "low": one.low, "high": one.high, "past_the_data": one.is_past_the_data})
@@ -127,7 +130,9 @@ impl Fitted<'_> {
     }
 
     fn describe(&self, counts: &[u32], cluster: Cluster) -> String {
-        let (fit, series, suspects) = (&self.fit, &self.finding.series, self.finding.suspects());
+        let fit = &self.fit;
+        let series = &self.finding.series;
+        let suspects = self.finding.suspects();
         let cache = match fit.cache().map(|cache| grouped(cache.round() as u64)) {
             Some(cache) if fit.is_upper_bound() => format!("a cache of at most {cache} connections"),
             Some(cache) => format!("a cache of about {cache} connections"),

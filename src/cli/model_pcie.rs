@@ -41,8 +41,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let read = |flag: &str, text: &str, least| amount::<u64>(least, 65_536)(text).map_err(|error| error.at(flag));
-    let (batch, transport) =
-        (read("--batch", &args.batch, 1)?, args.transport.as_deref().unwrap_or("rc").parse::<Transport>()?);
+    let batch = read("--batch", &args.batch, 1)?;
+    let transport = args.transport.as_deref().unwrap_or("rc").parse::<Transport>()?;
     let bytes = match &args.size {
         Some(size) => pcie::work_request_bytes(Verb::Write, transport, read("--size", size, 0)? as u32, true),
         None => read("--wqe-bytes", &args.wqe_bytes, 1)?,

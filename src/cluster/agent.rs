@@ -91,7 +91,8 @@ impl Agent<'_> {
                 return Ok(());
             }
             looked = Instant::now();
-            newer_order(registry, number)?.map_or(Ok(()), |_| Err(Error::failed("overtaken by a newer order")))
+            newer_order(registry, number)?
+                .map_or(Ok(()), |_| Err(Error::failed("the coordinator gave a newer order before this one was done")))
         };
         let absent = || registry.junk(ORDER, format!("it has no place for host {rank}"));
         Ok(match order {

@@ -29,10 +29,12 @@ impl Heartbeat {
         watched: Vec<String>,
         listener: impl FnOnce() -> Listener + Send + 'static,
     ) -> Result<Self> {
-        let (registry, (stop, stopped)) = (Registry::connect(access)?, bounded::<()>(0));
+        let registry = Registry::connect(access)?;
+        let (stop, stopped) = bounded::<()>(0);
         registry.put(&own, &0u64)?;
         let body = move || {
-            let (mut listener, mut heard) = (listener(), vec![None::<(u64, Instant)>; watched.len()]);
+            let mut listener = listener();
+            let mut heard = vec![None::<(u64, Instant)>; watched.len()];
             let keys = [watched, vec![own.clone()]].concat();
             for count in 0u64.. {
                 let mut beat = || {

@@ -65,10 +65,12 @@ impl Memcached {
             .stderr(Stdio::piped())
             .process_group(0);
         let child = process::die_with_parent(&mut command, libc::SIGKILL).spawn().cannot("start memcached")?;
-        let (mut server, start) = (Self { child, address }, Instant::now());
+        let mut server = Self { child, address };
+        let start = Instant::now();
         while knock(&address.to_string()).is_err() {
             if server.has_ended() || start.elapsed() > Duration::from_secs(20) {
-                let (_, mut said) = (server.child.kill(), String::new());
+                let _ = server.child.kill();
+                let mut said = String::new();
                 server.child.stderr.take().map(|mut pipe| pipe.read_to_string(&mut said));
                 return Err(Error::input(format!("memcached did not start: {}", said.trim()))
                     .help("it must be 1.5.15 or newer; or start one yourself and name it with --registry"));

@@ -89,7 +89,7 @@ impl Registry {
         request: impl FnOnce(&memcache::Client) -> std::result::Result<T, memcache::MemcacheError>,
     ) -> Result<T> {
         let outcome = if self.broken.get() {
-            Err("it failed before".into())
+            Err("an earlier request failed".into())
         } else {
             crate::base::interrupt::deferred(|| request(&self.client)).map_err(|e| e.to_string())
         };

@@ -55,17 +55,15 @@ impl<'a> Workers<'a> {
         let host_memory = HostMemory::default();
         let makers = links.into_iter().zip(0..).map(|(links, index)| {
             let id = WorkerId { rank: rank as u16, index };
-            let (place, build) = (
-                WorkerPlace {
-                    id,
-                    links,
-                    port: port.clone(),
-                    pkey_index: placement.pkey_index,
-                    address: placement.address,
-                    host_memory: host_memory.clone(),
-                },
-                build.clone(),
-            );
+            let place = WorkerPlace {
+                id,
+                links,
+                port: port.clone(),
+                pkey_index: placement.pkey_index,
+                address: placement.address,
+                host_memory: host_memory.clone(),
+            };
+            let build = build.clone();
             Box::new(move || dispatch::engine(&build.envelope).worker(&build, place)) as Maker
         });
         let makers = makers.zip(placement.cores.iter().copied()).collect();

@@ -74,7 +74,8 @@ impl Document {
             return Err(Error::input(format!("{} has no [cluster] section", path.display()))
                 .help("start it with [cluster] and hosts = [\"node0\", \"node1\"]"));
         }
-        (self.cluster, self.hosts) = (other.cluster, other.hosts);
+        self.cluster = other.cluster;
+        self.hosts = other.hosts;
         Ok(())
     }
 
@@ -170,7 +171,8 @@ impl TomlReader<'_> {
     fn entries(&self, item: &Item, section: Section) -> Result<Vec<Entry>> {
         let mut entries: Vec<Entry> = Vec::new();
         for (key, item) in self.table(item)? {
-            let (place, key) = (self.place(key.span()), normal_name(key.get_ref()));
+            let place = self.place(key.span());
+            let key = normal_name(key.get_ref());
             if section == Section::Cluster && key == "host" && item.get_ref().is_table() {
                 continue;
             }

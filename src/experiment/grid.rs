@@ -40,7 +40,9 @@ pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<Grid> {
         }
         grids.push(axes);
     }
-    let (mut points, mut open_keys, mut records) = (Vec::new(), Vec::new(), Vec::new());
+    let mut points = Vec::new();
+    let mut open_keys = Vec::new();
+    let mut records = Vec::new();
     for axes in &grids {
         let grid = multiply(axes, hosts)?;
         require_meaning(axes.iter().map(|axis| axis.entry).filter(|entry| !entry.is_override), &grid)?;

@@ -12,7 +12,8 @@ pub fn parse_list(text: &str) -> Option<Vec<usize>> {
     let mut cpus = Vec::new();
     for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let (first, last) = (first.trim().parse::<usize>().ok()?, last.trim().parse::<usize>().ok()?);
+        let first = first.trim().parse::<usize>().ok()?;
+        let last = last.trim().parse::<usize>().ok()?;
         if first > last || last >= MAX_CPUS || cpus.len() > MAX_CPUS {
             return None;
         }

@@ -72,7 +72,8 @@ impl Memory {
     }
 
     fn transparent_bytes(&self) -> Option<usize> {
-        let (maps, start) = (Root::live().text("proc/self/smaps")?, format!("{:x}-", self.address()));
+        let maps = Root::live().text("proc/self/smaps")?;
+        let start = format!("{:x}-", self.address());
         let mut lines = maps.lines().skip_while(|line| !line.starts_with(&start));
         let kibibytes = lines.find_map(|line| line.strip_prefix("AnonHugePages:"))?;
         Some(kibibytes.split_whitespace().next()?.parse::<usize>().ok()? * 1024)

@@ -76,7 +76,8 @@ impl DeadMansSwitch {
     pub fn new() -> Option<Self> {
         // SAFETY: all zeros is a valid sigevent.
         let mut event: libc::sigevent = unsafe { std::mem::zeroed() };
-        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGKILL);
+        event.sigev_notify = libc::SIGEV_SIGNAL;
+        event.sigev_signo = libc::SIGKILL;
         let mut timer = std::ptr::null_mut();
         // SAFETY: both pointers are to live locals.
         (unsafe { libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) } == 0).then_some(Self { timer })

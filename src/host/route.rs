@@ -97,7 +97,8 @@ mod tests {
 
     #[test]
     fn the_gid_is_roce_v2_in_the_peers_subnet() {
-        let ((nic, interfaces), (peer, _)) = (roce(&["192.0.2.1", "198.51.100.1"]), roce(&["198.51.100.2"]));
+        let (nic, interfaces) = roce(&["192.0.2.1", "198.51.100.1"]);
+        let (peer, _) = roce(&["198.51.100.2"]);
         let (chosen, reason) = gid(&nic, &interfaces, &[&peer], None).unwrap();
         assert_eq!((chosen.index, reason.as_str()), (5, "RoCE v2, in the peers' subnet"));
         assert_eq!(gid(&roce(&[]).0, &[], &[&peer], None).unwrap().0.index, 1);
@@ -111,7 +112,8 @@ mod tests {
             interfaces: roce(addresses).1,
             ..Facts::default()
         };
-        let (a, b) = (host("a", &["192.0.2.1", "198.51.100.1"]), host("b", &["192.0.2.1", "198.51.100.2"]));
+        let a = host("a", &["192.0.2.1", "198.51.100.1"]);
+        let b = host("b", &["192.0.2.1", "198.51.100.2"]);
         assert_eq!(tcp_address(&a, &[&b]).unwrap().to_string(), "198.51.100.1");
         assert!(tcp_address(&a, &[&a]).unwrap().is_loopback());
     }

@@ -45,7 +45,8 @@ impl Curve {
         let [a, b, aa, ab, bb] =
             terms().fold([0.0; 5], |s, (a, b)| [s[0] + a, s[1] + b, s[2] + a * a, s[3] + a * b, s[4] + b * b]);
         let determinant = aa * bb - ab * ab;
-        let (hit_ns, miss_ns) = ((a * bb - b * ab) / determinant, (b * aa - a * ab) / determinant);
+        let hit_ns = (a * bb - b * ab) / determinant;
+        let miss_ns = (b * aa - a * ab) / determinant;
         let (hit_ns, miss_ns) = if determinant > 1e-12 * aa * bb && hit_ns > 0.0 && miss_ns > 0.0 {
             (hit_ns, miss_ns)
         } else {
@@ -125,7 +126,8 @@ impl Fit {
     }
 
     pub fn predict(&self, connections: u32) -> Prediction {
-        let (count, scatter) = (f64::from(connections), 1.0 + 2.0 * self.best.error);
+        let count = f64::from(connections);
+        let scatter = 1.0 + 2.0 * self.best.error;
         let all = || self.near.iter().map(|curve| curve.mops(count));
         Prediction {
             mops: self.best.mops(count),
@@ -137,7 +139,8 @@ impl Fit {
 
     /// A profile that gives this curve back. It knows no other limit.
     pub fn profile(&self, finding: &Finding) -> Profile {
-        let (series, best) = (&finding.series, self.best);
+        let series = &finding.series;
+        let best = self.best;
         let from = match series.published() {
             Some(_) => format!("fitted to {}", finding.name),
             None => format!("fitted to {} of {} ({})", finding.name, series.get("input"), series.origin()),
@@ -184,7 +187,8 @@ mod tests {
 
     #[test]
     fn a_known_cache_is_recovered_through_noise() {
-        let (mut rng, mut covered) = (fastrand::Rng::with_seed(7), 0);
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut covered = 0;
         for _ in 0..20 {
             let truth = Curve {
                 hit_ns: 10.0,

@@ -69,12 +69,14 @@ fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {
 
 /// The bytes for each request in PCIe's busier direction, at the NIC under test.
 fn pcie_bytes(point: &Point, inline: bool) -> f64 {
-    let (size, batch) = (u64::from(point.size), u64::from(point.batch));
+    let size = u64::from(point.size);
+    let batch = u64::from(point.batch);
     let request = pcie::work_request_bytes(point.verb, point.transport, point.size, inline);
     let posting =
         if batch == 1 { pcie::by_mmio(1, request) } else { pcie::by_doorbell(batch, request) } as f64 / batch as f64;
     let completing = pcie::completion() as f64 / f64::from(point.signal_every);
-    let (read, written) = (pcie::dma_read(size) as f64, pcie::dma_write(size) as f64);
+    let read = pcie::dma_read(size) as f64;
+    let written = pcie::dma_write(size) as f64;
     let received = written + if point.verb.is_two_sided() { pcie::completion() as f64 } else { 0.0 };
     // Towards the NIC and from it, as requester and as responder.
     let (requester, responder) = match point.verb.fetches() {

@@ -16,7 +16,8 @@ pub fn sections(dataset: &Dataset) -> impl Iterator<Item = Section> {
 
 fn gains(dataset: &Dataset) -> Option<Section> {
     let asked = |input: &Input| Some(input.record.as_ref()?.experiment.as_ref()?.gain.clone());
-    let (mut sentences, mut rows) = (Vec::new(), Vec::new());
+    let mut sentences = Vec::new();
+    let mut rows = Vec::new();
     for (input, gain) in
         dataset.inputs.iter().flat_map(|input| asked(input).into_iter().flatten().map(move |gain| (input, gain)))
     {
@@ -47,7 +48,8 @@ fn gains(dataset: &Dataset) -> Option<Section> {
             ));
             continue;
         };
-        let (ratio, origin) = (times(after.mean / before.mean), Series { dataset, points: vec![point] }.origin());
+        let ratio = times(after.mean / before.mean);
+        let origin = Series { dataset, points: vec![point] }.origin();
         let noise = if before.differs_from(&after) == Some(false) { ", which is within the noise" } else { "" };
         sentences.push(format!("{}: {ratio} here ({origin}){noise}.{beside}", gain.title));
         rows.push(vec![gain.title, origin, significant(before.mean, 4), significant(after.mean, 4), ratio, paper]);

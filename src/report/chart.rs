@@ -83,7 +83,8 @@ impl Quantity {
                 warnings: point.warnings.clone(),
             })
         };
-        let (stride, knee) = (series.points.len().div_ceil(MOST_POINTS), cliff.as_ref().and_then(|cliff| cliff.knee));
+        let stride = series.points.len().div_ceil(MOST_POINTS);
+        let knee = cliff.as_ref().and_then(|cliff| cliff.knee);
         let is_kept = |&(at, point): &(usize, &&Measured)| {
             at % stride == 0 || at + 1 == series.points.len() || Some(point.connections) == knee
         };

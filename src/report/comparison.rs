@@ -4,7 +4,7 @@ use super::section::Section;
 use super::table::Table;
 use crate::analysis::comparison::{self, Change};
 use crate::analysis::series::{self, CONNECTIONS, Series};
-use crate::base::units::{percent, significant};
+use crate::base::units::significant;
 use crate::results::dataset::Dataset;
 
 pub fn sections(dataset: &Dataset) -> Vec<Section> {
@@ -49,19 +49,38 @@ fn changes(dataset: &Dataset) -> Option<Section> {
             change.exceeds_noise().map_or("unknown", |exceeds| if exceeds { "yes" } else { "no" }).into(),
         ]
     };
-    let largest = changes.iter().map(|change| change.share().abs()).reduce(f64::max)?;
+    let first_input = &dataset.inputs.first().filter(|_| !changes.is_empty())?.name;
+    let mut sentences: Vec<String> = changes
+        .chunk_by(|a, b| a.point.get("input") == b.point.get("input"))
+        .map(|of_input| faster_or_slower(of_input, first_input))
+        .collect();
     let judged: Vec<bool> = changes.iter().filter_map(Change::exceeds_noise).collect();
     let noise = match judged.iter().filter(|&&exceeds| exceeds).count() {
-        _ if judged.is_empty() => "Without repeats on both sides, none can be told from noise.".into(),
+        _ if judged.is_empty() => "Without repeats on both sides, no change can be told from noise.".into(),
         beyond => format!(
-            "{beyond} of the {} with repeats exceed the noise; chance alone would mark about 1 in 20.",
+            "The change exceeds the noise at {beyond} of the {} points with repeats; chance alone would mark about 1 in 20.",
             judged.len()
         ),
     };
-    let sentence =
-        format!("{} points match the first input's, and changed by up to {}. {noise}", changes.len(), percent(largest));
+    sentences.push(noise);
     let header = vec!["input", "series", "connections", "mops_before", "mops_after", "change", "exceeds_noise"];
     let rows = changes.iter().map(row).collect();
     let table = Table { stem: "changes", title: "Change from the first input", header, rows };
-    Some(Section { sentences: vec![sentence], table, figure: None })
+    Some(Section { sentences, table, figure: None })
+}
+
+/// How one input's points, of which there is at least one, compare with the first input's.
+fn faster_or_slower(changes: &[Change], first_input: &str) -> String {
+    let side = |ratio: fn(&Change) -> f64| {
+        let ratios: Vec<f64> = changes.iter().map(ratio).filter(|&ratio| ratio > 1.0).collect();
+        let most = ratios.iter().copied().reduce(f64::max).map(|most| format!(", by up to {}×", significant(most, 3)));
+        (ratios.len(), most.unwrap_or_default())
+    };
+    let (faster, by_most) = side(|change| change.after.mean / change.before.mean);
+    let (slower, by_least) = side(|change| change.before.mean / change.after.mean);
+    format!(
+        "{} is faster than {first_input} at {faster} of the {} shared points{by_most}. It is slower at {slower}{by_least}.",
+        changes[0].point.get("input"),
+        changes.len()
+    )
 }

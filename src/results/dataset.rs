@@ -151,7 +151,8 @@ impl Dataset {
                 if known.is_empty() { "no row states it".into() } else { format!("choose from {}", known.join(", ")) };
             return Err(Error::input("no row is left").help(help));
         }
-        let (settings, mut last) = (std::mem::take(&mut self.settings), None);
+        let settings = std::mem::take(&mut self.settings);
+        let mut last = None;
         self.points = kept;
         for point in &mut self.points {
             if last.replace(point.setting) != Some(point.setting) {
@@ -173,7 +174,8 @@ impl Dataset {
 
     pub(super) fn intern(&mut self, text: &str) -> Word {
         self.words.get(text).copied().unwrap_or_else(|| {
-            let (word, text) = (Word(self.texts.len() as u32), Rc::<str>::from(text));
+            let word = Word(self.texts.len() as u32);
+            let text = Rc::<str>::from(text);
             self.texts.push(text.clone());
             self.words.insert(text, word);
             word

@@ -160,7 +160,8 @@ impl Gatherer<'_> {
 
     /// Comments, repeated headers, units, totals, notes, and the row that a crash cut short.
     fn is_no_sample(&mut self, row: &StringRecord, place: &Place) -> bool {
-        let (count, mops) = (cell(row, self.connections), cell(row, self.metrics[Metric::Mops as usize]));
+        let count = cell(row, self.connections);
+        let mops = cell(row, self.metrics[Metric::Mops as usize]);
         let counted = count.starts_with(|c: char| c.is_ascii_digit());
         let comment = cell(row, Some(0)).starts_with('#') && (!counted || self.connections == Some(0));
         if comment || !counted && column_name(count) == "connections" && self.is_header(row) {

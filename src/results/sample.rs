@@ -11,10 +11,10 @@ words! {
 }
 
 words! {
-    enum Status { Ok = "ok", Failed = "failed" }
+    enum SampleStatus { Ok = "ok", Failed = "failed" }
 }
 
-displayed_cells!(Source => str::parse, Status => str::parse, Limit => str::parse);
+displayed_cells!(Source => str::parse, SampleStatus => str::parse, Limit => str::parse);
 
 /// Which files have a column, and where it stands in them.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +101,7 @@ columns! {
         path_mtu: Option<u32>, "B", Distinct;
         max_rd_atomic: Option<u32>, "", None;
         repeat: Option<u32>, "", None;
-        status: Option<Status>, "", None;
+        status: Option<SampleStatus>, "", None;
         ops: Option<u64>, "", None;
         seconds: Option<f64>, "s", None;
         mops: Option<f64>, "Mops", Mean;
@@ -191,7 +191,7 @@ impl Sample {
     }
 
     pub fn is_ok(&self) -> bool {
-        self.status == Some(Status::Ok)
+        self.status == Some(SampleStatus::Ok)
     }
 
     pub fn warn_if(&mut self, applies: bool, warning: Warning) {

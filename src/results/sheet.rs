@@ -48,7 +48,8 @@ impl<'a> Sheet<'a> {
                     required.iter().partition(|&name| header.iter().any(|own| own == name));
                 if missing.is_empty() {
                     let figures = (0..header.len()).filter(|&at| figures.contains(&header[at].as_str())).collect();
-                    let (body, decimal_mark) = (&text[end..], OnceCell::new());
+                    let body = &text[end..];
+                    let decimal_mark = OnceCell::new();
                     return Ok(Self { header, body, header_line, delimiter, figures, decimal_mark });
                 }
                 if found.len() > nearest.0 {
@@ -72,14 +73,17 @@ impl<'a> Sheet<'a> {
 
     /// Shows `visit` each row but blank ones, and names the line in its errors.
     pub fn each_row(&self, mut visit: impl FnMut(&StringRecord, &Place) -> Result<()>) -> Result<()> {
-        let (mut rows, mut row) = (reader(self.body, self.delimiter), StringRecord::new());
-        let (mut start, mut line) = (0, self.header_line + 1);
+        let mut rows = reader(self.body, self.delimiter);
+        let mut row = StringRecord::new();
+        let mut start = 0;
+        let mut line = self.header_line + 1;
         while rows.read_record(&mut row).map_err(|cause| Error::input(format!("line {line}: {cause}")))? {
             let end = rows.position().byte() as usize;
             let raw = &self.body[start..end];
             let blank_lines = raw.len() - raw.trim_start_matches('\n').len();
             let place = Place { line: line + blank_lines, unfinished: !raw.ends_with('\n') };
-            (start, line) = (end, line + raw.bytes().filter(|&byte| byte == b'\n').count());
+            start = end;
+            line = line + raw.bytes().filter(|&byte| byte == b'\n').count();
             if row.iter().any(|cell| !cell.trim().is_empty()) {
                 let outcome = self.check_shape(&row, raw).and_then(|()| visit(&row, &place));
                 outcome.map_err(|error| error.at(format_args!("line {}", place.line)))?;
@@ -115,7 +119,8 @@ impl<'a> Sheet<'a> {
             Some(mark) => mark,
             None if !cell.contains(',') && (self.delimiter == b',' || !cell.contains('.')) => '.',
             None => self.decimal_mark().or((!cell.contains(',')).then_some('.')).ok_or_else(|| {
-                let (whole, fraction) = (cell.replace(',', ""), cell.replace(',', "."));
+                let whole = cell.replace(',', "");
+                let fraction = cell.replace(',', ".");
                 Error::input(format!("`{cell}` may mean {fraction} or {whole}"))
                     .help(format!("write it as {fraction} or as {whole}"))
             })?,

@@ -96,7 +96,8 @@ fn controls(curve: &Series, axis: &str, hosts: usize) -> Option<Vec<(Control, Po
     ];
     let has_more_peers = after.peers.number().is_some_and(|peers| peers as usize + 1 < hosts);
     let is_useful = |(control, point): &(Control, Point)| {
-        let is_valid = dispatch::validate(point, hosts).is_ok() && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok();
+        let is_valid =
+            dispatch::validate(point, hosts).is_ok() && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok();
         is_valid && point.identity() != after.identity() && (*control != Control::Peers || has_more_peers)
     };
     let changes: Vec<_> = changes.into_iter().filter(is_useful).collect();

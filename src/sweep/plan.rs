@@ -75,7 +75,8 @@ pub struct Plan {
 impl Plan {
     pub fn of(points: &[Point]) -> Self {
         let mut stages: Vec<Stage> = Vec::new();
-        let (mut stage_of, mut series_of) = (HashMap::new(), HashMap::new());
+        let mut stage_of = HashMap::new();
+        let mut series_of = HashMap::new();
         for point in points {
             let &mut (stage, series) = series_of.entry(point.series_identity()).or_insert_with(|| {
                 let index = *stage_of.entry(ConnectionSetup::for_point(point)).or_insert(stages.len());

@@ -27,7 +27,8 @@ impl Progress {
             return;
         }
         self.bar.inc(1);
-        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let done = self.bar.position();
+        let all = self.bar.length().unwrap_or(0);
         // Making connections takes long and comes first, so early samples say little about the pace.
         let pace = (self.start.elapsed() + self.sample_time * 10).div_f64(done as f64 + 10.0);
         let left = format!("{:#} left", HumanDuration(pace.mul_f64(all.saturating_sub(done) as f64)));

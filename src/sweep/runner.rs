@@ -11,7 +11,7 @@ use crate::analysis::cliff::Cliff;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::results::folder;
-use crate::results::sample::{Sample, Status};
+use crate::results::sample::{Sample, SampleStatus};
 use crate::workload::{Chosen, Limit, Method, Point, Warning, warning};
 
 /// A change of more than this share is a real one: a rise with a doubled window, or a drift of the peak.
@@ -207,7 +207,7 @@ impl<'a> Sweep<'a> {
                 Some((most, error)) if wanted.connections > *most => error.clone().kind(Kind::Failed),
                 _ => match self.measurer.measure(point, wanted, &mut measured) {
                     Ok(()) => {
-                        measured.status = Some(Status::Ok);
+                        measured.status = Some(SampleStatus::Ok);
                         return Ok(measured);
                     }
                     Err(error) => error,
@@ -231,7 +231,7 @@ impl<'a> Sweep<'a> {
                 Kind::Interrupted => return Err(error),
                 Kind::Failed | Kind::Input => {
                     self.progress.say(format_args!("error: {}: {error}", point.describe()));
-                    sample.status = Some(Status::Failed);
+                    sample.status = Some(SampleStatus::Failed);
                     sample.error = error.summary();
                     return Ok(sample);
                 }

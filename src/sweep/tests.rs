@@ -48,7 +48,8 @@ fn experiment(sets: &[&str]) -> Experiment {
 }
 
 fn sweep(fake: &mut Fake, folder: &tempfile::TempDir, sets: &[&str]) -> Result<usize> {
-    let (experiment, mut ledger) = (experiment(sets), Ledger::open(folder.path(), &[])?);
+    let experiment = experiment(sets);
+    let mut ledger = Ledger::open(folder.path(), &[])?;
     let mut sweep = Sweep::new(fake, &mut ledger, &experiment.method);
     sweep.run(&Plan::of(&experiment.points)).map(|()| sweep.failures)
 }
@@ -59,7 +60,8 @@ fn samples(folder: &tempfile::TempDir) -> String {
 
 #[test]
 fn passes_alternate_on_one_set_of_connections_and_the_knee_is_bisected() {
-    let (mut fake, folder) = (Fake::default(), tempfile::tempdir().unwrap());
+    let mut fake = Fake::default();
+    let folder = tempfile::tempdir().unwrap();
     assert_eq!(sweep(&mut fake, &folder, &[]).unwrap(), 0);
     let (probes, rest) = fake.asked.split_at(2);
     assert_eq!(probes, [(16, 16); 2]);
@@ -81,7 +83,8 @@ fn a_window_that_bounds_the_rate_marks_the_series() {
 
 #[test]
 fn running_out_of_qps_still_yields_the_curve_below() {
-    let (mut fake, folder) = (Fake { most_qps: Some(500), ..Fake::default() }, tempfile::tempdir().unwrap());
+    let mut fake = Fake { most_qps: Some(500), ..Fake::default() };
+    let folder = tempfile::tempdir().unwrap();
     assert_eq!(sweep(&mut fake, &folder, &[]).unwrap(), 2);
     assert_eq!((samples(&folder).matches(",ok,").count(), samples(&folder).matches("out of QPs").count()), (6, 2));
 }

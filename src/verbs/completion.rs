@@ -118,7 +118,8 @@ impl Completion {
             IBV_WC_WR_FLUSH_ERR => "an earlier fault stopped the QP; see the peer's error and `dmesg`",
             _ => "see `dmesg` on both hosts",
         };
-        let (qp, vendor) = (self.0.qp_num, self.0.vendor_err);
+        let qp = self.0.qp_num;
+        let vendor = self.0.vendor_err;
         Error::failed(format!("a completion on QP {qp} failed: {status} (vendor error {vendor:#x})")).help(help)
     }
 }

@@ -51,7 +51,9 @@ const HOP_LIMIT: u8 = 64;
 impl Path {
     pub(super) fn attributes(&self, peer: Address) -> ibv_ah_attr {
         let mut attributes = ibv_ah_attr::zeroed();
-        (attributes.port_num, attributes.sl, attributes.dlid) = (self.port, self.service_level, peer.lid.unwrap_or(0));
+        attributes.port_num = self.port;
+        attributes.sl = self.service_level;
+        attributes.dlid = peer.lid.unwrap_or(0);
         let other_subnet = peer.gid.octets()[..8] != self.local.gid.octets()[..8];
         if peer.lid.is_none() || self.local.needs_grh || peer.needs_grh || other_subnet || self.tclass != 0 {
             attributes.is_global = 1;

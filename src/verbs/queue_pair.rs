@@ -60,7 +60,8 @@ impl Queues {
     pub fn create(self: &Rc<Self>, capacity: QpCapacity) -> Result<(QueuePair, QpCapacity)> {
         let device = &self.send.device;
         let mut wanted = ibv_qp_init_attr::zeroed();
-        (wanted.send_cq, wanted.recv_cq) = (self.send.raw.as_ptr(), self.receive.raw.as_ptr());
+        wanted.send_cq = self.send.raw.as_ptr();
+        wanted.recv_cq = self.receive.raw.as_ptr();
         wanted.srq = self.shared.as_ref().map_or(null_mut(), |shared| shared.raw.as_ptr());
         wanted.qp_type = match self.qp_type {
             QpType::Reliable => ibv_qp_type::IBV_QPT_RC,
@@ -99,7 +100,8 @@ impl Queues {
     }
 
     fn cannot_create(&self, QpCapacity { send_depth, inline_bytes, .. }: QpCapacity, cause: &std::io::Error) -> Error {
-        let (qp_type, device) = (self.qp_type, &self.send.device.name);
+        let qp_type = self.qp_type;
+        let device = &self.send.device.name;
         let details = format!("{qp_type}, {send_depth} sends, {inline_bytes} B inline");
         let error = Error::cannot(format_args!("create a QP on {device} ({details})"), cause);
         match error.errno {
@@ -133,7 +135,8 @@ impl QueuePair {
     pub fn initialise(&mut self, path: &Path, access: Access) -> Result<()> {
         type Mask = ibv_qp_attr_mask;
         let mut attributes = ibv_qp_attr::zeroed();
-        (attributes.qp_state, attributes.port_num) = (ibv_qp_state::IBV_QPS_INIT, path.port);
+        attributes.qp_state = ibv_qp_state::IBV_QPS_INIT;
+        attributes.port_num = path.port;
         attributes.pkey_index = path.pkey_index;
         let port = Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_PORT;
         attributes.qp_access_flags = match self.queues.qp_type {
@@ -162,13 +165,17 @@ impl QueuePair {
         let mut attributes = ibv_qp_attr::zeroed();
         let mut to_receive = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
         let mut to_send = Mask::IBV_QP_SQ_PSN;
-        (attributes.ah_attr, attributes.dest_qp_num) = (path.attributes(peer), peer_qp);
+        attributes.ah_attr = path.attributes(peer);
+        attributes.dest_qp_num = peer_qp;
         attributes.path_mtu = path.mtu_bytes.clamp(256, 4096).ilog2() - 7;
         if is_acknowledged {
-            (attributes.max_dest_rd_atomic, attributes.min_rnr_timer) = (path.rd_atomic, RNR_TIMER);
+            attributes.max_dest_rd_atomic = path.rd_atomic;
+            attributes.min_rnr_timer = RNR_TIMER;
             to_receive |= Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER;
-            (attributes.max_rd_atomic, attributes.timeout) = (path.rd_atomic, path.ack_timeout);
-            (attributes.retry_cnt, attributes.rnr_retry) = (RETRIES, RNR_RETRIES);
+            attributes.max_rd_atomic = path.rd_atomic;
+            attributes.timeout = path.ack_timeout;
+            attributes.retry_cnt = RETRIES;
+            attributes.rnr_retry = RNR_RETRIES;
             to_send |=
                 Mask::IBV_QP_MAX_QP_RD_ATOMIC | Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY;
         }

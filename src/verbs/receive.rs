@@ -17,7 +17,8 @@ pub struct SharedReceiveQueue {
 impl SharedReceiveQueue {
     pub fn new(device: &Rc<Device>, depth: u32) -> Result<Rc<Self>> {
         let mut wanted = ibv_srq_init_attr::zeroed();
-        (wanted.attr.max_wr, wanted.attr.max_sge) = (depth, 1);
+        wanted.attr.max_wr = depth;
+        wanted.attr.max_sge = 1;
         // SAFETY: the domain is allocated, and the queue keeps it so.
         let raw = created(unsafe { ibv_create_srq(device.queue_domain(), &mut wanted) })
             .cannot(format_args!("create a shared receive queue of {depth} on {}", device.name))
@@ -54,7 +55,9 @@ impl Receives {
     #[inline]
     pub fn push(&mut self, id: u64, offset: usize, len: u32) {
         let (work, buffer) = &mut self.list[self.pushed];
-        (work.wr_id, work.num_sge, *buffer) = (id, i32::from(len > 0), self.region.entry(offset, len));
+        work.wr_id = id;
+        work.num_sge = i32::from(len > 0);
+        *buffer = self.region.entry(offset, len);
         self.pushed += 1;
     }
 
@@ -63,7 +66,8 @@ impl Receives {
     pub(super) fn take_chain(&mut self) -> Option<*mut ibv_recv_wr> {
         let mut next = null_mut();
         for (work, buffer) in self.list[..std::mem::take(&mut self.pushed)].iter_mut().rev() {
-            (work.next, work.sg_list) = (next, buffer);
+            work.next = next;
+            work.sg_list = buffer;
             next = work;
         }
         (!next.is_null()).then_some(next)

@@ -167,11 +167,14 @@ impl Requests<Connected> {
     #[inline(always)]
     pub fn aim<const ATOMIC: bool>(&mut self, range: Range<usize>, mut next: impl FnMut() -> Remote) {
         for request in &mut self.list[range] {
-            let (target, Remote { address, key }) = (&mut request.get_mut().work.wr, next());
+            let target = &mut request.get_mut().work.wr;
+            let Remote { address, key } = next();
             if ATOMIC {
-                (target.atomic.remote_addr, target.atomic.rkey) = (address, key);
+                target.atomic.remote_addr = address;
+                target.atomic.rkey = key;
             } else {
-                (target.rdma.remote_addr, target.rdma.rkey) = (address, key);
+                target.rdma.remote_addr = address;
+                target.rdma.rkey = key;
             }
         }
     }

@@ -99,7 +99,8 @@ mod tests {
 
     #[test]
     fn pieces_are_aligned_and_never_overlap() {
-        let (mut memory, mut rng) = (RingMemory::default(), fastrand::Rng::with_seed(5));
+        let mut memory = RingMemory::default();
+        let mut rng = fastrand::Rng::with_seed(5);
         let mut pieces = Vec::new();
         for _ in 0..2000 {
             let bytes = 64 * rng.usize(1..200);

@@ -103,7 +103,8 @@ pub struct Pace<'a> {
 
 impl<'a> Pace<'a> {
     pub(super) fn new(phase: &'a PhaseFlag, gauge: &'a Gauge, clock: &'a Clock, trial: &Trial) -> Self {
-        let (timeout, crowded) = (trial.method.timeout, trial.crowded);
+        let timeout = trial.method.timeout;
+        let crowded = trial.crowded;
         Self { phase, gauge, clock, timeout, crowded, handicap: Handicap::new(trial.point.window), wait: None }
     }
 
@@ -180,7 +181,7 @@ impl<'a> Pace<'a> {
         if self.idle() > self.timeout {
             return Err(self.overdue(what));
         }
-        if self.reached(Phase::Abort) { Err(Error::failed("stopped")) } else { Ok(()) }
+        if self.reached(Phase::Abort) { Err(Error::failed("the coordinator stopped the sample")) } else { Ok(()) }
     }
 
     fn overdue(&self, what: &str) -> Error {

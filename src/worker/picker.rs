@@ -92,7 +92,8 @@ impl Picker {
     #[inline(always)]
     pub fn fill(&mut self, picks: &mut [u32]) {
         if let Drawing::Random = self.drawing {
-            let (mut rng, count) = (self.rng, self.count.into());
+            let mut rng = self.rng;
+            let count = self.count.into();
             picks.fill_with(|| rng.below(count) as u32);
             self.rng = rng;
         } else {

@@ -74,8 +74,11 @@ impl Pool {
         let (answer_to, answers) = unbounded();
         let mut pool = Self { threads: Vec::new(), answers, phase: Arc::default() };
         for (index, (make, core)) in makers.into_iter().enumerate() {
-            let ((jobs, inbox), gauge) = (unbounded(), Arc::<CachePadded<Gauge>>::default());
-            let (answer_to, phase, own_gauge) = (answer_to.clone(), pool.phase.clone(), gauge.clone());
+            let (jobs, inbox) = unbounded();
+            let gauge = Arc::<CachePadded<Gauge>>::default();
+            let answer_to = answer_to.clone();
+            let phase = pool.phase.clone();
+            let own_gauge = gauge.clone();
             let body = move || {
                 let answer = |answer| drop(answer_to.send((index, answer)));
                 let work = || {
@@ -95,7 +98,9 @@ impl Pool {
             pool.threads.push(Thread { jobs, gauge, handle, answer: None });
         }
         drop(answer_to);
-        let (mut offers, mut failure, mut total) = (Vec::new(), None, 0);
+        let mut offers = Vec::new();
+        let mut failure = None;
+        let mut total = 0;
         for (index, answer) in pool.answers.iter().take(pool.threads.len()) {
             total += match answer {
                 Ok(answer) => {

@@ -109,7 +109,9 @@ impl Layout {
     }
 
     fn star(&self, rank: u32, slot: u32) -> Option<End> {
-        let (peer, peer_slot, active_from) = (1 + self.spread(slot, self.peers), slot / self.peers, slot + 1);
+        let peer = 1 + self.spread(slot, self.peers);
+        let peer_slot = slot / self.peers;
+        let active_from = slot + 1;
         match rank {
             0 => Some(End { slot, peer, peer_slot, active_from }),
             _ => (rank == peer).then_some(End { slot: peer_slot, peer: 0, peer_slot: slot, active_from }),
@@ -120,7 +122,8 @@ impl Layout {
         let hosts = self.peers + 1;
         if hosts.is_multiple_of(2) {
             // A round of a round-robin tournament pairs all hosts off.
-            let (round, last) = (self.spread(slot, self.peers), self.peers);
+            let round = self.spread(slot, self.peers);
+            let last = self.peers;
             let peer = match rank {
                 _ if rank == last => round,
                 _ if rank == round => last,
@@ -130,7 +133,8 @@ impl Layout {
         }
         // An odd number of hosts cannot pair off, so each pair of slots forms rings. The link that closes a ring
         // at the NIC under test comes one count later, which keeps that NIC's count exact.
-        let (ring, forward) = (slot / 2, slot.is_multiple_of(2));
+        let ring = slot / 2;
+        let forward = slot.is_multiple_of(2);
         let step = 1 + self.spread(ring, self.peers / 2);
         let peer = if forward { (rank + step) % hosts } else { (rank + hosts - step) % hosts };
         let closes = if forward { peer == 0 } else { rank == 0 };

@@ -52,12 +52,14 @@ fn a_fitted_profile_gives_its_curve_back() {
     let fit =
         &json(here, "model fit published:storm19-cx3pro --predict 640,5K --hosts 41 --threads 16 --out p.toml --json")
             [0];
-    let (inside, outside) = (&fit["prediction_ranges"]["640"], &fit["prediction_ranges"]["5120"]);
+    let inside = &fit["prediction_ranges"]["640"];
+    let outside = &fit["prediction_ranges"]["5120"];
     assert_eq!(
         json!([inside["past_the_data"], outside["past_the_data"], fit["cluster"]["per_nic"]]),
         json!([false, true, inside])
     );
-    assert!(inside["low"].as_f64() < Some(2.4) && inside["high"].as_f64() > Some(2.4), "{inside}");
+    let [low, high] = ["low", "high"].map(|bound| inside[bound].as_f64().unwrap());
+    assert!((2.0..2.4).contains(&low) && (2.4..2.9).contains(&high), "{inside}");
     run(
         here,
         "run quick --device model:p.toml --set connections=640 --set verb=read --set size=64 --no-plots --out r",

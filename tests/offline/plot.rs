@@ -12,7 +12,7 @@ fn the_json_gives_each_series_its_cliff() {
     let keys = ["series", "workload", "peak_mops", "knee", "next", "knee_interval", "drop", "shape"];
     let expected = json!(["size=64", {"verb": "read", "size": 64}, 40.0, 16, 64, [16, 64], 0.75, "cliff"]);
     assert_eq!(keys.iter().map(|key| found[0][key].clone()).collect::<Value>(), expected);
-    assert!(found[0]["verdict"].as_str().unwrap().contains("the pair's"));
+    assert!(found[0]["verdict"].as_str().unwrap().contains("either may cause the fall"));
     assert_eq!(json!([found[1]["shape"], found[1]["knee"], found[1]["inconclusive"]]), json!(["flat", null, false]));
 }
 

@@ -37,7 +37,8 @@ pub fn sweep(warning: &str) -> String {
             (_, ..=16) => 40.0,
             _ => 10.0,
         };
-        let (mops, warning) = (level * (0.99 + 0.01 * f64::from(repeat)), if count >= 64 { warning } else { "" });
+        let mops = level * (0.99 + 0.01 * f64::from(repeat));
+        let warning = if count >= 64 { warning } else { "" };
         writeln!(text, "hardware,ConnectX-6,wire,a;b,read,{size},{count},{repeat},ok,{mops},{warning},").unwrap();
     }
     text
@@ -64,4 +65,13 @@ pub fn json(folder: &Path, line: &str) -> Value {
 #[track_caller]
 pub fn read(folder: &Path, name: &str) -> String {
     fs::read_to_string(folder.join(name)).unwrap()
+}
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }

@@ -15,7 +15,8 @@ fn long_run(options: &str) -> String {
 fn harm(bench: &Bench, options: &str, harm: impl FnOnce(&Running)) -> Ended {
     let run = bench.start(&long_run(options));
     bench.wait_for_rows("r", 2);
-    let (children, rows) = (run.children(), bench.read("r/samples.csv"));
+    let children = run.children();
+    let rows = bench.read("r/samples.csv");
     assert!(children.len() >= 2);
     harm(&run);
     let start = Instant::now();
@@ -94,14 +95,33 @@ fn a_second_run_cannot_write_to_the_folder() {
 #[test]
 fn the_secret_is_needed_and_never_shown() {
     let bench = Bench::new();
-    let look = |run: &Running| {
-        let (_, line) = run.children().into_iter().find(|(_, line)| line.contains("--rank 0")).unwrap();
-        let address = line.split(' ').skip_while(|word| *word != "--registry").nth(1).unwrap();
-        assert!(address.starts_with("127.0.0.1:") && line.contains("--secret-file - "), "{line}");
-        bench.run(&line.replace("--secret-file - ", "")).expect(2, "cannot use memcached");
-        signal(run.pid(), libc::SIGTERM);
-    };
-    harm(&bench, "", look);
+    // Stands before memcached, and keeps a copy of the file of logins, which is its last argument.
+    let real = bench.run("sh -c 'command -v memcached'").out;
+    bench.write(
+        "memcached",
+        &format!(
+            "#!/bin/sh\nfor last; do :; done\ncat \"$last\" >{}\nexec {} \"$@\"",
+            bench.path("logins").display(),
+            real.trim()
+        ),
+    );
+    bench.run("sh -c 'chmod 755 . memcached && : >logins && chmod 666 logins'").expect(0, "");
+    let run = bench.start(&format!("PATH=$PWD:$PATH {}", long_run("").replace("--no-plots", "")));
+    bench.wait_for_rows("r", 2);
+    let logins = bench.read("logins");
+    let secret = logins.trim().strip_prefix("qpcliff:").filter(|secret| secret.len() == 32).unwrap();
+
+    let (_, line) = run.children().into_iter().find(|(_, line)| line.contains("--rank 0")).unwrap();
+    assert!(line.contains("--registry 127.0.0.1:") && line.contains("--secret-file - "), "{line}");
+    bench.run(&line.replace("--secret-file - ", "")).expect(2, "cannot use memcached");
+    for (pid, line) in run.children() {
+        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        assert!(!line.contains(secret) && !String::from_utf8_lossy(&environment).contains(secret), "{line}");
+    }
+    signal(run.pid(), libc::SIGTERM);
+    let ended = run.finish(DEADLINE).expect(1, "report.html");
+    assert!(!ended.out.contains(secret) && !ended.err.contains(secret));
+    assert_eq!(bench.run(&format!("grep -rl {secret} r logins")).out, "logins\n");
 }
 
 #[test]
@@ -171,7 +191,8 @@ fn the_disk_fills_up() {
 
 #[test]
 fn twenty_kills_and_resumes_leave_each_sample_once() {
-    let (bench, mut rng) = (Bench::new(), fastrand::Rng::with_seed(4));
+    let bench = Bench::new();
+    let mut rng = fastrand::Rng::with_seed(4);
     let line = long_run("--set repeats=40 --resume");
     for _ in 0..20 {
         let run = bench.start(&line);

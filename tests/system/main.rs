@@ -11,6 +11,7 @@ mod launchers;
 mod lossless;
 mod planted;
 mod provider;
+mod resume;
 mod standin;
 mod support;
 mod tcp;

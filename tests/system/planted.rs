@@ -17,7 +17,8 @@ fn throughput_is_the_planted_rate_in_each_direction() {
     let bench = Bench::new();
     let point = "--set verb=write,read,send --set size=1000 --set connections=64 --set window=256";
     for (topology, hosts) in [("outbound", 2), ("outbound", 3), ("inbound", 2), ("inbound", 3)] {
-        let (run, hosts) = (format!("{topology}{hosts}"), vec!["localhost"; hosts].join(","));
+        let run = format!("{topology}{hosts}");
+        let hosts = vec!["localhost"; hosts].join(",");
         let options = format!("{point} --set topology={topology} --hosts {hosts} --out {run}");
         bench.run(&format!("{SLOW} with-standin qpcliff run x.toml {BRIEF} {LONGER} {options}")).expect(0, "");
         for row in bench.ok_rows(&run, 3) {

@@ -38,7 +38,8 @@ fn thirty_two_agents_share_a_memcached_and_leave_nothing_in_it() {
     };
     let hosts = ["localhost"; 32].join(",");
     let sets = [31, 31 * 16].map(|connections| {
-        let (before, point) = (stat("cmd_set"), format!("--set transport=tcp --set topology=all-to-all --set connections={connections}"));
+        let before = stat("cmd_set");
+        let point = format!("--set transport=tcp --set topology=all-to-all --set connections={connections}");
         bench.run(&format!("qpcliff run x.toml {BRIEF} --set duration=500ms {point} --hosts {hosts} --registry {address} --out r{connections}")).expect(0, "");
         bench.ok_rows(&format!("r{connections}"), 1);
         stat("cmd_set") - before
@@ -46,4 +47,10 @@ fn thirty_two_agents_share_a_memcached_and_leave_nothing_in_it() {
     // Only heartbeats differ. One write a connection would add 14,880.
     assert!(sets[1] < sets[0] + 2000, "{sets:?}");
     assert_eq!(stat("curr_items"), 1);
+}
+
+#[cfg(not(feature = "verbs"))]
+#[test]
+fn a_build_without_verbs_says_so() {
+    Bench::new().run("qpcliff run quick").expect(2, "built without RDMA support");
 }

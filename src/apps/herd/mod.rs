@@ -127,7 +127,8 @@ struct Counts {
 
 impl Caller for HerdCaller {
     fn begin(&mut self, trial: &Trial) {
-        (self.put_share, self.counts) = (trial.point.own.read::<KeySpace>().put_share as f32, Counts::default());
+        self.put_share = trial.point.own.read::<KeySpace>().put_share as f32;
+        self.counts = Counts::default();
     }
 
     #[inline(always)]
@@ -194,7 +195,8 @@ fn a_client_takes_only_its_own_keys_value() {
         put_share: 0.0,
         counts: Counts::default(),
     };
-    let (mut request, mut reply) = (Message::with_room(4), Message::with_room(4));
+    let mut request = Message::with_room(4);
+    let mut reply = Message::with_room(4);
     caller.compose(&mut request);
     let words = |index| value(key(index), 5).take(2).collect::<Vec<_>>();
     let answers = [words(0), vec![], words(1), vec![words(0)[0], 0], words(0)[..1].to_vec()];

@@ -66,7 +66,8 @@ fn offset(bucket: &Bucket, way: usize) -> u64 {
 impl Store {
     pub fn new(keys: u64, value_words: usize) -> std::io::Result<Self> {
         let (buckets, capacity, stride) = dimensions(keys, value_words);
-        let (index, log) = (zeroed(buckets * size_of::<Bucket>())?, zeroed(8 * capacity * stride)?);
+        let index = zeroed(buckets * size_of::<Bucket>())?;
+        let log = zeroed(8 * capacity * stride)?;
         // Starting a lap in makes the empty entries, whose offset is 0, the oldest.
         let (capacity, head) = (capacity as u64, capacity as u64 + 1);
         Ok(Self { index, log, bucket_mask: buckets - 1, capacity, value_words, stride, head })
@@ -131,11 +132,14 @@ impl Store {
     /// Gives a key the next log entry, in place of the entry with its tag or else of its bucket's oldest.
     #[inline(never)]
     fn append(&mut self, key: KeyHash) -> usize {
-        let (bucket, head, start) = (self.bucket(key), self.head, self.start(self.head));
+        let bucket = self.bucket(key);
+        let head = self.head;
+        let start = self.start(self.head);
         let oldest = || (0..WAYS).max_by_key(|&way| self.age(offset(bucket, way)));
         let way = way_of(bucket, tag(key)).or_else(oldest).unwrap_or(0);
         let bucket: &mut Bucket = &mut bytemuck::cast_slice_mut(&mut self.index)[key[0] as usize & self.bucket_mask];
-        (bucket[0][way], bucket[1][way]) = (tag(key) << 8 | (head >> 32) as u32, head as u32);
+        bucket[0][way] = tag(key) << 8 | (head >> 32) as u32;
+        bucket[1][way] = head as u32;
         bytemuck::cast_slice_mut(&mut self.log)[start..start + 2].copy_from_slice(&key);
         self.head = (head + 1) & OFFSET_MASK;
         start + 2
@@ -146,12 +150,14 @@ impl Store {
 #[test]
 fn it_may_forget_but_never_lies() {
     for seed in 0..20 {
-        let (mut rng, mut map) = (fastrand::Rng::with_seed(seed), std::collections::HashMap::new());
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut map = std::collections::HashMap::new();
         let mut store = Store::new(64, 3).unwrap();
         // Half of the runs cross the wrap of the 40-bit offsets. Few tags make keys collide in them.
         store.head = if seed % 2 == 0 { store.head } else { OFFSET_MASK - 300 };
         let keys: Vec<KeyHash> = (0..20 + 20 * seed).map(|n| [rng.u64(..20) << 40 | rng.u64(..64), n]).collect();
-        let (first, mut hits) = (store.head, 0);
+        let first = store.head;
+        let mut hits = 0;
         for step in 0..20_000 {
             // Keys that come only once keep the log turning.
             let key = if step % 8 == 0 { [rng.u64(..), step] } else { keys[rng.usize(..keys.len())] };

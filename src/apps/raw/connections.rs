@@ -50,11 +50,15 @@ pub struct RawConnections {
 
 impl RawConnections {
     pub fn new(build: &Build, place: WorkerPlace) -> Result<Self> {
-        let (point, layout, links) = (&build.envelope, build.layout, place.links.len());
-        let (requests, responds) = (layout.requests(place.id.rank), layout.responds(place.id.rank));
+        let point = &build.envelope;
+        let layout = build.layout;
+        let links = place.links.len();
+        let requests = layout.requests(place.id.rank);
+        let responds = layout.responds(place.id.rank);
         let receives = responds && point.verb.is_two_sided() && links > 0;
         let mut endpoint = Endpoint::open(build, place)?;
-        let (device, limits) = (endpoint.device.clone(), endpoint.limits.clone());
+        let device = endpoint.device.clone();
+        let limits = endpoint.limits.clone();
 
         let private = Access { relaxed_ordering: point.relaxed_ordering, ..Access::default() };
         let public = Access { remote: responds, atomics: limits.atomics, ..private };

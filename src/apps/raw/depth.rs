@@ -52,7 +52,9 @@ mod tests {
             [(32, 1, 2), (32, 1, 40), (32, 1, 4000), (512, 1, 300), (512, 16, 100), (64, 4, 30)]
         {
             let point = Point { window, burst, ..Point::default() };
-            let (mut in_flight, mut queued, mut full) = (VecDeque::new(), vec![0; links], 0);
+            let mut in_flight = VecDeque::new();
+            let mut queued = vec![0; links];
+            let mut full = 0;
             for _ in 0..100_000 {
                 if in_flight.len() as u32 == window / burst {
                     queued[in_flight.pop_front().unwrap()] -= burst;

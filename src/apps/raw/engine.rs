@@ -72,11 +72,14 @@ impl Engine for RawVerbs {
     }
 
     fn needs(&self, build: &Build, rank: u16, limits: &Limits) -> Needs {
-        let (point, layout) = (&build.envelope, &build.layout);
-        let (links, workers) = (u64::from(layout.connections_at(rank)), u64::from(layout.workers));
-        let (requests, responds) = (layout.requests(rank), layout.responds(rank));
-        let (datagrams, receives) =
-            (point.transport.abilities().sends_datagrams, responds && point.verb.is_two_sided());
+        let point = &build.envelope;
+        let layout = &build.layout;
+        let links = u64::from(layout.connections_at(rank));
+        let workers = u64::from(layout.workers);
+        let requests = layout.requests(rank);
+        let responds = layout.responds(rank);
+        let datagrams = point.transport.abilities().sends_datagrams;
+        let receives = responds && point.verb.is_two_sided();
         let mut needs = Needs {
             message_bytes: point.size,
             datagram_bytes: if datagrams { point.size } else { 0 },

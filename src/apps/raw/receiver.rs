@@ -43,7 +43,8 @@ impl ReceiveBuffers {
         self.offset += self.stride;
         if self.offset + self.stride > self.piece_bytes {
             let next = self.piece + self.piece_bytes;
-            (self.piece, self.offset) = (if next == self.total_bytes { 0 } else { next }, 0);
+            self.piece = if next == self.total_bytes { 0 } else { next };
+            self.offset = 0;
         }
     }
 }

@@ -20,7 +20,8 @@ impl Script {
     pub fn of(point: &Point) -> Self {
         let cut = |first| Doorbell { first, len: point.batch.min(point.burst - first) };
         let doorbells: Vec<_> = (0..point.burst).step_by(point.batch as usize).map(cut).collect();
-        let (mut retires, mut unsignalled) = (Vec::new(), 0);
+        let mut retires = Vec::new();
+        let mut unsignalled = 0;
         for (index, doorbell) in doorbells.iter().enumerate() {
             for position in 1..=doorbell.len {
                 unsignalled += 1;
@@ -36,7 +37,8 @@ impl Script {
 
     /// The smallest window in which every doorbell fits beside the unsignalled requests before it.
     pub fn narrowest_window(&self) -> u32 {
-        let (mut unsignalled, mut narrowest) = (0, 0);
+        let mut unsignalled = 0;
+        let mut narrowest = 0;
         for &Doorbell { first, len } in &self.doorbells {
             narrowest = narrowest.max(unsignalled + len);
             unsignalled = unsignalled + len - self.retires[first as usize..][..len as usize].iter().sum::<u32>();
@@ -61,8 +63,10 @@ mod tests {
     fn no_legal_burst_can_stall_or_lose_a_request() {
         let mut rng = fastrand::Rng::with_seed(3);
         for _ in 0..2000 {
-            let (window, burst) = (rng.u32(1..40), rng.u32(1..100));
-            let (batch, signal_every) = (rng.u32(1..=window.min(burst)), rng.u32(1..=window.min(burst)));
+            let window = rng.u32(1..40);
+            let burst = rng.u32(1..100);
+            let batch = rng.u32(1..=window.min(burst));
+            let signal_every = rng.u32(1..=window.min(burst));
             let script = Script::of(&Point { window, burst, batch, signal_every, ..Point::default() });
             let mut stuck = 0;
             for Doorbell { first, len } in script.doorbells {

@@ -187,7 +187,8 @@ impl Verification {
     /// Polls for the peers' messages once, and says whether there was any.
     fn receive(&mut self, connections: &mut RawConnections) -> Result<bool> {
         let (Some(receiver), Some(own)) = (&mut connections.receiver, &connections.exposed) else { return Ok(false) };
-        let (trial, header_bytes) = (&self.trial, receiver.header_bytes);
+        let trial = &self.trial;
+        let header_bytes = receiver.header_bytes;
         let mut seen = Vec::new();
         let any = receiver.poll(&connections.qps, |Arrival { offset, completion, .. }| {
             let Some(immediate) = completion.immediate().filter(|&immediate| immediate != 0) else { return Ok(()) };
@@ -223,7 +224,8 @@ impl Verification {
 
     fn check_landed(&self, connections: &RawConnections) -> Result<()> {
         let Some(own) = connections.exposed.as_ref().filter(|_| self.trial.method.verify) else { return Ok(()) };
-        let (trial, verb) = (&self.trial, self.trial.point.verb);
+        let trial = &self.trial;
+        let verb = self.trial.point.verb;
         let missing = self.awaited.iter().filter(|&&marks| marks != 0).count();
         if missing > 0 {
             return Err(mismatch(format!("a {verb} never arrived on {missing} of {} connections", self.active)));

@@ -43,7 +43,7 @@ impl<S: Service> Engine for Rpc<S> {
         }
         if point.window > MAX_WINDOW || point.batch > MAX_BATCH {
             let help = format!("keep `window` within {MAX_WINDOW} and `batch` within {MAX_BATCH}");
-            return refuse(&["window", "batch"], format!("that is too many requests at once for {}", point.app), help);
+            return refuse(&["window", "batch"], format!("`window` or `batch` is too large for {}", point.app), help);
         }
         Ok(())
     }

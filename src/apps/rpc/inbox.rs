@@ -29,15 +29,14 @@ pub struct Received<'a> {
 impl Inbox {
     /// `count` QPs, each with `depth` receives of up to `words`.
     pub fn new(endpoint: &mut Endpoint, count: usize, depth: u32, words: usize, pages: Pages) -> Result<Self> {
-        let (buffer_bytes, total) = ((GRH_BYTES + 8 * words).next_multiple_of(64), (count * depth as usize).max(1));
+        let buffer_bytes = (GRH_BYTES + 8 * words).next_multiple_of(64);
+        let total = (count * depth as usize).max(1);
         let buffers = Region::new(&endpoint.device, total * buffer_bytes, pages, Access::default())?;
         let queue = CompletionQueue::new(&endpoint.device, total as u32)?;
-        let (queues, capacity) = (
-            Queues::new(QpType::Datagram, &queue, &queue, None),
-            QpCapacity { receive_depth: depth, ..QpCapacity::default() },
-        );
-        let (mut qps, mut receives) =
-            (endpoint.make_qps(&queues, count, Access::default(), |_| capacity)?, Receives::new(&buffers));
+        let queues = Queues::new(QpType::Datagram, &queue, &queue, None);
+        let capacity = QpCapacity { receive_depth: depth, ..QpCapacity::default() };
+        let mut qps = endpoint.make_qps(&queues, count, Access::default(), |_| capacity)?;
+        let mut receives = Receives::new(&buffers);
         for (inbox_qp, qp) in qps.iter_mut().enumerate() {
             for buffer in inbox_qp * depth as usize..(inbox_qp + 1) * depth as usize {
                 receives.push((inbox_qp << 32 | buffer) as u64, buffer * buffer_bytes, buffer_bytes as u32);

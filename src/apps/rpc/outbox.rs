@@ -51,7 +51,8 @@ pub struct Outbox {
 impl Outbox {
     /// For up to `chain` messages a doorbell, of up to `words` each.
     pub fn new(device: &Rc<Device>, chain: usize, words: usize, pages: Pages) -> Result<Self> {
-        let (count, buffer_words) = (chain + MOST_PENDING, words.next_multiple_of(8));
+        let count = chain + MOST_PENDING;
+        let buffer_words = words.next_multiple_of(8);
         let buffers = Region::new(device, 8 * count * buffer_words, pages, Access::default())?;
         Ok(Self {
             senders: Vec::new(),

@@ -69,7 +69,8 @@ impl Trailer {
     pub fn read(self, words: &[AtomicU64], len: usize, into: &mut Message) -> bool {
         let Some(start) = words.len().checked_sub(len) else { return false };
         into.words.iter_mut().zip(&words[start..]).for_each(|(own, word)| *own = word.load(Ordering::Relaxed));
-        (into.len, into.flag) = (len, self.tag().flag());
+        into.len = len;
+        into.flag = self.tag().flag();
         Self::new(into.payload(), self.tag(), self.number()).0 == self.0
     }
 
@@ -99,8 +100,8 @@ const RESERVED: usize = 16;
 
 impl Rings {
     pub fn new(lanes: u32, clients: u32, window: u32, request_words: [usize; 2]) -> Self {
-        let (slots, slot_words) =
-            (window.next_power_of_two().max(2) as usize, slot_words(request_words[0].max(request_words[1])));
+        let slots = window.next_power_of_two().max(2) as usize;
+        let slot_words = slot_words(request_words[0].max(request_words[1]));
         Self { lanes: lanes as usize, clients: clients as usize, slots, slot_words, request_words }
     }
 
@@ -168,13 +169,16 @@ mod tests {
     fn a_reader_passes_lost_and_torn_requests_and_repeats_none() {
         let rings = Rings::new(1, 1, 8, [1, 1]);
         let region: Vec<AtomicU64> = (0..rings.bytes() / 8).map(|_| AtomicU64::new(0)).collect();
-        let (mut reader, mut message, mut rng) =
-            (RingReader::new(0), Message::with_room(1), fastrand::Rng::with_seed(4));
+        let mut reader = RingReader::new(0);
+        let mut message = Message::with_room(1);
+        let mut rng = fastrand::Rng::with_seed(4);
         // The numbers wrap on the way.
         reader.expected = (1 << NUMBER_BITS) - 500;
-        let (mut delivered, mut taken) = (Vec::new(), Vec::new());
+        let mut delivered = Vec::new();
+        let mut taken = Vec::new();
         for number in reader.expected..reader.expected + 1000 {
-            let (end, fate) = (rings.slot_end(0, 0, number), rng.u8(..10));
+            let end = rings.slot_end(0, 0, number);
+            let fate = rng.u8(..10);
             if fate != 0 {
                 region[end - 2].store(u64::from(number) + u64::from(fate == 1), Ordering::Relaxed);
                 region[end - 1].store(Trailer::new(&[number.into()], RequestTag(2), number).0, Ordering::Relaxed);

@@ -60,8 +60,11 @@ pub struct RpcServer<S: Service> {
 
 impl<S: Service> RpcServer<S> {
     pub fn new(build: &Build, place: WorkerPlace) -> Result<Self> {
-        let (point, rings, id) = (&build.envelope, rings::<S>(build), place.id);
-        let (shared, words) = (place.host_memory.get(rings.bytes(), point.pages)?, longest::<S>(point));
+        let point = &build.envelope;
+        let rings = rings::<S>(build);
+        let id = place.id;
+        let shared = place.host_memory.get(rings.bytes(), point.pages)?;
+        let words = longest::<S>(point);
         let messages = vec![Message::with_room(words); point.batch as usize];
         Ok(Self {
             queues: RpcQueues::new::<S>(build, place, shared.clone(), rings.bytes())?,
@@ -88,7 +91,9 @@ impl<S: Service> RpcServer<S> {
     /// Goes round the rings once, or until the batch is full.
     #[inline(always)]
     fn gather_written(&mut self) -> usize {
-        let (region, batch, mut count) = (self.queues.exposed.words(), self.point.batch as usize, 0);
+        let region = self.queues.exposed.words();
+        let batch = self.point.batch as usize;
+        let mut count = 0;
         for _ in 0..self.active {
             let (reader, worker) = &mut self.readers[self.next_reader];
             if self.sweeps.is_multiple_of(SWEEPS_PER_SEARCH) {
@@ -108,7 +113,8 @@ impl<S: Service> RpcServer<S> {
             }
             self.next_reader += 1;
             if self.next_reader == self.active {
-                (self.next_reader, self.sweeps) = (0, self.sweeps + 1);
+                self.next_reader = 0;
+                self.sweeps = self.sweeps + 1;
             }
             if count == batch {
                 break;
@@ -120,18 +126,21 @@ impl<S: Service> RpcServer<S> {
     #[inline(always)]
     fn gather_sent(&mut self) -> Result<usize> {
         let mut slots = self.requests.iter_mut().zip(&mut self.origins);
-        let (is_bare, lens, links) = (self.is_bare, S::request_words(&self.point), self.queues.ends.len());
+        let is_bare = self.is_bare;
+        let lens = S::request_words(&self.point);
+        let links = self.queues.ends.len();
         self.queues.inbox.poll(self.point.batch as usize, |datagram| {
             let known = &self.senders[datagram.inbox_qp];
             let found = known.binary_search_by_key(&datagram.sender, |(qp, _)| *qp).ok().zip(slots.next());
             let (at, (request, origin)) =
                 found.ok_or_else(|| Error::failed("a datagram came from no client of this run"))?;
-            (request.immediate, *origin) =
-                (datagram.immediate, RequestSource { worker: known[at].1, ..RequestSource::default() });
+            request.immediate = datagram.immediate;
+            *origin = RequestSource { worker: known[at].1, ..RequestSource::default() };
             if !is_bare {
                 let (last, words) = datagram.words.split_last().ok_or_else(|| mismatch("a request is empty"))?;
                 let trailer = Trailer(last.load(std::sync::atomic::Ordering::Relaxed));
-                (origin.link, origin.tag) = (trailer.number(), trailer.tag());
+                origin.link = trailer.number();
+                origin.tag = trailer.tag();
                 if !trailer.read(words, lens[usize::from(origin.tag.flag())], request) || origin.link as usize >= links
                 {
                     return Err(mismatch("a request is damaged"));
@@ -196,7 +205,8 @@ impl<S: Service> Worker for RpcServer<S> {
 
     fn connect(&mut self, offers: Vec<Offer>) -> Result<Granted> {
         self.queues.connect(&offers)?;
-        let (endpoint, mut places) = (&self.queues.endpoint, HashMap::new());
+        let endpoint = &self.queues.endpoint;
+        let mut places = HashMap::new();
         for (offer, index) in offers.iter().zip(0..) {
             let (destination, addresses): (_, RpcAddresses) = endpoint.meet(offer)?;
             self.reply_to.push(ReplyTo {
@@ -221,7 +231,9 @@ impl<S: Service> Worker for RpcServer<S> {
 
     fn prepare(&mut self, trial: &Trial) -> Result<()> {
         self.active = self.readers.partition_point(|(reader, _)| reader.client < trial.point.connections);
-        (self.point, self.queues.outbox.inline, self.next_reader) = (trial.point.clone(), trial.inline, 0);
+        self.point = trial.point.clone();
+        self.queues.outbox.inline = trial.inline;
+        self.next_reader = 0;
         self.handler.begin(trial);
         Ok(())
     }

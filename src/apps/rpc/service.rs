@@ -35,7 +35,8 @@ impl Message {
     #[inline(always)]
     pub fn set(&mut self, payload: &[u64], flag: bool) {
         self.words[..payload.len()].copy_from_slice(payload);
-        (self.len, self.flag) = (payload.len(), flag);
+        self.len = payload.len();
+        self.flag = flag;
     }
 }
 

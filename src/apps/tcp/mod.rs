@@ -44,7 +44,8 @@ impl Engine for Tcp {
     fn needs(&self, build: &Build, rank: u16, _limits: &Limits) -> Needs {
         /// An idle socket in the kernel. Buffers come on top, and the kernel bounds those itself.
         const SOCKET_BYTES: u64 = 4096;
-        let (layout, workers) = (&build.layout, u64::from(build.layout.workers));
+        let layout = &build.layout;
+        let workers = u64::from(build.layout.workers);
         let ends = u64::from(layout.requests(rank)) + u64::from(layout.responds(rank));
         let sockets = u64::from(layout.connections_at(rank)) * ends + 3 * workers;
         Needs { sockets, other_bytes: sockets * SOCKET_BYTES + workers * 2 * CHUNK_BYTES as u64, ..Needs::default() }

@@ -20,9 +20,11 @@ impl Testbed {
     pub fn check(&self, residency: Residency) -> Result<()> {
         let build = self.build(residency);
         let point = &build.envelope;
-        let (mut memory, mut qps) = (HashMap::<&str, u64>::new(), HashMap::<String, u64>::new());
+        let mut memory = HashMap::<&str, u64>::new();
+        let mut qps = HashMap::<String, u64>::new();
         for (rank, member) in self.taking_part(point).iter().enumerate() {
-            let (facts, limits) = (&member.facts, self.limits(rank));
+            let facts = &member.facts;
+            let limits = self.limits(rank);
             let needs: Needs = dispatch::engine(point).needs(&build, rank as u16, &limits);
             let within = |what: &str, need: u64, limit: Option<u64>, show: fn(u64) -> String, help: &str| match limit {
                 Some(limit) if need > limit => {
@@ -109,7 +111,8 @@ impl Testbed {
 
     /// The most connections, up to those wanted, that the hosts can hold.
     fn most_that_fit(&self, wanted: Residency) -> u32 {
-        let (mut fits, mut fails) = (0, wanted.connections + 1);
+        let mut fits = 0;
+        let mut fails = wanted.connections + 1;
         while fails - fits > 1 {
             let connections = (fits + fails) / 2;
             *if self.check(Residency { connections, ..wanted }).is_ok() { &mut fits } else { &mut fails } = connections;

@@ -33,7 +33,9 @@ impl Coordinator<'_> {
     /// Splits a plan into the series that are possible and a stage for each other one, whose samples will fail with
     /// the reason. With `skip` those are left out. A plan in which nothing is possible is refused.
     pub(super) fn set_impossible_apart(&mut self, plan: Plan, skip: bool) -> Result<(Plan, Vec<Stage>)> {
-        let (mut possible, mut impossible, mut first_refusal) = (Vec::new(), Vec::new(), None);
+        let mut possible = Vec::new();
+        let mut impossible = Vec::new();
+        let mut first_refusal = None;
         for alone in plan.stages.iter().flat_map(Stage::each_series) {
             match self.refusal_of_qps(&alone.series)? {
                 None => possible.extend(alone.points()),

@@ -136,7 +136,8 @@ impl<'a> Coordinator<'a> {
             self.tell(WorkerOrder::Abort)?;
             self.ask::<()>(Order::Destroy)?;
         }
-        (self.built, self.has_worked) = (None, false);
+        self.built = None;
+        self.has_worked = false;
         Ok(())
     }
 
@@ -161,7 +162,8 @@ impl<'a> Coordinator<'a> {
     /// travel in any case, but their data is judged only then.
     fn prepare(&mut self, point: &Point, must_send: bool) -> Result<Trial> {
         self.samples += 1;
-        let (inline, crowded) = (self.testbed.inline_bytes(point) > 0, self.testbed.is_crowded(point));
+        let inline = self.testbed.inline_bytes(point) > 0;
+        let crowded = self.testbed.is_crowded(point);
         let trial = Trial {
             point: point.clone(),
             method: self.experiment.method.clone(),
@@ -290,13 +292,15 @@ impl Measure for Coordinator<'_> {
         let before = self.testbed.record(&self.experiment.points);
         while self.retries > 0 {
             self.retries -= 1;
-            (self.session, self.built) = (None, None);
+            self.session = None;
+            self.built = None;
             match gather(self.experiment) {
                 Ok((session, testbed)) => {
                     if let Some(change) = resume::changed_hosts(&before, &testbed.record(&self.experiment.points)) {
                         return Err(resume::refuse(change).kind(Kind::Lost));
                     }
-                    (self.session, self.testbed) = (Some(session), testbed);
+                    self.session = Some(session);
+                    self.testbed = testbed;
                     return Ok(true);
                 }
                 Err(error) if self.retries == 0 || error.kind == Kind::Interrupted => {

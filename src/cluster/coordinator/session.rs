@@ -35,7 +35,8 @@ pub struct Session {
 impl Session {
     pub fn open(cluster: &Cluster) -> Result<Self> {
         let (access, memcached) = launch::open_registry(cluster)?;
-        let (registry, ranks) = (Registry::connect(&access)?, 0..cluster.hosts.len());
+        let registry = Registry::connect(&access)?;
+        let ranks = 0..cluster.hosts.len();
         registry.put(ORDER_NUMBER, &0)?;
         registry.adopt(ranks.clone().flat_map(|rank| [reply_key(rank), beat_key(rank)]));
         let alarm = Arc::new(OnceLock::new());
@@ -87,7 +88,8 @@ impl Session {
     }
 
     fn gather(&mut self, expected: Duration, patience: Duration) -> Result<Vec<Report>> {
-        let (start, mut reports) = (Instant::now(), Vec::from_iter(self.names.iter().map(|_| None)));
+        let start = Instant::now();
+        let mut reports = Vec::from_iter(self.names.iter().map(|_| None));
         let mut failure: Option<(Error, Instant)> = None;
         loop {
             let waiting: Vec<usize> = (0..reports.len()).filter(|&rank| reports[rank].is_none()).collect();
@@ -159,7 +161,8 @@ impl Drop for Session {
         if registry_lives && self.send(Order::Exit).is_ok() {
             // Destroying many QPs takes a while, and is worth waiting for only while all is well.
             let patience = Duration::from_secs(if self.lost || interrupt::check().is_err() { 2 } else { 60 });
-            let (start, alarm) = (Instant::now(), &self.alarm);
+            let start = Instant::now();
+            let alarm = &self.alarm;
             let patient = || start.elapsed() < patience && (self.lost || alarm.get().is_none());
             for (rank, process) in self.agents.processes.iter_mut().enumerate() {
                 match process {

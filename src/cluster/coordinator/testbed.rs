@@ -53,7 +53,8 @@ impl Testbed {
             if let Some((first, nic)) =
                 facts[0].nic.as_ref().zip(own.nic.as_ref()).filter(|(a, b)| a.link_layer != b.link_layer)
             {
-                let (a, b) = (&cluster.hosts[0].name, &host.name);
+                let a = &cluster.hosts[0].name;
+                let b = &host.name;
                 let message = format!("{a} has an {:?} port and {b} an {:?} one", first.link_layer, nic.link_layer);
                 return Err(Error::input(message).help("set `device` under [cluster.host.NAME] to ports on one fabric"));
             }
@@ -115,13 +116,16 @@ impl Testbed {
     /// Tells the user which port each host uses, and which checks fail.
     pub fn introduce(&self, points: &[Point]) {
         for check in self.checks(points).into_iter().filter(|check| check.status == Status::Fail) {
-            let (host, remedy) = (check.host.as_deref().unwrap_or("hosts"), check.remedy.unwrap_or_default());
+            let host = check.host.as_deref().unwrap_or("hosts");
+            let remedy = check.remedy.unwrap_or_default();
             crate::note!("warning: {host}: {}: {}\n  help: {remedy}", check.id, check.detail);
         }
         for member in &self.members {
             if let Some((nic, (gid, reason))) = member.facts.nic.as_ref().zip(member.gid.as_ref()) {
                 let kind = if nic.hardware { nic.name() } else { "software, not a real NIC" };
-                let (device, port, mtu) = (&nic.device, nic.port, nic.active_mtu);
+                let device = &nic.device;
+                let port = nic.port;
+                let mtu = nic.active_mtu;
                 crate::note!(
                     "{}: {device} port {port} ({kind}), MTU {mtu}, GID {} {} ({reason})",
                     member.name,
@@ -159,8 +163,8 @@ impl Testbed {
 
     pub fn build(&self, residency: Residency) -> Build {
         let first = &residency.serves[0];
-        let (layout, inline_limit) =
-            (self.layout(first, residency.connections), self.least(first, |nic| nic.limits.inline_bytes));
+        let layout = self.layout(first, residency.connections);
+        let inline_limit = self.least(first, |nic| nic.limits.inline_bytes);
         Build {
             mtu_bytes: first.mtu.number().unwrap_or_else(|| self.least(first, |nic| nic.active_mtu)),
             rd_atomic: self.rd_atomic(first) as u8,
@@ -193,7 +197,8 @@ impl Testbed {
 
     /// Whether two spinning workers share a core.
     pub fn is_crowded(&self, point: &Point) -> bool {
-        let (layout, mut taken) = (self.layout(point, point.connections), HashSet::new());
+        let layout = self.layout(point, point.connections);
+        let mut taken = HashSet::new();
         self.placements(&layout)
             .iter()
             .zip(0u16..)

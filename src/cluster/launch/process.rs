@@ -30,7 +30,8 @@ impl AgentProcess {
         let mut child = spawned.cannot(format_args!("run {}", command.get_program().display())).map_err(|error| {
             error.kind(Kind::Input).help("install it, correct `binary`, or choose another --launcher")
         })?;
-        let ((sender, lines), pipe) = (bounded(256), child.stderr.take());
+        let (sender, lines) = bounded(256);
+        let pipe = child.stderr.take();
         std::thread::spawn(move || {
             for line in
                 pipe.into_iter().flat_map(|pipe| BufReader::new(pipe).split(b'\n')).map_while(std::io::Result::ok)

@@ -46,8 +46,8 @@ fn ask(host: &Host, script: &str, input: Stdio, patience: Duration) -> Result<(O
     let mut command = ssh(host, &[], script)?;
     command.stdin(input).stdout(sink()?).stderr(sink()?);
     let child = die_with_parent(&mut command, libc::SIGKILL).spawn().cannot("run ssh");
-    let (mut child, start) =
-        (child.map_err(|error| error.kind(Kind::Input).help("install an OpenSSH client"))?, Instant::now());
+    let mut child = child.map_err(|error| error.kind(Kind::Input).help("install an OpenSSH client"))?;
+    let start = Instant::now();
     while matches!(child.try_wait(), Ok(None)) && start.elapsed() < patience && interrupt::check().is_ok() {
         back_off(start.elapsed());
     }
@@ -111,7 +111,9 @@ fn own_binary() -> Result<File> {
 
 pub fn find_binaries<'a>(hosts: impl Iterator<Item = &'a Host>) -> Result<BTreeMap<String, String>> {
     let distinct: Vec<&Host> = hosts.map(|host| (&host.name, host)).collect::<BTreeMap<_, _>>().into_values().collect();
-    let (mut found, mut hasher, mut content) = (BTreeMap::new(), DefaultHasher::new(), Vec::new());
+    let mut found = BTreeMap::new();
+    let mut hasher = DefaultHasher::new();
+    let mut content = Vec::new();
     if !distinct.is_empty() {
         own_binary()?.read_to_end(&mut content).cannot("read this program")?;
         hasher.write(&content);
@@ -151,7 +153,8 @@ pub fn start(host: &Host, binary: &str, access: &RunAccess, rank: usize) -> Resu
         "-R",
         &tunnel,
     ];
-    let (mut process, start) = (AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)?, Instant::now());
+    let mut process = AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)?;
+    let start = Instant::now();
     let cause = loop {
         interrupt::check()?;
         let line = process.listen(Duration::from_millis(100));

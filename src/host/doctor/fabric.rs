@@ -88,10 +88,8 @@ impl<'a> ClassRoute<'a> {
     }
 
     fn trust(&self) -> Check {
-        let (dscp, detail) = (
-            self.tclass >> 2,
-            "the port trusts pcp, so the class is ignored, and traffic without a VLAN has priority 0",
-        );
+        let dscp = self.tclass >> 2;
+        let detail = "the port trusts pcp, so the class is ignored, and traffic without a VLAN has priority 0";
         match self.port.qos.trusts_dscp {
             Some(true) => Check::pass("trust", "the port trusts dscp"),
             Some(false) => Check::new("trust", Status::Warn, detail, self.map(dscp, usize::from(dscp >> 3))),
@@ -100,10 +98,8 @@ impl<'a> ClassRoute<'a> {
     }
 
     fn class_override(&self, wanted: &Wanted) -> Check {
-        let (id, file) = (
-            "class-override",
-            format!("/sys/class/infiniband/{}/tc/{}/traffic_class", self.port.device(), self.port.nic.port),
-        );
+        let id = "class-override";
+        let file = format!("/sys/class/infiniband/{}/tc/{}/traffic_class", self.port.device(), self.port.nic.port);
         let asked = wanted.tclass.filter(|&asked| asked != 0).or(wanted.profile.map(|profile| profile.tclass));
         match (self.port.nic.forced_tclass, asked) {
             (Some(forced), Some(asked)) if forced != asked => Check::new(
@@ -122,7 +118,9 @@ impl<'a> ClassRoute<'a> {
     }
 
     fn class(&self) -> Check {
-        let (id, dscp, priority) = ("traffic-class", self.tclass >> 2, self.priority);
+        let id = "traffic-class";
+        let dscp = self.tclass >> 2;
+        let priority = self.priority;
         let start = format!("class {}, {}, is DSCP {dscp}", self.tclass, self.why);
         match self.port.qos.trusts_dscp {
             Some(true) if self.port.qos.priorities.contains_key(&dscp) => {
@@ -160,7 +158,8 @@ impl<'a> ClassRoute<'a> {
     }
 
     fn ecn(&self) -> Check {
-        let (priority, interface) = (self.priority, self.port.interface());
+        let priority = self.priority;
+        let interface = self.port.interface();
         let remedy = format!("echo 1 | sudo tee /sys/class/net/{interface}/ecn/roce_{{np,rp}}/enable/{priority}");
         let states = self.port.qos.ecn.map(|role| role[priority]);
         let off: Vec<&str> = ECN_ROLES
@@ -202,7 +201,8 @@ impl<'a> ClassRoute<'a> {
                 format!("sudo cat {file} /sys/kernel/debug/mlx5/*/cc_params/np_cnp_dscp"),
             );
         };
-        let (priority, is_mapped) = (priority_of(self.port, dscp), self.port.qos.priorities.contains_key(&dscp));
+        let priority = priority_of(self.port, dscp);
+        let is_mapped = self.port.qos.priorities.contains_key(&dscp);
         let remedy = format!("echo {} | sudo tee {file}", if self.priority == 6 { 56 } else { 48 });
         let start = format!(
             "congestion notices have DSCP {dscp} and{} priority {priority}",
@@ -216,7 +216,8 @@ impl<'a> ClassRoute<'a> {
     }
 
     fn against(&self, profile: LosslessProfile) -> Check {
-        let (qos, priority) = (&self.port.qos, usize::from(profile.priority));
+        let qos = &self.port.qos;
+        let priority = usize::from(profile.priority);
         let maps = |dscp, priority| qos.priorities.get(&dscp).map(|&own| own == priority);
         let parts = [
             ("trust", qos.trusts_dscp),
@@ -257,10 +258,8 @@ fn moved(port: &Port, is_wanted: impl Fn(&str) -> bool) -> Option<Vec<String>> {
 }
 
 fn losses(port: &Port) -> Check {
-    let (id, remedy) = (
-        "loss-counters",
-        format!("grep . /sys/class/infiniband/{}/ports/{}/hw_counters/*", port.device(), port.nic.port),
-    );
+    let id = "loss-counters";
+    let remedy = format!("grep . /sys/class/infiniband/{}/ports/{}/hw_counters/*", port.device(), port.nic.port);
     let congestion = moved(port, |name| Event::of(name) == Some(Event::Congestion)).filter(|counts| !counts.is_empty());
     let congestion = congestion.map(|counts| format!("; congestion: {}", counts.join(", "))).unwrap_or_default();
     match moved(port, |name| matches!(Event::of(name), Some(Event::Loss | Event::NotReady))) {
@@ -279,7 +278,8 @@ fn losses(port: &Port) -> Check {
 }
 
 fn pauses(port: &Port) -> Check {
-    let (id, interface) = ("pause-counters", port.interface());
+    let id = "pause-counters";
+    let interface = port.interface();
     let busiest = port
         .counters
         .iter()

@@ -30,7 +30,8 @@ fn memlock(survey: &Survey) -> Check {
 }
 
 fn huge_pages(survey: &Survey) -> Check {
-    let (id, remedy) = ("huge-pages", "sudo sysctl vm.nr_hugepages=1024");
+    let id = "huge-pages";
+    let remedy = "sudo sysctl vm.nr_hugepages=1024";
     match (survey.free_huge_pages, survey.transparent_huge_pages.as_deref()) {
         (Some(free @ 32..), _) => Check::pass(id, format!("{free} reserved 2M pages are free")),
         (_, Some(mode @ ("always" | "madvise"))) => Check::pass(id, format!("transparent huge pages are on ({mode})")),
@@ -45,7 +46,8 @@ fn huge_pages(survey: &Survey) -> Check {
 }
 
 fn governor(survey: &Survey) -> Check {
-    let (id, remedy) = ("cpu-governor", "sudo cpupower frequency-set --governor performance");
+    let id = "cpu-governor";
+    let remedy = "sudo cpupower frequency-set --governor performance";
     let governors: Vec<&str> = survey.governors.iter().map(String::as_str).collect();
     match governors[..] {
         [] => Check::unknown(id, "the CPU governor", "cpupower frequency-info   # a virtual machine has none"),
@@ -59,7 +61,8 @@ fn governor(survey: &Survey) -> Check {
 }
 
 fn memcached(is_installed: Option<bool>) -> Check {
-    let (id, remedy) = ("memcached", "sudo apt install memcached   # or dnf; only the host that starts runs needs it");
+    let id = "memcached";
+    let remedy = "sudo apt install memcached   # or dnf; only the host that starts runs needs it";
     match is_installed {
         Some(true) => Check::pass(id, "memcached is installed"),
         Some(false) => Check::new(id, Status::Warn, "memcached is not installed, so runs need --registry", remedy),

@@ -16,7 +16,9 @@ pub use self::survey::Survey;
 
 /// Each host's checks, then where the hosts disagree, and what lies between them.
 pub fn examine(hosts: &[(&str, &Survey, Wanted)]) -> Vec<Check> {
-    let (mut checks, mut settings, mut has_roce) = (Vec::new(), Vec::new(), false);
+    let mut checks = Vec::new();
+    let mut settings = Vec::new();
+    let mut has_roce = false;
     for (name, survey, wanted) in hosts {
         let port = survey.port(wanted);
         let mut own = if wanted.skips_device { Vec::new() } else { port::checks(survey, port, wanted) };

@@ -42,7 +42,8 @@ impl Metrics {
     }
 
     fn port(&mut self, host: &Labels, port: &Port) {
-        let (nic, qos) = (&port.nic, &port.qos);
+        let nic = &port.nic;
+        let qos = &port.qos;
         let own = &[&host[..], &[("device", nic.device.clone()), ("port", nic.port.to_string())]].concat()[..];
         let layer = port.knows_link_layer.then(|| format!("{:?}", nic.link_layer));
         let info = [

@@ -74,7 +74,8 @@ impl Qos {
 
     /// Takes what a text holds of these tools' output, and says whether it holds any.
     pub fn read(&mut self, text: &str) -> bool {
-        let (text, mut any) = (text.to_lowercase(), false);
+        let text = text.to_lowercase();
+        let mut any = false;
         for line in text.lines() {
             any |= self.read_mlnx_qos(line) | self.read_path(line);
         }
@@ -93,12 +94,14 @@ impl Qos {
             for &[dscp, priority] in numbers.as_chunks().0.iter().filter(|[_, priority]| *priority < 8) {
                 self.priorities.entry(dscp).and_modify(|known| *known = priority.max(*known)).or_insert(priority);
             }
-            (self.trusts_dscp, any) = (Some(true), true);
+            self.trusts_dscp = Some(true);
+            any = true;
         } else if text.lines().any(|line| line.trim() == "{}")
             || ["default-prio", "ethtype-prio", "port-prio"].into_iter().any(|name| after(name).is_some())
         {
             // An app table without a DSCP entry.
-            (self.trusts_dscp, any) = (self.trusts_dscp.or(Some(false)), true);
+            self.trusts_dscp = self.trusts_dscp.or(Some(false));
+            any = true;
         }
         any
     }
@@ -156,7 +159,8 @@ fn dcb(object: &str, interface: &str) -> Option<String> {
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
-    let (mut child, start) = (command.spawn().ok()?, Instant::now());
+    let mut child = command.spawn().ok()?;
+    let start = Instant::now();
     while child.try_wait().ok()?.is_none() {
         if start.elapsed() > Duration::from_secs(3) {
             return child.kill().ok().and(None);

@@ -14,8 +14,8 @@ impl Survey {
         let chosen = self.port(wanted).and_then(|chosen| self.ports.iter().position(|port| std::ptr::eq(port, chosen)));
         let index = chosen.unwrap_or_else(|| {
             let mut port = Port::default();
-            (port.nic.device, port.nic.port) =
-                (wanted.device.unwrap_or_default().into(), wanted.port.unwrap_or(1) as u8);
+            port.nic.device = wanted.device.unwrap_or_default().into();
+            port.nic.port = wanted.port.unwrap_or(1) as u8;
             self.ports.push(port);
             self.ports.len() - 1
         });
@@ -38,13 +38,20 @@ fn is_named(port: &mut Port, device: &str) -> bool {
 }
 
 fn device_info(port: &mut Port, text: &str) -> bool {
-    let (mut is_device, mut is_port, mut any, mut lane_gbps, mut lanes) = (false, false, false, None, None);
+    let mut is_device = false;
+    let mut is_port = false;
+    let mut any = false;
+    let mut lane_gbps = None;
+    let mut lanes = None;
     for (name, value) in text.lines().filter_map(|line| line.split_once(':')) {
-        let (name, first) = (name.trim().to_lowercase(), value.split_whitespace().next().unwrap_or_default());
-        let (nic, lower) = (&mut port.nic, first.to_lowercase());
+        let name = name.trim().to_lowercase();
+        let first = value.split_whitespace().next().unwrap_or_default();
+        let nic = &mut port.nic;
+        let lower = first.to_lowercase();
         match name.as_str() {
             "hca_id" => {
-                (is_device, is_port) = (is_named(port, first), false);
+                is_device = is_named(port, first);
+                is_port = false;
                 any |= is_device;
             }
             _ if !is_device => {}
@@ -53,8 +60,10 @@ fn device_info(port: &mut Port, text: &str) -> bool {
             "vendor_part_id" => {
                 nic.part = first.parse().unwrap_or(0);
                 if let Some(name) = generation::name(nic.vendor, nic.part) {
-                    (nic.generation, nic.hardware) = (Some(name.into()), true);
-                    (port.knows_kind, port.is_virtual) = (true, generation::is_virtual(name));
+                    nic.generation = Some(name.into());
+                    nic.hardware = true;
+                    port.knows_kind = true;
+                    port.is_virtual = generation::is_virtual(name);
                 }
             }
             "port" => is_port = first.parse() == Ok(nic.port),
@@ -62,8 +71,8 @@ fn device_info(port: &mut Port, text: &str) -> bool {
             "state" => {
                 let state =
                     value.rsplit('(').next().and_then(|number| number.trim().trim_end_matches(')').parse().ok());
-                (port.knows_state, nic.unusable) =
-                    (state.is_some(), state.and_then(nic::state_problem).map(String::from));
+                port.knows_state = state.is_some();
+                nic.unusable = state.and_then(nic::state_problem).map(String::from);
             }
             "active_mtu" => nic.active_mtu = first.parse().unwrap_or(0),
             "port_lid" => nic.lid = first.parse().unwrap_or(0),
@@ -92,14 +101,16 @@ fn gids(port: &mut Port, text: &str) -> bool {
             found.extend(Gid::new(index, value, Some(rest[version].ends_with('2'))));
             // An InfiniBand port has no interface there.
             if let Some(interface) = rest.get(version + 1) {
-                (port.nic.link_layer, port.knows_link_layer) = (LinkLayer::Ethernet, true);
+                port.nic.link_layer = LinkLayer::Ethernet;
+                port.knows_link_layer = true;
                 port.interface.get_or_insert(interface.to_string());
             }
         }
     }
     let any = !found.is_empty();
     if any {
-        (port.nic.gids, port.knows_gids) = (found, true);
+        port.nic.gids = found;
+        port.knows_gids = true;
     }
     any
 }

@@ -52,9 +52,10 @@ pub struct Port {
 
 impl Port {
     fn read(root: &Root, mut nic: Nic) -> Self {
-        let (device, number) = (root.rdma_device(&nic.device), nic.port);
-        let (state, layer) =
-            (device.text(&format!("ports/{number}/state")), device.text(&format!("ports/{number}/link_layer")));
+        let device = root.rdma_device(&nic.device);
+        let number = nic.port;
+        let state = device.text(&format!("ports/{number}/state"));
+        let layer = device.text(&format!("ports/{number}/link_layer"));
         // What verbs has described has an MTU, which sysfs does not hold.
         let is_described = nic.active_mtu > 0;
         if !is_described {
@@ -107,9 +108,10 @@ fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
     let device = root.rdma_device(&nic.device);
     let port = device.join(format!("ports/{}", nic.port));
     let hex = |folder: &Root, path: &str| u32::from_str_radix(folder.text(path)?.trim_start_matches("0x"), 16).ok();
-    (nic.vendor, nic.part) = (hex(&device, "device/vendor").unwrap_or(0), hex(&device, "device/device").unwrap_or(0));
-    (nic.firmware, nic.lid) =
-        (device.text("fw_ver").filter(|text| !text.is_empty()), hex(&port, "lid").unwrap_or(0) as u16);
+    nic.vendor = hex(&device, "device/vendor").unwrap_or(0);
+    nic.part = hex(&device, "device/device").unwrap_or(0);
+    nic.firmware = device.text("fw_ver").filter(|text| !text.is_empty());
+    nic.lid = hex(&port, "lid").unwrap_or(0) as u16;
     let gid = |index: &String| {
         let kind = port.text(&format!("gid_attrs/types/{index}")).map(|kind| kind == "RoCE v2");
         Gid::new(index.parse().ok()?, port.text(&format!("gids/{index}"))?.parse().ok()?, kind)

@@ -78,7 +78,8 @@ pub struct Canvas<'a> {
 /// The SVG of what `draw` puts on a white page.
 pub fn page((width, height): At, draw: impl FnOnce(&Canvas) -> Result<()>) -> Result<String> {
     let size = ((width * UNITS).round() as u32, (height * UNITS).round() as u32);
-    let (width, height) = (f64::from(size.0) / UNITS, f64::from(size.1) / UNITS);
+    let width = f64::from(size.0) / UNITS;
+    let height = f64::from(size.1) / UNITS;
     let mut svg = String::new();
     {
         let canvas = Canvas { area: SVGBackend::with_string(&mut svg, size).into_drawing_area() };

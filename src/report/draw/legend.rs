@@ -59,10 +59,12 @@ impl<'a> Legend<'a> {
     }
 
     pub fn draw(&self, canvas: &Canvas, (left, top): At) -> Result<()> {
-        let (em, rows) = (self.font.size, self.key_rows());
+        let em = self.font.size;
+        let rows = self.key_rows();
         let middle = |row: usize| top + (row as f64 + 0.5) * ROW * em;
         for (index, (text, line)) in self.entries.iter().zip(&self.figure.lines).enumerate() {
-            let (x, y) = (left + (index / rows) as f64 * self.column_width, middle(index % rows));
+            let x = left + (index / rows) as f64 * self.column_width;
+            let y = middle(index % rows);
             let pen = Pen::new(index, &line.source, em);
             if self.figure.form == Form::Lines {
                 pen.line(canvas, &[(x, y), (x + 2.4 * em, y)])?;

@@ -25,16 +25,21 @@ const ASPECT: f64 = 0.46;
 const MOST_WORDS: usize = 40;
 
 pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
-    let (em, font, heading) = (style.font_size, Font::new(style.font_size), Font::new(1.15 * style.font_size));
+    let em = style.font_size;
+    let font = Font::new(style.font_size);
+    let heading = Font::new(1.15 * style.font_size);
     let words = words(figure);
-    let (x, y) = (x_axis(figure, &words), y_axis(figure));
+    let x = x_axis(figure, &words);
+    let y = y_axis(figure);
     let title = heading.wrap(style.title.as_ref().unwrap_or(&figure.title), style.width - 2.0 * em);
     let legend = Legend::new(figure, &style.labels, font, style.width - 2.0 * em);
 
     let several = figure.metrics.len() > 1 || is_latency(figure);
     let top = (1.0 + 1.6 * title.len() as f64 + if several { 1.2 } else { 0.0 }) * em;
     let left = 2.8 * em + y.ticks.iter().map(|(_, label)| font.width(label)).fold(0.0, f64::max);
-    let (across, gap, panels) = (style.width - left - 1.6 * em, 1.6 * em, figure.metrics.len() as f64);
+    let across = style.width - left - 1.6 * em;
+    let gap = 1.6 * em;
+    let panels = figure.metrics.len() as f64;
     let height = if figure.form == Form::Heat {
         2.2 * em * figure.lines.len().max(3) as f64
     } else {

@@ -46,13 +46,16 @@ impl Panel<'_, '_> {
 
     fn marks<'a>(&self, line: &'a Line) -> Vec<&'a Mark> {
         let marks: Vec<&Mark> = line.marks.iter().filter(|mark| mark.metric == self.metric).collect();
-        let (stride, last) = (marks.len().div_ceil(MOST_MARKS), marks.len().saturating_sub(1));
+        let stride = marks.len().div_ceil(MOST_MARKS);
+        let last = marks.len().saturating_sub(1);
         let kept = |&(at, mark): &(usize, &Mark)| at % stride == 0 || at == last || is_knee(line, mark);
         marks.into_iter().enumerate().filter(kept).map(|(_, mark)| mark).collect()
     }
 
     pub fn frame(&self, grid: bool, y_labels: bool) -> Result<()> {
-        let (em, (left, top), right) = (self.font.size, self.corner, self.corner.0 + self.size.0);
+        let em = self.font.size;
+        let (left, top) = self.corner;
+        let right = self.corner.0 + self.size.0;
         for (value, label) in &self.y.ticks {
             let y = self.down(*value);
             if grid {
@@ -93,7 +96,8 @@ impl Panel<'_, '_> {
 
     pub fn lines(&self) -> Result<()> {
         for (index, line) in self.figure.lines.iter().enumerate() {
-            let (pen, marks) = (Pen::new(index, &line.source, self.font.size), self.marks(line));
+            let pen = Pen::new(index, &line.source, self.font.size);
+            let marks = self.marks(line);
             let place = |mark: &&Mark| (self.across(mark.position().unwrap_or(0.0)), self.down(mark.y.mean));
             let places: Vec<At> = marks.iter().map(place).collect();
             pen.line(self.canvas, &places)?;
@@ -136,12 +140,14 @@ impl Panel<'_, '_> {
         let small = Font { size: 0.72 * self.font.size, ..self.font };
         let ends = self.figure.marks().filter_map(Mark::position).map(|x| self.across(x));
         let (first, last) = ends.fold((f64::MAX, f64::MIN), |(first, last), x| (first.min(x), last.max(x)));
-        let (before, after) = (first - self.corner.0, self.corner.0 + self.size.0 - last);
+        let before = first - self.corner.0;
+        let after = self.corner.0 + self.size.0 - last;
         for (row, line) in self.figure.lines.iter().enumerate() {
             let marks = self.marks(line);
             let xs: Vec<f64> = marks.iter().map(|mark| self.across(mark.position().unwrap_or(0.0))).collect();
             let highest = marks.iter().map(|mark| mark.y.mean).fold(f64::MIN_POSITIVE, f64::max);
-            let (top, bottom) = (self.down(row as f64 + 0.48), self.down(row as f64 - 0.48));
+            let top = self.down(row as f64 + 0.48);
+            let bottom = self.down(row as f64 - 0.48);
             let mut knee = None;
             for (at, mark) in marks.iter().enumerate() {
                 let left = if at == 0 { xs[0] - before } else { (xs[at - 1] + xs[at]) / 2.0 };
@@ -165,7 +171,9 @@ impl Panel<'_, '_> {
         if mark.y.repeats < 2 {
             return Ok(());
         }
-        let (low, high, cap) = (self.down(mark.y.min), self.down(mark.y.max), 0.2 * self.font.size);
+        let low = self.down(mark.y.min);
+        let high = self.down(mark.y.max);
+        let cap = 0.2 * self.font.size;
         let path = [(x - cap, low), (x + cap, low), (x, low), (x, high), (x - cap, high), (x + cap, high)];
         self.canvas.line(&path, colour, 0.6, None)
     }
@@ -177,7 +185,8 @@ fn is_knee(line: &Line, mark: &Mark) -> bool {
 
 pub fn shade(share: f64) -> RGBColor {
     let at = share.clamp(0.0, 1.0) * (SHADES.len() - 1) as f64;
-    let (from, to) = (SHADES[at.floor() as usize], SHADES[at.ceil() as usize]);
+    let from = SHADES[at.floor() as usize];
+    let to = SHADES[at.ceil() as usize];
     let mix = |channel: usize| (from[channel] + (to[channel] - from[channel]) * at.fract()).round() as u8;
     RGBColor(mix(0), mix(1), mix(2))
 }

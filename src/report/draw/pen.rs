@@ -84,7 +84,8 @@ impl Pen {
 /// A closed polygon; it passes its first corner twice, so that the joint there is drawn like the others.
 fn outline((x, y): At, corners: u32, turn: f64, radii: [f64; 2]) -> Vec<At> {
     let corner = |n: u32| {
-        let (angle, radius) = (TAU * (turn + f64::from(n) / f64::from(corners)), radii[n as usize % 2]);
+        let angle = TAU * (turn + f64::from(n) / f64::from(corners));
+        let radius = radii[n as usize % 2];
         (x + radius * angle.sin(), y - radius * angle.cos())
     };
     (0..corners + 2).map(corner).collect()

@@ -11,7 +11,8 @@ pub fn parse(text: &str) -> Option<Result<Parsed>> {
 }
 
 fn read(text: &str) -> Result<Parsed> {
-    let (mut parsed, mut tests) = (Parsed::default(), Vec::<Value>::new());
+    let mut parsed = Parsed::default();
+    let mut tests = Vec::<Value>::new();
     for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
         match (value, tests.last_mut()) {
             (Ok(value), _) if value["event"] == "start" => tests.push(json!({"start": value["data"]})),
@@ -36,11 +37,13 @@ fn read(text: &str) -> Result<Parsed> {
 }
 
 fn reading(test: &Value) -> Option<Reading> {
-    let (settings, end) = (&test["start"]["test_start"], &test["end"]);
+    let settings = &test["start"]["test_start"];
+    let end = &test["end"];
     let rate = |part: &str| end[part]["bits_per_second"].as_f64().filter(|rate| (1.0..1e18).contains(rate));
     let part = ["sum_received", "sum", "sum_sent"].into_iter().find(|part| rate(part).is_some())?;
     let back = rate("sum_received_bidir_reverse").or(rate("sum_sent_bidir_reverse"));
-    let (bits, size) = (rate(part)? + back.unwrap_or(0.0), settings["blksize"].as_u64());
+    let bits = rate(part)? + back.unwrap_or(0.0);
+    let size = settings["blksize"].as_u64();
     let mut sample = imported("iperf3");
     sample.set_key("verb", Some("send"));
     sample.set_key("transport", settings["protocol"].as_str().map(str::to_lowercase));

@@ -13,7 +13,7 @@ mod tests;
 use std::collections::{BTreeSet, HashMap};
 
 use self::reading::{Parsed, Reading};
-use super::sample::{COLUMN, Sample, Status};
+use super::sample::{COLUMN, Sample, SampleStatus};
 use crate::base::error::suggest;
 use crate::base::text::{normal_name, one_line};
 use crate::base::{Error, Result};
@@ -57,7 +57,9 @@ impl Import {
     /// Adds one file's text, and returns what the user should be told about it.
     pub fn add(&mut self, name: &str, text: &str) -> Result<Vec<String>> {
         let text = scan::without_colours(text);
-        let (mut readings, mut remarks, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut readings = Vec::new();
+        let mut remarks = Vec::new();
+        let mut errors = Vec::new();
         // A job's log may hold the output of several tools.
         for (tool, parsed) in PARSERS.iter().filter_map(|(tool, parse)| Some((tool, parse(&text)?))) {
             match parsed {
@@ -136,7 +138,7 @@ impl Import {
             let repeat = repeats.entry(columns.map(|column| sample.cell(column)).collect()).or_default();
             sample.repeat = Some(*repeat);
             *repeat += 1;
-            sample.status = Some(Status::Ok);
+            sample.status = Some(SampleStatus::Ok);
         }
         self.samples
     }

@@ -47,7 +47,8 @@ fn title(line: &str) -> Option<String> {
 /// The columns after the size, as far as they are known.
 fn headings(line: &str) -> Vec<Option<Store>> {
     let line = bare(line.rsplit('#').next().unwrap_or_default());
-    let (mut rest, mut columns) = (line.strip_prefix("size").unwrap_or_default(), Vec::new());
+    let mut rest = line.strip_prefix("size").unwrap_or_default();
+    let mut columns = Vec::new();
     while let Some((heading, store)) = HEADINGS.iter().find(|(heading, ..)| rest.starts_with(heading)) {
         columns.push(*store);
         rest = &rest[heading.len()..];
@@ -56,11 +57,14 @@ fn headings(line: &str) -> Vec<Option<Store>> {
 }
 
 fn read(text: &str) -> Result<Parsed> {
-    let (mut test, mut columns, mut parsed) = (imported(""), Vec::new(), Parsed::default());
+    let mut test = imported("");
+    let mut columns = Vec::new();
+    let mut parsed = Parsed::default();
     // Lines that set tables of one test apart, the latest of each kind.
     let mut settings = BTreeMap::<bool, String>::new();
     for (line, at) in text.lines().zip(1..) {
-        let (lower, found) = (line.to_lowercase(), headings(line));
+        let lower = line.to_lowercase();
+        let found = headings(line);
         if let Some(title) = title(line) {
             settings.clear();
             test = imported(&title);

@@ -33,7 +33,8 @@ fn read(text: &str) -> Result<Parsed> {
     let sorted = serde_json::from_str(text).ok().filter(|_| text.matches("\"results\"").count() < 2);
     let text = sorted.as_ref().map_or(text.into(), in_order);
     let pairs = text.split([',', '{', '}', '\n']).filter_map(|pair| pair.split_once(':'));
-    let (mut banner, mut results) = (Banner::default(), Vec::<(Banner, u64, HashMap<String, f64>)>::new());
+    let mut banner = Banner::default();
+    let mut results = Vec::<(Banner, u64, HashMap<String, f64>)>::new();
     let mut in_result = false;
     for (name, value) in pairs.map(|(name, value)| (bare(name), value.trim().trim_matches('"'))) {
         match (name.as_str(), results.last_mut()) {

@@ -34,7 +34,8 @@ pub fn figure(word: &str) -> Result<f64> {
         (Some(comma), Some(point)) if comma < point => word.replace(',', ""),
         (Some(_), Some(_)) => word.replace('.', "").replace(',', "."),
         (Some(_), None) if is_grouped(word, ',') && word.matches(',').count() == 1 => {
-            let (fraction, whole) = (word.replace(',', "."), word.replace(',', ""));
+            let fraction = word.replace(',', ".");
+            let whole = word.replace(',', "");
             return Err(
                 Error::input(format!("`{word}` may mean {fraction} or {whole}")).help("write it without a comma")
             );

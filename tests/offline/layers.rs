@@ -1,0 +1,161 @@
+//! Which file of the source names which: folders keep their order, and no files form a circle.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proc_macro2::{TokenStream, TokenTree};
+
+use crate::support::*;
+
+/// Such as `["crate", "apps", "raw"]`.
+type ItemPath = Vec<String>;
+
+#[derive(Default)]
+struct Module {
+    /// Every path in its code, be it in a `use`, an expression or a macro's arguments.
+    paths: Vec<ItemPath>,
+    /// What each imported name stands for.
+    imports: BTreeMap<String, ItemPath>,
+}
+
+fn is_punct(token: Option<&TokenTree>, wanted: char) -> bool {
+    matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == wanted)
+}
+
+impl Module {
+    /// Unit tests stand at the end of their file, and may use anything.
+    fn parse(text: &str) -> Self {
+        let mut module = Self::default();
+        module.scan(text.split("\n#[cfg(test)]\nmod tests {").next().unwrap().parse().unwrap(), &[], false);
+        module
+    }
+
+    /// `prefix` is what stands before the braces of a `use` tree.
+    fn scan(&mut self, stream: TokenStream, prefix: &[String], in_use_tree: bool) {
+        let tokens: Vec<TokenTree> = stream.into_iter().collect();
+        let mut in_use = in_use_tree;
+        let mut path = prefix.to_vec();
+        for (at, token) in tokens.iter().enumerate() {
+            let goes_on = is_punct(tokens.get(at + 1), ':') && is_punct(tokens.get(at + 2), ':');
+            match token {
+                TokenTree::Ident(word) if word == "use" => in_use = true,
+                TokenTree::Ident(word) if goes_on => path.push(word.to_string()),
+                TokenTree::Ident(word) if in_use || !path.is_empty() => {
+                    path.extend((word != "self").then(|| word.to_string()));
+                    let is_renamed = tokens.get(at + 1).is_some_and(|next| next.to_string() == "as");
+                    if in_use {
+                        let name = if is_renamed { tokens[at + 2].to_string() } else { path.last().unwrap().clone() };
+                        self.imports.entry(name).or_insert(path.clone());
+                    }
+                    self.paths.push(std::mem::replace(&mut path, prefix.to_vec()));
+                }
+                TokenTree::Group(group) => {
+                    self.scan(group.stream(), &std::mem::replace(&mut path, prefix.to_vec()), in_use)
+                }
+                _ if is_punct(Some(token), ':') => {}
+                _ => {
+                    // A glob or a turbofish ends its path here.
+                    self.paths
+                        .extend((path.len() > prefix.len()).then(|| std::mem::replace(&mut path, prefix.to_vec())));
+                    in_use &= !is_punct(Some(token), ';');
+                }
+            }
+        }
+    }
+}
+
+struct Source(BTreeMap<ItemPath, Module>);
+
+impl Source {
+    fn of<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let module = |(name, text): (&str, &str)| {
+            let parts = name.trim_end_matches(".rs").split('/').filter(|part| !["mod", "main"].contains(part));
+            (["crate"].into_iter().chain(parts).map(String::from).collect(), Module::parse(text))
+        };
+        Self(files.into_iter().map(module).collect())
+    }
+
+    fn of_project() -> Self {
+        let folder = root().join("src");
+        let paths = files_under(&folder);
+        let names = paths.iter().map(|path| path.strip_prefix(&folder).unwrap().to_str().unwrap());
+        let files: Vec<_> = names
+            .filter(|name| name.ends_with(".rs") && !name.ends_with("tests.rs"))
+            .map(|name| (name, read(&folder, name)))
+            .collect();
+        Self::of(files.iter().map(|(name, text)| (*name, text.as_str())))
+    }
+
+    /// The file that defines what a path names, through any re-exports. Gives `None` for another crate's item.
+    fn resolve(&self, from: &ItemPath, path: &[String]) -> Option<ItemPath> {
+        let mut at = from.clone();
+        for (index, name) in path.iter().enumerate() {
+            let child = [&at[..], std::slice::from_ref(name)].concat();
+            match name.as_str() {
+                "crate" => at.truncate(1),
+                "super" => drop(at.pop()),
+                "self" => {}
+                _ if self.0.contains_key(&child) => at = child,
+                _ => match self.0[&at].imports.get(name).filter(|import| import[0] != *name) {
+                    Some(import) => return self.resolve(&at, &[import, &path[index + 1..]].concat()),
+                    None => return (index > 0).then_some(at),
+                },
+            }
+        }
+        Some(at)
+    }
+
+    fn named_by(&self, file: &ItemPath) -> BTreeSet<ItemPath> {
+        self.0[file].paths.iter().filter_map(|path| self.resolve(file, path)).filter(|other| other != file).collect()
+    }
+
+    /// The files that lie on a circle, or between two.
+    fn circles(&self) -> Vec<String> {
+        let mut left: BTreeMap<_, _> = self.0.keys().map(|file| (file.clone(), self.named_by(file))).collect();
+        let is_an_end = |file: &&ItemPath, left: &BTreeMap<ItemPath, BTreeSet<ItemPath>>| {
+            left[*file].iter().all(|named| !left.contains_key(named))
+                || left.values().all(|named| !named.contains(*file))
+        };
+        while let Some(end) = left.keys().find(|file| is_an_end(file, &left)).cloned() {
+            left.remove(&end);
+        }
+        left.keys().map(|file| file[1..].join("/")).collect()
+    }
+}
+
+#[test]
+fn every_form_of_use_is_seen() {
+    for import in [
+        "use crate::b;",
+        "use crate::{b, c::X};",
+        "use super::{c::{self, X}, b::{Y as Z}};",
+        "use crate::b::*;",
+        "use crate::c::Y;",
+        "use crate::c as d; fn f() -> d::Y {}",
+        "fn f() { vec![crate::b::g::<u8>()]; }",
+    ] {
+        let files =
+            [("main.rs", ""), ("a.rs", import), ("b/mod.rs", "use crate::a::X;"), ("c.rs", "pub use crate::b::Y;")];
+        let circles = Source::of(files).circles();
+        assert!(circles.starts_with(&["a".into(), "b".into()]), "{import}: {circles:?}");
+    }
+    assert!(Source::of([("main.rs", ""), ("a.rs", "use std::b;"), ("b.rs", "use crate::a;")]).circles().is_empty());
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    assert_eq!(Source::of_project().circles(), [""; 0]);
+}
+
+#[test]
+fn folders_import_only_those_that_the_architecture_page_lists_before_them() {
+    let page = read(root(), "docs/architecture.md");
+    let layers: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let place = |file: &ItemPath| file.get(1).map(|folder| layers.iter().position(|layer| layer == folder).unwrap());
+    let source = Source::of_project();
+    for (file, module) in source.0.iter().filter(|(file, _)| file.len() > 1) {
+        for named in source.named_by(file) {
+            assert!(place(&named) <= place(file), "{file:?} imports {named:?}");
+        }
+        assert!(file[1] == "verbs" || module.paths.iter().all(|path| path[0] != "rdma_sys"), "{file:?}");
+    }
+}
