@@ -12,10 +12,10 @@ pub use prefetch::prefetch;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Prints a line of progress or a warning. A closed standard error must not stop a run.
-#[macro_export]
 macro_rules! note {
     ($($arg:tt)*) => {{
         use std::io::Write as _;
         let _ = writeln!(std::io::stderr(), $($arg)*);
     }};
 }
+pub(crate) use note;

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::output::print;
 use crate::analysis::finding::{Finding, findings};
 use crate::base::Result;
+use crate::base::note;
+use crate::report;
 use crate::results::dataset::Dataset;
-use crate::{note, report};
 
 /// Finds the cliff of each series in runs or CSV files
 #[derive(clap::Args)]

@@ -9,15 +9,15 @@ use super::output::print;
 use super::site_args::SiteArgs;
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::findings;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, note};
 use crate::experiment::Experiment;
+use crate::report;
 use crate::results::dataset::Dataset;
 use crate::results::folder::{self, Lock};
 use crate::results::journal;
 use crate::results::record::RunRecord;
 use crate::sweep::controls::Study;
 use crate::sweep::{Ledger, Sweep, resume};
-use crate::{note, report};
 
 /// Runs control experiments on a run's hosts, and names the likely cause of each fall
 #[derive(clap::Args)]

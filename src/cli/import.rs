@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use super::output::print;
 use crate::base::text;
 use crate::base::units::grouped;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, note};
+use crate::report;
 use crate::results::folder::{self, FILE_LIMIT, Lock};
 use crate::results::import::Import;
 use crate::results::journal::Journal;
 use crate::results::record::{ImportRecord, RunPart, RunRecord, TestbedRecord};
 use crate::results::sample::{self, Part};
-use crate::{note, report};
 
 /// Turns the output of perftest, the OSU benchmarks, iperf3 or rdma_bench into a run folder
 #[derive(clap::Args)]

@@ -86,7 +86,7 @@ pub fn main() -> ExitCode {
         Command::Agent(args) => agent::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        crate::note!("error: {error}");
+        crate::base::note!("error: {error}");
         error.exit_code().into()
     })
 }

@@ -10,9 +10,8 @@ use super::output::print;
 use crate::analysis::finding::{Finding, findings, listed};
 use crate::base::text::{self, WRITE_HELP, slug};
 use crate::base::units::{grouped, significant};
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, note};
 use crate::model::fit::Fit;
-use crate::note;
 use crate::results::dataset::Dataset;
 use crate::workload::key::amount;
 

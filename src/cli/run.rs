@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use super::output::print;
 use super::site_args::SiteArgs;
 use crate::base::text::slug;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, note};
 use crate::experiment::{Choices, Experiment};
+use crate::report;
 use crate::results::folder::{self, Lock};
 use crate::results::record::{RunPart, RunRecord};
 use crate::sweep::{Ledger, Plan, Sweep, resume};
 use crate::workload::{Point, QueueTuning};
-use crate::{note, report};
 
 /// Measures an experiment, prints its cliffs and draws them
 #[derive(clap::Args)]

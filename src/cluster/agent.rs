@@ -7,11 +7,10 @@ use super::protocol::*;
 use super::registry::{Registry, RunAccess, back_off};
 use super::workers::Workers;
 use crate::apps::QpKind;
-use crate::base::{Error, Result, interrupt};
+use crate::base::{Error, Result, interrupt, note};
 use crate::host::doctor::Survey;
 use crate::host::process::DeadMansSwitch;
 use crate::host::{Facts, Nic};
-use crate::note;
 
 struct Agent<'a> {
     registry: &'a Registry,

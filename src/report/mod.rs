@@ -102,7 +102,8 @@ pub fn describe_causes(explanations: &[Explanation]) -> String {
 /// Damaged controls must not cost a run its report.
 fn stored_explanations(dataset: &Dataset, findings: &[Finding]) -> Vec<Explanation> {
     let runs = dataset.inputs.iter().filter(|input| input.record.is_some()).filter_map(|input| input.file.parent());
-    let read = |run| journal::read_controls(run).inspect_err(|error| crate::note!("warning: {}", error.message)).ok();
+    let read =
+        |run| journal::read_controls(run).inspect_err(|error| crate::base::note!("warning: {}", error.message)).ok();
     runs.filter_map(read).flat_map(|rows| Explanation::all(&rows)).map(|one| one.beside(findings)).collect()
 }
 

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use crate::base::text::WRITE_HELP;
 use crate::base::units::MIB;
-use crate::base::{Context, Error, Kind, Result};
-use crate::note;
+use crate::base::{Context, Error, Kind, Result, note};
 
 pub const RECORD: &str = "run.json";
 pub const SAMPLES: &str = "samples.csv";

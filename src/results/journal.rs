@@ -9,8 +9,7 @@ use csv::StringRecord;
 use super::folder::{CONTROLS, FILE_LIMIT};
 use super::sample::{COLUMN, Sample, Source};
 use crate::base::text::{self, WRITE_HELP};
-use crate::base::{Context, Error, Kind, Result};
-use crate::note;
+use crate::base::{Context, Error, Kind, Result, note};
 
 pub struct Journal {
     path: PathBuf,

@@ -7,8 +7,7 @@ use super::folder::{FILE_LIMIT, RECORD, SAMPLES};
 use super::record::RunRecord;
 use super::{gather, published};
 use crate::base::text::{self, one_line};
-use crate::base::{Error, Result};
-use crate::note;
+use crate::base::{Error, Result, note};
 
 /// How many of a file's oddities are spelled out.
 const MOST_REMARKS: usize = 5;

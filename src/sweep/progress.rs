@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-use crate::note;
+use crate::base::note;
 
 pub struct Progress {
     bar: ProgressBar,

@@ -24,7 +24,7 @@ pub fn check_destroyed<T>(status: libc::c_int, object: &str, dependencies: impl 
     if let Err(cause) = succeeded(status) {
         std::mem::forget(dependencies());
         WARNING.call_once(|| {
-            crate::note!("warning: cannot destroy {object}: {cause}; its memory is kept until this agent ends")
+            crate::base::note!("warning: cannot destroy {object}: {cause}; its memory is kept until this agent ends")
         });
     }
 }

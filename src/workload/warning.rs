@@ -66,7 +66,7 @@ impl Warning {
                 "Doubling the window raised throughput, so too little load may hide a cliff. Raise `window`."
             }
             Self::SendCompletions => {
-                "A UC WRITE leaves no trace at the receiver, so lost messages count as throughput. Use `write-imm` to count arrivals."
+                "A UC WRITE makes no completion at the receiver, so lost messages count as throughput. Use `write-imm` to count arrivals."
             }
             Self::SmallPages => "2M pages were asked for and not granted. Reserve some with `sysctl vm.nr_hugepages`.",
         }

@@ -1,6 +1,6 @@
 //! Which file of the source names which: folders keep their order, and no files form a circle.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use proc_macro2::{TokenStream, TokenTree};
 
@@ -108,17 +108,22 @@ impl Source {
         self.0[file].paths.iter().filter_map(|path| self.resolve(file, path)).filter(|other| other != file).collect()
     }
 
-    /// The files that lie on a circle, or between two.
-    fn circles(&self) -> Vec<String> {
-        let mut left: BTreeMap<_, _> = self.0.keys().map(|file| (file.clone(), self.named_by(file))).collect();
-        let is_an_end = |file: &&ItemPath, left: &BTreeMap<ItemPath, BTreeSet<ItemPath>>| {
-            left[*file].iter().all(|named| !left.contains_key(named))
-                || left.values().all(|named| !named.contains(*file))
+    /// The shortest circle through each file that lies on one, as the names of its files.
+    fn circles(&self) -> BTreeSet<BTreeSet<String>> {
+        let named: BTreeMap<_, _> = self.0.keys().map(|file| (file, self.named_by(file))).collect();
+        let circle_through = |start: &ItemPath| {
+            let mut seen = BTreeSet::new();
+            let mut trails = VecDeque::from([vec![start]]);
+            while let Some(trail) = trails.pop_front() {
+                let next = &named[trail.last().unwrap()];
+                if next.contains(start) {
+                    return Some(trail.iter().map(|file| file[1..].join("/")).collect());
+                }
+                trails.extend(next.iter().filter(|file| seen.insert(*file)).map(|file| [&trail[..], &[file]].concat()));
+            }
+            None
         };
-        while let Some(end) = left.keys().find(|file| is_an_end(file, &left)).cloned() {
-            left.remove(&end);
-        }
-        left.keys().map(|file| file[1..].join("/")).collect()
+        self.0.keys().filter_map(circle_through).collect()
     }
 }
 
@@ -134,16 +139,16 @@ fn every_form_of_use_is_seen() {
         "fn f() { vec![crate::b::g::<u8>()]; }",
     ] {
         let files =
-            [("main.rs", ""), ("a.rs", import), ("b/mod.rs", "use crate::a::X;"), ("c.rs", "pub use crate::b::Y;")];
+            [("main.rs", ""), ("a.rs", import), ("b/mod.rs", "use crate::a::Own;"), ("c.rs", "pub use crate::b::Y;")];
         let circles = Source::of(files).circles();
-        assert!(circles.starts_with(&["a".into(), "b".into()]), "{import}: {circles:?}");
+        assert!(circles.contains(&["a".into(), "b".into()].into()), "{import}: {circles:?}");
     }
     assert!(Source::of([("main.rs", ""), ("a.rs", "use std::b;"), ("b.rs", "use crate::a;")]).circles().is_empty());
 }
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    assert_eq!(Source::of_project().circles(), [""; 0]);
+    assert_eq!(Source::of_project().circles(), BTreeSet::new());
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn warnings_qualify_the_verdict() {
     assert!(cliffs(sweep("lossy"))[0]["verdict"].as_str().unwrap().contains("may not be the NIC's"));
     assert_eq!(cliffs(sweep("unsaturated"))[1]["inconclusive"], true);
     let software = cliffs(sweep("").replace("hardware,ConnectX-6", "software,rxe0"));
-    assert!(software[0]["verdict"].as_str().unwrap().contains("not a real NIC's"));
+    assert!(software[0]["verdict"].as_str().unwrap().contains("not a real NIC"));
 }
 
 #[test]

@@ -144,7 +144,7 @@ impl Testbed {
         if points.is_empty() {
             return Err(error);
         }
-        crate::note!(
+        crate::base::note!(
             "warning: skipping {} points: {}",
             grouped((plan.points().count() - points.len()) as u64),
             error.summary()

@@ -3,9 +3,8 @@
 use super::Coordinator;
 use crate::apps::{QpKind, dispatch};
 use crate::base::units::grouped;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, note};
 use crate::cluster::protocol::Order;
-use crate::note;
 use crate::sweep::plan::Stage;
 use crate::sweep::{Plan, Residency};
 use crate::workload::Point;

@@ -306,7 +306,7 @@ impl Measure for Coordinator<'_> {
                 Err(error) if self.retries == 0 || error.kind == Kind::Interrupted => {
                     return Err(error.kind(Kind::Lost));
                 }
-                Err(error) => crate::note!("warning: {}; trying again", error.summary()),
+                Err(error) => crate::base::note!("warning: {}; trying again", error.summary()),
             }
         }
         Ok(false)

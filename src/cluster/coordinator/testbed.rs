@@ -118,7 +118,7 @@ impl Testbed {
         for check in self.checks(points).into_iter().filter(|check| check.status == Status::Fail) {
             let host = check.host.as_deref().unwrap_or("hosts");
             let remedy = check.remedy.unwrap_or_default();
-            crate::note!("warning: {host}: {}: {}\n  help: {remedy}", check.id, check.detail);
+            crate::base::note!("warning: {host}: {}: {}\n  help: {remedy}", check.id, check.detail);
         }
         for member in &self.members {
             if let Some((nic, (gid, reason))) = member.facts.nic.as_ref().zip(member.gid.as_ref()) {
@@ -126,7 +126,7 @@ impl Testbed {
                 let device = &nic.device;
                 let port = nic.port;
                 let mtu = nic.active_mtu;
-                crate::note!(
+                crate::base::note!(
                     "{}: {device} port {port} ({kind}), MTU {mtu}, GID {} {} ({reason})",
                     member.name,
                     gid.index,

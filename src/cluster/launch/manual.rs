@@ -6,10 +6,9 @@ use tempfile::NamedTempFile;
 
 use super::command_line::{agent_arguments, binary_for};
 use crate::base::text::shell_line;
-use crate::base::{Context, Result};
+use crate::base::{Context, Result, note};
 use crate::cluster::registry::RunAccess;
 use crate::experiment::cluster::Host;
-use crate::note;
 
 /// Prints each host's line. The secret lies in a file that only the user can read, for as long as that is kept.
 pub fn announce(hosts: &[Host], access: &RunAccess) -> Result<Option<NamedTempFile>> {

@@ -10,11 +10,10 @@ use std::time::{Duration, Instant};
 use super::AgentProcess;
 use super::command_line::agent_arguments;
 use crate::base::text::{one_line, shell_line, shell_word};
-use crate::base::{Context, Error, Kind, Result, VERSION, interrupt};
+use crate::base::{Context, Error, Kind, Result, VERSION, interrupt, note};
 use crate::cluster::registry::{RunAccess, back_off};
 use crate::experiment::cluster::{AUTO, Host};
 use crate::host::process::die_with_parent;
-use crate::note;
 
 /// Names another ssh program, or one with options, as `GIT_SSH_COMMAND` does for git.
 const SSH_VARIABLE: &str = "QPCLIFF_SSH";
