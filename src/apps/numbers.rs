@@ -41,7 +41,7 @@ impl Numbers {
     #[inline(always)]
     pub fn add(&mut self, number: u64) {
         let index = number.wrapping_sub(self.first);
-        self.count = self.count + 1;
+        self.count += 1;
         self.reach = self.reach.max(index.saturating_add(1));
         self.hashes = self.hashes.wrapping_add(Rng::mix(index));
         if index < MARKED {

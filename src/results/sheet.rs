@@ -83,7 +83,7 @@ impl<'a> Sheet<'a> {
             let blank_lines = raw.len() - raw.trim_start_matches('\n').len();
             let place = Place { line: line + blank_lines, unfinished: !raw.ends_with('\n') };
             start = end;
-            line = line + raw.bytes().filter(|&byte| byte == b'\n').count();
+            line += raw.bytes().filter(|&byte| byte == b'\n').count();
             if row.iter().any(|cell| !cell.trim().is_empty()) {
                 let outcome = self.check_shape(&row, raw).and_then(|()| visit(&row, &place));
                 outcome.map_err(|error| error.at(format_args!("line {}", place.line)))?;

@@ -1,9 +1,11 @@
 /* A shim that damages the data of every request, to prove that verification notices. It is a library of its
- * own, and goes before the stand-in, if there is one, in LD_PRELOAD. */
+ * own, and goes before the stand-in, if there is one, in LD_PRELOAD. With CORRUPT_LENGTH, only posts that begin
+ * with a request of so many bytes are damaged. */
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 typedef struct ibv_context *open_function(struct ibv_device *);
 typedef int post_function(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
@@ -39,6 +41,9 @@ static bool shift_field(struct ibv_send_wr *request, int64_t sign) {
 }
 
 static int post_damaged(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_send_wr **refused) {
+    const char *length = getenv("CORRUPT_LENGTH");
+    if (length && (first->num_sge == 0 || first->sg_list[0].length != strtoul(length, NULL, 10)))
+        return real_post(qp, first, refused);
     for (struct ibv_send_wr *request = first; request; request = request->next)
         if (!shift_field(request, +1)) flip_last_byte(request);
     int result = real_post(qp, first, refused);

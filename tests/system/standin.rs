@@ -138,6 +138,19 @@ fn verification_notices_damaged_data() {
     }
 }
 
+/// The check of the paths at the start of a run uses the largest size, and so passes here.
+#[test]
+fn each_sample_is_verified_by_itself() {
+    let bench = Bench::new();
+    let shim = "CORRUPT_LENGTH=24 LD_PRELOAD=$(with-standin --library corrupt)";
+    let points = "--set verb=write --set size=24,48 --set connections=2";
+    let line = format!("bash -c '{shim} with-standin qpcliff run x.toml {BRIEF} {points} --out r'");
+    bench.run(&line).expect(1, "verification failed");
+    let rows = bench.table("r/samples.csv");
+    let outcomes: Vec<_> = rows.iter().map(|row| [&row["size"], &row["status"]]).collect();
+    assert_eq!(outcomes, [["24", "failed"], ["48", "ok"]]);
+}
+
 #[test]
 fn every_experiment_runs_with_verified_data() {
     let bench = Bench::new();

@@ -114,7 +114,7 @@ impl<S: Service> RpcServer<S> {
             self.next_reader += 1;
             if self.next_reader == self.active {
                 self.next_reader = 0;
-                self.sweeps = self.sweeps + 1;
+                self.sweeps += 1;
             }
             if count == batch {
                 break;
