@@ -46,10 +46,8 @@ pub fn decode(raw: Vec<u8>) -> String {
         _ => String::from_utf8(raw).unwrap_or_else(|other| decode_legacy(other.as_bytes())),
     };
     // Joined files hold further byte-order marks, and DOS ends a file with Ctrl-Z.
-    if !text.contains(['\r', '\u{feff}', '\x1a']) {
-        return text;
-    }
-    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\x1a'], "")
+    let replacements = [("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{feff}", ""), ("\x1a", "")];
+    replacements.iter().fold(text, |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
 }
 
 fn decode_legacy(raw: &[u8]) -> String {
