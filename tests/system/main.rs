@@ -1,17 +1,31 @@
 //! The program as users run it: on the stand-in NIC, over TCP, and on Soft-RoCE in the lab.
 
-#![cfg(all(feature = "verbs", target_os = "linux"))]
+#![cfg(target_os = "linux")]
+// A build without verbs has only the TCP tests, which leave some helpers idle.
+#![cfg_attr(not(feature = "verbs"), allow(dead_code))]
 
-mod commands;
-mod device;
-mod explain;
-mod failures;
-mod lab;
-mod launchers;
-mod lossless;
-mod planted;
-mod provider;
-mod resume;
-mod standin;
 mod support;
 mod tcp;
+
+#[cfg(feature = "verbs")]
+mod commands;
+#[cfg(feature = "verbs")]
+mod device;
+#[cfg(feature = "verbs")]
+mod explain;
+#[cfg(feature = "verbs")]
+mod failures;
+#[cfg(feature = "verbs")]
+mod lab;
+#[cfg(feature = "verbs")]
+mod launchers;
+#[cfg(feature = "verbs")]
+mod lossless;
+#[cfg(feature = "verbs")]
+mod planted;
+#[cfg(feature = "verbs")]
+mod provider;
+#[cfg(feature = "verbs")]
+mod resume;
+#[cfg(feature = "verbs")]
+mod standin;
