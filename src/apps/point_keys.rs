@@ -92,7 +92,8 @@ impl Point {
 
     /// A value as the samples hold it, so that `4k` is `4096`.
     pub fn spelled(key: &str, text: &str) -> Result<String> {
-        let mut point = Self::default();
+        static DEFAULT: LazyLock<Point> = LazyLock::new(Point::default);
+        let mut point = DEFAULT.clone();
         point.set(key, text)?;
         Ok(point.value_of(key).unwrap_or_default())
     }
