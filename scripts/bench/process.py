@@ -23,6 +23,7 @@ class Setup:
     binary: str
     standin: str
     rounds: int
+    seed: int
 
     def on_standin(self, variables: Mapping[str, int]) -> list[str]:
         """The words that go before a command to run it on a stand-in with these variables."""

@@ -21,10 +21,11 @@ pub struct Attribution {
     pub nic_from: Option<u32>,
 }
 
-/// Whether over half of the points' samples have a limit.
+/// Whether over half of the points' samples have a limit. A disturbed sample may not show its own.
 fn mostly(points: &[&Measured], limit: Limit) -> bool {
     let with_limit: usize = points.iter().map(|point| point.limits.iter().filter(|&&own| own == limit).count()).sum();
-    2 * with_limit > points.iter().map(|point| point.samples.len()).sum()
+    let telling = |point: &&Measured| point.limits.len().max(point.samples.len() - point.disturbed.len());
+    2 * with_limit > points.iter().map(telling).sum()
 }
 
 /// Where the stretch of counts with a limit begins that ends at `last`. A single stray count does not break it.

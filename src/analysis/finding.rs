@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::attribution::{Attribution, Culprit};
-use super::cliff::{Cliff, Shape};
+use super::cliff::{Cliff, HiddenCliff, Shape};
 use super::series::{self, CONNECTIONS, Series};
 use crate::base::units::{connections, grouped, percent, significant};
 use crate::results::dataset::{Dataset, Measured, Metric, ORIGIN, fields};
@@ -30,7 +30,8 @@ pub fn findings<'a>(dataset: &'a Dataset) -> Vec<Finding<'a>> {
 
 /// The cliff of a series along connections.
 pub fn cliff_of(series: &Series) -> Option<Cliff> {
-    Cliff::of(&series.points.iter().map(|point| (point.connections, point.values(Metric::Mops))).collect::<Vec<_>>())
+    let level = |point: &&Measured| (point.connections, point.undisturbed(Metric::Mops));
+    Cliff::of(&series.points.iter().map(level).collect::<Vec<_>>())
 }
 
 impl Finding<'_> {
@@ -42,31 +43,46 @@ impl Finding<'_> {
         self.series.points.iter().filter(|point| keep(point)).flat_map(|point| &point.warnings).copied().collect()
     }
 
-    /// The warnings, at or past the knee, that could explain the fall.
-    pub fn suspects(&self) -> Warnings {
-        let falling = self.warnings_where(|point| self.cliff.knee.is_some_and(|knee| point.connections >= knee));
-        // Where the samples just past the knee show that the NIC limits them, neither a stray row nor a CPU that
-        // limits much larger counts is a reason for doubt.
-        let is_cleared = |warning: &Warning| {
-            self.attribution.culprit == Some(Culprit::Nic) && matches!(warning, Warning::CpuBound | Warning::Unsteady)
-        };
-        falling.into_iter().filter(|warning| warning.can_cause_a_fall() && !is_cleared(warning)).collect()
+    fn is_mostly(&self, warning: Warning) -> bool {
+        2 * self.series.points.iter().filter(|point| point.warnings.contains(&warning)).count()
+            > self.series.points.len()
     }
 
-    /// Flat, but not in a way that rules a cliff out.
+    /// The warnings, at or past the knee, that could explain the fall.
+    pub fn suspects(&self) -> Warnings {
+        let is_falling = |point: &Measured| self.cliff.knee.is_some_and(|knee| point.connections >= knee);
+        let falling = self.warnings_where(is_falling);
+        let is_cleared = |warning: &Warning| match warning {
+            // The rule leaves disturbed samples out wherever there are others.
+            Warning::Disturbed => {
+                !self.series.points.iter().any(|point| is_falling(point) && point.is_wholly_disturbed())
+            }
+            // Where the samples just past the knee show that the NIC limits them, neither a stray row nor a CPU that
+            // limits much larger counts is a reason for doubt.
+            Warning::CpuBound | Warning::Unsteady => self.attribution.culprit == Some(Culprit::Nic),
+            // Nor are the packets that a NIC drops because it has fallen behind.
+            Warning::Lossy => {
+                self.attribution.culprit == Some(Culprit::Nic) && falling.contains(&Warning::Backpressure)
+            }
+            _ => false,
+        };
+        falling.iter().copied().filter(|warning| warning.can_cause_a_fall() && !is_cleared(warning)).collect()
+    }
+
+    /// No cliff, but not in a way that rules one out.
     pub fn inconclusive(&self) -> bool {
         let doubtful = self.cliff.noisy
             || self.cliff.dip.is_some()
             || self.attribution.is_hosts()
             || self.series.points.len() < 3
             || self.warnings().contains(&Warning::Unsaturated);
-        self.cliff.shape == Shape::Flat && doubtful
+        self.cliff.shape == Shape::Flat && doubtful || self.cliff.hidden_cliff.is_some()
     }
 
     /// The shape, with what qualifies it: `flat (inconclusive)`, `cliff (lossy)`.
     pub fn qualified_shape(&self) -> String {
         match self.suspects() {
-            _ if self.inconclusive() => "flat (inconclusive)".into(),
+            suspects if suspects.is_empty() && self.inconclusive() => format!("{} (inconclusive)", self.cliff.shape),
             suspects if suspects.is_empty() => self.cliff.shape.to_string(),
             suspects => format!("{} ({})", self.cliff.shape, listed(&suspects)),
         }
@@ -74,21 +90,23 @@ impl Finding<'_> {
 
     /// What the curve does, and why that may be wrong.
     pub fn reading(&self) -> String {
-        let Cliff { peak_mops, knee, next, drop, shape, span, .. } = self.cliff;
+        let Cliff { peak_mops, drop, shape, span, .. } = self.cliff;
         let count = |count: u32| grouped(count.into());
         let peak = significant(peak_mops, 3);
         let first = count(span.0);
         let last = count(span.1);
-        let mut text = match knee.zip(next) {
-            Some((knee, next)) => format!(
-                "{} between {} and {} connections. Throughput at {last} connections is {} below the peak of {peak} Mops.",
+        let mut text = match self.cliff.edge() {
+            Some((low, high)) => format!(
+                "{} between {} and {} connections{}. Throughput at {last} connections is {} below the peak of {peak} Mops.",
                 match shape {
                     _ if self.attribution.is_hosts() => "A fall that the host causes starts",
                     Shape::Cliff => "There is a cliff",
+                    _ if self.cliff.hidden_cliff.is_some() => "A fall starts",
                     Shape::Slope | Shape::Flat => "There is no cliff, but a slope starts",
                 },
-                count(knee),
-                count(next),
+                count(low),
+                count(high),
+                if self.cliff.knee_interval.is_some() { ", at 95% confidence" } else { "" },
                 percent(drop)
             ),
             None if span.0 == span.1 => {
@@ -104,12 +122,22 @@ impl Finding<'_> {
             None => format!("No cliff up to {last} connections: throughput levels off at {peak} Mops."),
         };
         let mut add = |sentence: &str| text.extend([" ", sentence]);
-        if let Some((low, high)) = self.cliff.knee_interval.filter(|&interval| Some(interval) != knee.zip(next))
-            && !self.attribution.is_hosts()
-        {
-            add(&format!("At 95% confidence the knee lies between {} and {}.", count(low), count(high)));
+        match self.cliff.hidden_cliff {
+            Some(HiddenCliff::BetweenCounts(from, to)) => add(&format!(
+                "The counts {} and {} are too far apart to tell a cliff from a slope; measure some between them.",
+                count(from),
+                count(to)
+            )),
+            Some(HiddenCliff::InTheNoise) => add("The noise is too large to tell a cliff from a slope; add repeats."),
+            None => {}
         }
         self.whose_limit().into_iter().for_each(|sentence| add(&sentence));
+        if shape == Shape::Flat && self.is_mostly(Warning::LinkBound) {
+            add("The link is full, which hides the NIC's own limit.");
+        }
+        if shape == Shape::Flat && self.is_mostly(Warning::PcieBound) {
+            add("The PCIe link is full, which hides the NIC's own limit.");
+        }
         if shape == Shape::Flat && self.warnings().contains(&Warning::LoadVaries) {
             add("The requests in flight grow with connections.");
         }

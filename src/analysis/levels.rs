@@ -1,72 +1,172 @@
-//! The throughput at each connection count and its error, with stray repeats set aside.
+//! The throughput at each connection count, and how sure it is.
 //!
-//! Noise is taken to be a share of the throughput, so a few repeats a count add up to a good estimate of it.
+//! Noise is a share of the throughput, which all counts together estimate, though a count may have more. Interference
+//! only ever lowers a sample, so repeats that lie far below a count's best are set aside.
 
-use super::stats::{mean, median, squares};
+use super::stats::{Summary, mean, median, quantile, squares, student};
 
-/// A repeat is a stray when it is this many deviations from its count's median, and more than `LEAST_STRAY` of it.
-const STRAY_DEVIATIONS: f64 = 4.0;
-const LEAST_STRAY: f64 = 0.05;
-/// The median distance between two draws of a normal distribution, in deviations.
-const MEDIAN_DISTANCE: f64 = 0.9539;
-/// How many degrees of freedom the series' noise counts for, beside a count's own.
-const POOLED_WEIGHT: f64 = 8.0;
+/// Repeats agree while they are within so many deviations of the best, and these bounds on that share.
+const AGREEING_DEVIATIONS: f64 = 4.0;
+const AGREEING_SHARES: (f64, f64) = (0.05, 0.25);
+/// The median gap between the best two of n normal draws is about this many deviations over the root of n.
+const MEDIAN_TOP_GAP: f64 = 1.25;
+/// What scatters samples by more than this is taken for interference.
+const MOST_NOISE: f64 = 0.2;
+/// A repeat is too high to believe only if it also stands out among so many counts on either side.
+const NEIGHBOURS: usize = 2;
+/// So many agreeing repeats, if they are the majority, show that the others were disturbed and not merely noisy.
+const CONVINCING_REPEATS: usize = 3;
+/// A smaller chance that all repeats of a count were disturbed is ignored.
+const NEGLIGIBLE_CHANCE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Level {
     pub count: u32,
+    /// The mean of the repeats that agree with the best.
     pub mops: f64,
-    pub repeats: usize,
-    /// The standard error of `mops`; zero in a series without repeats.
+    /// The standard error of `mops`, as a share of it; zero in a series without repeats.
     pub error: f64,
+    /// Where the level lies at 95% confidence, whether its low repeats were disturbed or merely noisy.
+    pub range: (f64, f64),
+    /// What the level may be, if it is likely enough that even its best repeat was disturbed.
+    pub if_all_disturbed: Option<f64>,
+}
+
+/// A count's repeats, best first.
+struct Repeats {
+    count: u32,
+    mops: Vec<f64>,
+}
+
+impl Repeats {
+    /// Those that agree with the best, and the rest.
+    fn split(&self, noise: f64) -> (&[f64], &[f64]) {
+        let least = self.mops[0] * (1.0 - agreeing_share(noise));
+        self.mops.split_at(self.mops.partition_point(|&mops| mops >= least))
+    }
+}
+
+/// What the repeats of a whole series show.
+struct Scatter {
+    /// The deviation of an undisturbed sample, as a share of its level.
+    noise: f64,
+    freedom: usize,
+    /// The share of samples that were set aside.
+    disturbed_share: f64,
+    /// The share of its level that a badly disturbed sample keeps.
+    disturbed_keeps: f64,
 }
 
 /// The levels that have samples, and the degrees of freedom of their errors.
 pub fn estimate(samples: &[(u32, Vec<f64>)]) -> (Vec<Level>, usize) {
-    let samples: Vec<_> = samples.iter().filter(|(_, repeats)| !repeats.is_empty()).collect();
-    let limit = (STRAY_DEVIATIONS * robust_noise(&samples)).max(LEAST_STRAY);
-    let kept: Vec<Vec<f64>> = (0..samples.len()).map(|index| without_strays(&samples, index, limit)).collect();
-    let relative_squares = |repeats: &[f64]| squares(repeats) / mean(repeats).powi(2).max(f64::MIN_POSITIVE);
-    let freedom: usize = kept.iter().map(|repeats| repeats.len() - 1).sum();
-    let pooled = kept.iter().map(|repeats| relative_squares(repeats)).sum::<f64>() / freedom.max(1) as f64;
-    let levels = samples.iter().zip(&kept).map(|((count, _), repeats)| {
-        let mops = mean(repeats);
-        let n = repeats.len() as f64;
-        let variance = (relative_squares(repeats) + POOLED_WEIGHT * pooled) / (n - 1.0 + POOLED_WEIGHT);
-        Level { count: *count, mops, repeats: repeats.len(), error: mops * (variance / n).sqrt() }
-    });
-    (levels.collect(), freedom)
+    let best_first = |(count, mops): &(u32, Vec<f64>)| {
+        let mut mops = mops.clone();
+        mops.sort_by(|a, b| b.total_cmp(a));
+        Repeats { count: *count, mops }
+    };
+    let mut all: Vec<Repeats> = samples.iter().filter(|(_, mops)| !mops.is_empty()).map(best_first).collect();
+    let rough_noise = noise_between_best_two(&all);
+    remove_high_strays(&mut all, rough_noise);
+    let scatter = Scatter::of(&all, rough_noise);
+    (all.iter().map(|repeats| scatter.level(repeats)).collect(), scatter.freedom)
 }
 
-/// The mean of several levels, weighted by their repeats, and its standard error.
+/// The repeats of a point that stands alone, without those that lie far below its best.
+pub fn agreeing(mops: &[f64]) -> Option<Summary> {
+    let least = Summary::of(mops)?.max * (1.0 - AGREEING_SHARES.1);
+    Summary::of(&mops.iter().copied().filter(|&mops| mops >= least).collect::<Vec<_>>())
+}
+
+/// The mean of several levels, weighted by how sure each is, and its standard error as a share of it.
 pub fn pool(levels: &[Level]) -> (f64, f64) {
-    let total = levels.iter().map(|level| level.repeats as f64).sum::<f64>();
-    let weight = |level: &Level| level.repeats as f64 / total;
-    let above_first = levels.iter().map(|level| weight(level) * (level.mops - levels[0].mops)).sum::<f64>();
-    let variance = levels.iter().map(|level| (weight(level) * level.error).powi(2)).sum::<f64>();
-    (levels[0].mops + above_first, variance.sqrt())
+    let least_error = levels.iter().map(|level| level.error).fold(f64::MAX, f64::min);
+    let weight = |level: &Level| if level.error > least_error { (least_error / level.error).powi(2) } else { 1.0 };
+    let total: f64 = levels.iter().map(weight).sum();
+    // Equal levels give exactly their own value.
+    let above_first: f64 = levels.iter().map(|level| weight(level) / total * (level.mops - levels[0].mops)).sum();
+    (levels[0].mops + above_first, least_error / total.sqrt())
 }
 
-/// The relative deviation of a sample, from the median distance between successive repeats.
-fn robust_noise(samples: &[&(u32, Vec<f64>)]) -> f64 {
-    let pairs = samples.iter().flat_map(|(_, repeats)| repeats.windows(2)).filter(|pair| mean(pair) > 0.0);
-    let distances: Vec<f64> = pairs.map(|pair| (pair[0] - pair[1]).abs() / mean(pair)).collect();
-    median(&distances).unwrap_or(0.0) / MEDIAN_DISTANCE
+fn agreeing_share(noise: f64) -> f64 {
+    (AGREEING_DEVIATIONS * noise).clamp(AGREEING_SHARES.0, AGREEING_SHARES.1)
 }
 
-fn without_strays(samples: &[&(u32, Vec<f64>)], index: usize, limit: f64) -> Vec<f64> {
-    let repeats = &samples[index].1;
-    let middle = median(repeats).unwrap_or_default();
-    let kept: Vec<f64> = repeats.iter().copied().filter(|mops| (mops - middle).abs() <= limit * middle).collect();
-    if kept.len() * 2 > repeats.len() {
-        return kept;
+fn relative_squares(mops: &[f64]) -> f64 {
+    squares(mops) / mean(mops).powi(2).max(f64::MIN_POSITIVE)
+}
+
+/// A first estimate of the noise, from the two repeats of each count that are least likely to be disturbed.
+fn noise_between_best_two(all: &[Repeats]) -> f64 {
+    let repeated = all.iter().map(|repeats| &repeats.mops).filter(|mops| mops.len() > 1 && mops[0] > 0.0);
+    let gaps: Vec<f64> = repeated.map(|mops| (1.0 - mops[1] / mops[0]) * (mops.len() as f64).sqrt()).collect();
+    median(&gaps).unwrap_or(0.0) / MEDIAN_TOP_GAP
+}
+
+/// Removes a count's best repeat if it lies far above its others and above all of the counts around it.
+fn remove_high_strays(all: &mut [Repeats], noise: f64) {
+    let is_stray = |&at: &usize| {
+        let [best, second, ..] = all[at].mops[..] else { return false };
+        let around = (at.saturating_sub(NEIGHBOURS)..all.len().min(at + NEIGHBOURS + 1)).filter(|&other| other != at);
+        let best_around = around.map(|other| all[other].mops[0]).reduce(f64::max);
+        let margin = (AGREEING_DEVIATIONS * noise).max(AGREEING_SHARES.0);
+        best_around
+            .is_some_and(|around| best > around.max(second) * (1.0 + margin) && second >= around * (1.0 - margin))
+    };
+    for at in (0..all.len()).filter(is_stray).collect::<Vec<_>>() {
+        all[at].mops.remove(0);
     }
-    // Two repeats that disagree have no majority, so the counts on either side vote.
-    if let [first, second] = repeats[..] {
-        let around = samples[index.saturating_sub(1)..samples.len().min(index + 2)].iter();
-        let around: Vec<f64> = around.flat_map(|(_, repeats)| repeats).copied().collect();
-        let middle = median(&around).unwrap_or(middle);
-        return vec![if (first - middle).abs() <= (second - middle).abs() { first } else { second }];
+}
+
+impl Scatter {
+    fn of(all: &[Repeats], rough_noise: f64) -> Self {
+        /// Which repeats agree depends on the noise, and the noise on which agree.
+        const ROUNDS: usize = 3;
+        let mut noise = rough_noise;
+        let repeated = all.iter().filter(|repeats| repeats.mops.len() > 1).count();
+        let mut freedom = repeated;
+        for _ in 0..ROUNDS {
+            let agreeing: Vec<&[f64]> = all.iter().map(|repeats| repeats.split(noise).0).collect();
+            let agreeing_freedom: usize = agreeing.iter().map(|mops| mops.len() - 1).sum();
+            if agreeing_freedom > 0 {
+                freedom = agreeing_freedom;
+                noise = (agreeing.into_iter().map(relative_squares).sum::<f64>() / freedom as f64).sqrt();
+            }
+        }
+        // In so much noise, repeats that agree have been picked for it, and understate it.
+        if agreeing_share(noise) == AGREEING_SHARES.1 {
+            noise = noise.max(rough_noise.min(MOST_NOISE));
+            freedom = freedom.max(repeated);
+        }
+        let shares_kept: Vec<f64> =
+            all.iter().flat_map(|repeats| repeats.split(noise).1.iter().map(|low| low / repeats.mops[0])).collect();
+        let samples: usize = all.iter().map(|repeats| repeats.mops.len()).sum();
+        Self {
+            noise,
+            freedom,
+            disturbed_share: shares_kept.len() as f64 / samples as f64,
+            disturbed_keeps: quantile(&shares_kept, 0.25).unwrap_or(1.0),
+        }
     }
-    repeats.clone()
+
+    fn level(&self, repeats: &Repeats) -> Level {
+        let (agreeing, low) = repeats.split(self.noise);
+        let mops = mean(agreeing);
+        let own_noise = (relative_squares(agreeing) / (agreeing.len() - 1).max(1) as f64).sqrt();
+        let error = self.noise.max(own_noise) / (agreeing.len() as f64).sqrt();
+        let reach = mops * student(0.975, self.freedom) * error;
+
+        // Where a count scatters more than the series, only its own few repeats say how much.
+        let is_convincing = agreeing.len() >= CONVINCING_REPEATS && agreeing.len() > low.len();
+        let own = match low {
+            [_, ..] if !is_convincing => Some(&repeats.mops[..]),
+            _ => (own_noise > 2.0 * self.noise).then_some(agreeing),
+        };
+        let (own_low, own_high) = own.and_then(Summary::of).and_then(|own| own.interval()).unwrap_or((mops, mops));
+
+        let may_all_be_disturbed =
+            agreeing.len() == 1 && self.disturbed_share.powi(repeats.mops.len() as i32) > NEGLIGIBLE_CHANCE;
+        let if_all_disturbed = may_all_be_disturbed.then(|| mops / self.disturbed_keeps.max(f64::MIN_POSITIVE));
+        let high = (mops + reach).max(own_high).max(if_all_disturbed.unwrap_or(0.0));
+        Level { count: repeats.count, mops, error, range: ((mops - reach).min(own_low), high), if_all_disturbed }
+    }
 }

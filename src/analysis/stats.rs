@@ -10,10 +10,16 @@ pub fn mean(values: &[f64]) -> f64 {
 }
 
 pub fn median(values: &[f64]) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// The value below which a share of the values lie, interpolated between the two nearest.
+pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let upper = sorted.get(sorted.len() / 2)?;
-    Some((sorted[(sorted.len() - 1) / 2] + upper) / 2.0)
+    let place = sorted.len().checked_sub(1)? as f64 * share;
+    let below = sorted[place.floor() as usize];
+    Some(below + place.fract() * (sorted[place.ceil() as usize] - below))
 }
 
 /// The sum of squared distances from the mean.
@@ -48,6 +54,12 @@ impl Summary {
         let min = values.iter().copied().reduce(f64::min)?;
         let max = values.iter().copied().reduce(f64::max)?;
         Some(Self { repeats: values.len(), mean: mean(values), min, max, squares: squares(values) })
+    }
+
+    /// The same repeats, each multiplied by a positive factor.
+    pub fn scaled(self, factor: f64) -> Self {
+        let [mean, min, max] = [self.mean, self.min, self.max].map(|figure| figure * factor);
+        Self { mean, min, max, squares: self.squares * factor * factor, ..self }
     }
 
     /// Whether two means differ at 95% confidence, by Welch's test. One sample shows no noise to judge by.

@@ -9,7 +9,7 @@ use crate::workload::{AppName, Concern, KeyGroup, Keyed, Point};
 
 keys! {
     struct AtomicsKeys as k {
-        /// Words that the atomics app adds to, each in a cache line of its own.
+        /// Words that the atomics app adds to, which lie side by side.
         words: u32, amount(1, GIB), "1" => 1;
     }
 }

@@ -16,8 +16,10 @@ use crate::workload::{Layout, Link, Pages, Point, WorkerId};
 /// One set of connections, for every point that can share them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Build {
-    /// Has the largest size, window, batch, burst and memory of those points.
+    /// Has the largest size, window, batch, burst and memory of those points, and their smallest sliding set.
     pub envelope: Point,
+    /// The pages of a second copy of the responders' memory, if some of the points ask for others than the envelope.
+    pub other_pages: Option<Pages>,
     /// Has the resident count.
     pub layout: Layout,
     pub inline_bytes: u32,
@@ -37,8 +39,12 @@ impl Build {
             envelope.batch = envelope.batch.max(point.batch);
             envelope.burst = envelope.burst.max(point.burst);
             envelope.memory = envelope.memory.max(point.memory);
+            if point.order.in_play(u32::MAX) < envelope.order.in_play(u32::MAX) {
+                envelope.order = point.order;
+            }
         }
-        Self { envelope, layout, inline_bytes, mtu_bytes: 0, rd_atomic: 0 }
+        let other_pages = points.iter().map(|point| point.pages).find(|&pages| pages != envelope.pages);
+        Self { envelope, other_pages, layout, inline_bytes, mtu_bytes: 0, rd_atomic: 0 }
     }
 
     pub(super) fn qp_kind(&self, qp_type: QpType, send_depth: u32, receive_depth: u32, inline_bytes: u32) -> QpKind {

@@ -18,5 +18,12 @@ pub static APP: App = App {
 
 fn mix(point: &Point) -> Mix {
     let KeySpace { keys, key_order, put_share } = point.own.read();
-    Mix { items: keys, item_order: key_order, update_share: put_share as f32, adds_per_update: 2, ..Mix::ONE_WORD }
+    Mix {
+        items: keys,
+        item_bytes: 64,
+        item_order: key_order,
+        update_share: put_share as f32,
+        adds_per_update: 2,
+        ..Mix::ONE_WORD
+    }
 }

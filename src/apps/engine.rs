@@ -20,6 +20,11 @@ pub trait Engine: Sync {
         (!PACING_KEYS.contains(&key)).then_some(value)
     }
 
+    /// Whether one set of connections can serve a point on two sizes of pages, through [`Build::other_pages`].
+    fn can_switch_pages(&self, _point: &Point) -> bool {
+        false
+    }
+
     /// The largest payload that a point sends, and so might inline.
     fn payload_bytes(&self, point: &Point) -> u32;
 

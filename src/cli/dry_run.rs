@@ -38,7 +38,7 @@ pub fn describe(experiment: &Experiment, plan: &Plan) -> String {
     let extra = if bisection.is_zero() {
         String::new()
     } else {
-        format!(", and about {} more if every knee is bisected", time(bisection))
+        format!(", and up to about {} more to narrow the knees down", time(bisection))
     };
     lines.push(format!("time: {} under load{extra}; making connections comes on top", time(passes)));
 

@@ -16,8 +16,8 @@ use crate::results::dataset::Dataset;
 use crate::results::folder::{self, Lock};
 use crate::results::journal;
 use crate::results::record::RunRecord;
-use crate::sweep::controls::Study;
-use crate::sweep::{Ledger, Sweep, resume};
+use crate::sweep::study::Study;
+use crate::sweep::{Ledger, Measure, Sweep, resume};
 
 /// Runs control experiments on a run's hosts, and names the likely cause of each fall
 #[derive(clap::Args)]
@@ -34,15 +34,26 @@ pub struct Args {
     site: SiteArgs,
 }
 
-pub fn studies(run: &Path, experiment: &Experiment) -> Result<Vec<Study>> {
-    Ok(Study::all(&Dataset::load_all(&[run.join(folder::SAMPLES)])?, experiment.cluster.hosts.len()))
+pub fn studies(run: &Path, experiment: &Experiment, record: &RunRecord) -> Result<Vec<Study>> {
+    let dataset = Dataset::load_all(&[run.join(folder::SAMPLES)])?;
+    Ok(Study::all(&dataset, experiment.cluster.hosts.len(), record.first.testbed.auto_workers.unwrap_or(1)))
+}
+
+/// The hosts for the controls, which must be like the run's own.
+fn start_hosts<'a>(args: &Args, experiment: &'a Experiment, record: &RunRecord) -> Result<Box<dyn Measure + 'a>> {
+    let measurer = args.site.start(experiment, 0)?;
+    match resume::changed_hosts(&record.first.testbed, &measurer.hosts(&experiment.points)) {
+        Some(change) => Err(Error::input(format!("cannot explain: {change}"))
+            .help("controls need hosts like the run's own; see --hosts")),
+        None => Ok(measurer),
+    }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let record = RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
     let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
     let _lock = Lock::take(&args.run)?;
-    let studies = studies(&args.run, &experiment)?;
+    let studies = studies(&args.run, &experiment, &record)?;
     if studies.is_empty() {
         return Err(Error::input(format!("{} holds no curve", args.run.display()))
             .help("sweep `connections`, `memory`, `regions` or `window`"));
@@ -50,15 +61,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut ledger = Ledger::open(&args.run, &experiment.app_columns())?;
     let mut all_well = true;
     if studies.iter().any(|study| study.missing(&ledger, &experiment.method) > 0) {
-        let mut measurer = args.site.start(&experiment, 0)?;
-        if let Some(change) = resume::changed_hosts(&record.first.testbed, &measurer.hosts(&experiment.points)) {
-            return Err(Error::input(format!("cannot explain: {change}"))
-                .help("controls need hosts like the run's own; see --hosts"));
+        let stored = Explanation::all(&journal::read_controls(&args.run)?);
+        let has_verdict = |study: &Study| stored.iter().any(|one| one.series == study.series && one.has_both_ends());
+        match start_hosts(&args, &experiment, &record) {
+            Ok(mut measurer) => {
+                let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
+                let outcome = sweep.study(&studies).inspect_err(|error| note!("error: {error}"));
+                all_well = outcome.is_ok() && sweep.failures == 0;
+            }
+            Err(error) if studies.iter().all(|study| study.controls.is_empty() || has_verdict(study)) => {
+                note!("warning: only the stored controls count, since no more can be measured: {}", error.summary());
+            }
+            Err(error) => return Err(error),
         }
-        let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
-        let outcome =
-            studies.iter().try_for_each(|study| sweep.study(study)).inspect_err(|error| note!("error: {error}"));
-        all_well = outcome.is_ok() && sweep.failures == 0;
     }
 
     let mut stored = Explanation::all(&journal::read_controls(&args.run)?);

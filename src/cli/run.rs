@@ -100,8 +100,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         sweep.run(&plan)
     });
     if args.explain {
-        outcome = outcome
-            .and_then(|()| super::explain::studies(&out, &experiment)?.iter().try_for_each(|study| sweep.study(study)));
+        outcome = outcome.and_then(|()| sweep.study(&super::explain::studies(&out, &experiment, &record)?));
     }
     let failures = sweep.failures;
     drop(sweep);

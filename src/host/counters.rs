@@ -6,55 +6,94 @@ use serde::{Deserialize, Serialize};
 
 use super::{Nic, Root, cpu, ethtool};
 
-/// mlx5 counts each time that a QP waited in vain for an acknowledgement.
-const ACK_TIMEOUTS: &str = "local_ack_timeout_err";
-
 words! {
-    enum Event { Loss = "loss", NotReady = "rnr", Congestion = "congestion", Pause = "pause" }
+    enum Event {
+        Loss = "loss",
+        NotReady = "rnr",
+        Congestion = "congestion",
+        Pause = "pause",
+        /// A loss that a QP found by waiting in vain for an acknowledgement.
+        AckTimeout = "ack-timeout",
+        /// A loss at the receiving NIC itself, which had no room for the packet.
+        Discard = "discard",
+        /// A pause that this NIC asked its sender for.
+        SentPause = "sent-pause",
+        /// A tick in which an InfiniBand port had data to send and no credit for it.
+        CreditWait = "credit-wait",
+    }
 }
 
+/// The counters of each kind, by the names that their drivers give them. The first event is the broader one.
+const KNOWN: &[(&[Event], &[&str])] = &[
+    // mlx5, mlx4 and bnxt_re.
+    (&[Event::Loss, Event::AckTimeout], &["local_ack_timeout_err", "sq_num_to", "to_retransmits"]),
+    // mlx5 and bnxt_re.
+    (&[Event::Loss, Event::Discard], &["rx_discards_phy", "rx_roce_discards"]),
+    // mlx5.
+    (
+        &[Event::Loss],
+        &["out_of_sequence", "packet_seq_err", "duplicate_request", "roce_adp_retrans", "implied_nak_seq_err"],
+    ),
+    (&[Event::NotReady], &["out_of_buffer", "rnr_nak_retry_err"]),
+    (&[Event::Congestion], &["np_cnp_sent", "np_ecn_marked_roce_packets", "rp_cnp_handled"]),
+    // mlx4.
+    (&[Event::Loss], &["rq_num_oos", "sq_num_oos", "rq_num_dup"]),
+    (&[Event::NotReady], &["rq_num_rnr", "sq_num_rnr"]),
+    // bnxt_re.
+    (&[Event::Loss], &["seq_err_naks_rcvd", "dup_req", "oos_drop_count"]),
+    (&[Event::NotReady], &["rnr_naks_rcvd"]),
+    (&[Event::Congestion], &["tx_cnp_pkts", "rx_cnp_pkts"]),
+    // irdma. Its `RetransSegs` counts only for iWARP, so it has no counter of RoCE's losses.
+    (&[Event::Congestion], &["cnpSent", "cnpHandled"]),
+    // Soft-RoCE.
+    (&[Event::Loss], &["completer_retry_err", "rcvd_seq_err", "out_of_seq_request"]),
+    (&[Event::NotReady], &["rcvd_rnr_err", "send_rnr_err"]),
+    // Any InfiniBand port, and the kernel's TCP.
+    (&[Event::CreditWait], &["port_xmit_wait"]),
+    (&[Event::Loss], &["Tcp.RetransSegs"]),
+];
+
 impl Event {
-    /// What a counter of mlx5, Soft-RoCE or the TCP stack counts.
-    pub fn of(counter: &str) -> Option<Self> {
+    /// All that a counter counts.
+    fn all_of(counter: &str) -> &'static [Self] {
         let is_pause = |rest: &str| rest == "pause_ctrl_phy" || rest.starts_with("prio") && rest.ends_with("_pause");
-        match counter {
-            "out_of_sequence"
-            | "packet_seq_err"
-            | "duplicate_request"
-            | ACK_TIMEOUTS
-            | "roce_adp_retrans"
-            | "implied_nak_seq_err"
-            | "completer_retry_err"
-            | "rcvd_seq_err"
-            | "out_of_seq_request"
-            | "RetransSegs" => Some(Self::Loss),
-            "out_of_buffer" | "rnr_nak_retry_err" | "rcvd_rnr_err" | "send_rnr_err" => Some(Self::NotReady),
-            "np_cnp_sent" | "np_ecn_marked_roce_packets" | "rp_cnp_handled" => Some(Self::Congestion),
-            _ => {
-                counter.strip_prefix("rx_").or(counter.strip_prefix("tx_")).is_some_and(is_pause).then_some(Self::Pause)
-            }
+        match counter.split_once('_') {
+            Some(("rx", rest)) if is_pause(rest) => &[Self::Pause],
+            Some(("tx", rest)) if is_pause(rest) => &[Self::Pause, Self::SentPause],
+            _ => KNOWN
+                .iter()
+                .find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(counter)))
+                .map_or(&[], |(events, _)| events),
         }
+    }
+
+    /// The broadest kind of what a counter counts.
+    pub fn of(counter: &str) -> Option<Self> {
+        Self::all_of(counter).first().copied()
     }
 }
 
 pub type Counters = BTreeMap<String, u64>;
 
-/// A port's counters of the kinds in [`Event`] that sysfs holds.
-pub fn of_port(root: &Root, device: &str, port: u8) -> Counters {
-    let folder = root.rdma_device(device).join(format!("ports/{port}/hw_counters"));
-    let names = folder.list("").into_iter().filter(|name| Event::of(name).is_some());
+/// The counters in one of a port's folders in sysfs, whose names are wanted.
+fn in_sysfs(root: &Root, device: &str, port: u8, folder: &str, is_wanted: fn(&str) -> bool) -> Counters {
+    let folder = root.rdma_device(device).join(format!("ports/{port}/{folder}"));
+    let names = folder.list("").into_iter().filter(|name| is_wanted(name));
     names.filter_map(|name| Some((name.clone(), folder.number(&name)?))).collect()
 }
 
-/// The pause counters of the live netdev, and the bytes that it sent on each priority.
+/// A port's counters of the kinds in [`Event`] that its driver keeps in sysfs.
+pub fn of_port(root: &Root, device: &str, port: u8) -> Counters {
+    in_sysfs(root, device, port, "hw_counters", |name| Event::of(name).is_some())
+}
+
+/// The live netdev's counters of pauses and discards, and the bytes that it sent on each priority.
 pub fn of_netdev(netdev: &str) -> Counters {
     ethtool::statistics(netdev).into_iter().flatten().filter(|(name, _)| is_of_netdev(name)).collect()
 }
 
 pub fn is_of_netdev(counter: &str) -> bool {
-    Event::of(counter) == Some(Event::Pause)
-        || sent_on_priority(counter).is_some()
-        || counter.ends_with("_global_pause")
+    Event::of(counter).is_some() || sent_on_priority(counter).is_some() || counter.ends_with("_global_pause")
 }
 
 /// A VLAN or a bond has neither pause counters nor PFC; the netdevs of the PCI function do.
@@ -71,8 +110,7 @@ fn of_tcp(root: &Root) -> Counters {
     let table = root.text("proc/net/snmp").unwrap_or_default();
     let mut lines = table.lines().filter(|line| line.starts_with("Tcp:")).map(str::split_whitespace);
     let pairs = lines.next().zip(lines.next()).into_iter().flat_map(|(names, values)| names.zip(values));
-    let known = pairs.filter(|(name, _)| Event::of(name).is_some());
-    known.filter_map(|(name, value)| Some((name.into(), value.parse().ok()?))).collect()
+    pairs.filter_map(|(name, value)| Some((format!("Tcp.{name}"), value.parse().ok()?))).collect()
 }
 
 /// A host's counters at one moment.
@@ -85,8 +123,8 @@ pub struct CounterReading {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CounterChanges {
     pub events: BTreeMap<Event, u64>,
-    /// How many of the losses were ack timeouts.
-    pub ack_timeouts: u64,
+    /// Every counter that moved, under its own name. Some are gauges, which also fall.
+    pub moved: BTreeMap<String, i64>,
     /// The priority that carried most of the bytes sent.
     pub priority: Option<u8>,
     /// The busy share of all the machine's CPUs.
@@ -94,31 +132,34 @@ pub struct CounterChanges {
 }
 
 impl CounterReading {
-    /// Reads the NIC's counters or, with no NIC, the TCP stack's.
+    /// Reads all of the NIC's counters or, with no NIC, the TCP stack's.
     pub fn take(root: &Root, nic: Option<&Nic>) -> Self {
-        let mut counters = nic.map_or_else(|| of_tcp(root), |nic| of_port(root, &nic.device, nic.port));
-        if let Some(nic) = nic.filter(|nic| nic.hardware) {
-            counters.extend(physical_netdev(root, nic).iter().flat_map(|name| of_netdev(name)));
-        }
-        Self { counters, ticks: cpu::ticks(root) }
+        let of_nic = |nic: &Nic| {
+            let of_port =
+                ["counters", "hw_counters"].map(|folder| in_sysfs(root, &nic.device, nic.port, folder, |_| true));
+            let netdev = physical_netdev(root, nic).filter(|_| !nic.is_emulated());
+            let of_netdev = netdev.and_then(|name| ethtool::statistics(&name)).unwrap_or_default();
+            of_netdev.into_iter().chain(of_port.into_iter().flatten()).collect()
+        };
+        Self { counters: nic.map_or_else(|| of_tcp(root), of_nic), ticks: cpu::ticks(root) }
     }
 
     pub fn since(&self, earlier: &Self) -> CounterChanges {
         let changes = self.counters.iter().filter_map(|(name, &now)| {
-            let before = *earlier.counters.get(name)?;
+            let change = now.wrapping_sub(*earlier.counters.get(name)?) as i64;
             // Some are 32 bits wide and wrap.
-            Some((name, now.checked_sub(before).unwrap_or_else(|| now.wrapping_sub(before) & u64::from(u32::MAX))))
+            Some((name, if change < 0 { i64::from(change as i32) } else { change }))
         });
         let mut events = BTreeMap::new();
-        for (event, change) in changes.clone().filter_map(|(name, change)| Some((Event::of(name)?, change))) {
-            *events.entry(event).or_default() += change;
+        for (name, change) in changes.clone() {
+            Event::all_of(name).iter().for_each(|&event| *events.entry(event).or_default() += change.max(0) as u64);
         }
-        let ack_timeouts = changes.clone().find(|(name, _)| *name == ACK_TIMEOUTS).map_or(0, |(_, change)| change);
+        let moved = changes.clone().filter(|(_, change)| *change != 0).map(|(name, change)| (name.clone(), change));
         let sent = changes.filter_map(|(name, bytes)| Some((bytes, sent_on_priority(name)?)));
         let ticks = self.ticks.zip(earlier.ticks).filter(|(now, before)| now.1 > before.1);
         CounterChanges {
             events,
-            ack_timeouts,
+            moved: moved.collect(),
             priority: sent.max().filter(|(bytes, _)| *bytes > 0).map(|(_, priority)| priority),
             cpu_load: ticks.map(|(now, before)| now.0.saturating_sub(before.0) as f64 / (now.1 - before.1) as f64),
         }
@@ -144,6 +185,27 @@ mod tests {
         };
         let evidence = reading([2, 15, 7, 999, 10, 5000]).since(&reading([u64::from(u32::MAX), 10, 0, 0, 0, 0]));
         assert_eq!(evidence.events, BTreeMap::from([(Event::Loss, 8), (Event::Pause, 7)]));
-        assert_eq!(evidence.priority, Some(3));
+        assert_eq!((evidence.priority, evidence.moved["rx_prio3_pause_duration"]), (Some(3), 999));
+    }
+
+    #[test]
+    fn each_vendors_counters_are_known_and_the_rest_kept() {
+        let changes = |names: &[&str], before, now| {
+            let reading = |value| CounterReading {
+                counters: names.iter().map(|name| (name.to_string(), value)).collect(),
+                ticks: None,
+            };
+            reading(now).since(&reading(before))
+        };
+        let events = |names: &[&str]| Vec::from_iter(changes(names, 1, 2).events);
+        assert_eq!(events(&["sq_num_to", "rq_num_oos"]), [(Event::Loss, 2), (Event::AckTimeout, 1)]);
+        assert_eq!(
+            events(&["to_retransmits", "rnr_naks_rcvd"]),
+            [(Event::Loss, 1), (Event::NotReady, 1), (Event::AckTimeout, 1)]
+        );
+        assert_eq!(events(&["cnpSent", "RetransSegs"]), [(Event::Congestion, 1)]);
+        assert_eq!(events(&["tx_prio3_pause", "rx_prio3_pause"]), [(Event::Pause, 2), (Event::SentPause, 1)]);
+        assert_eq!(Vec::from_iter(changes(&["active_qps"], 9, 2).moved), [("active_qps".into(), -7)]);
+        assert!(changes(&["lifespan"], 10, 10).moved.is_empty());
     }
 }

@@ -1,6 +1,7 @@
 //! Which CPUs workers may take, and how fast and busy they are.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use super::Root;
 
@@ -52,6 +53,16 @@ pub fn ticks(root: &Root) -> Option<(u64, u64)> {
     let fields: Vec<u64> = stat.lines().next()?.split_whitespace().skip(1).take(8).flat_map(str::parse).collect();
     let total: u64 = fields.iter().sum();
     Some((total - fields.get(3)? - fields.get(4)?, total))
+}
+
+/// The calling thread's folder under /proc, through which other threads can ask about it.
+pub fn own_task() -> Option<Root> {
+    Some(Root::new("/proc").join(std::fs::read_link("/proc/thread-self").ok()?))
+}
+
+/// How long a thread has been ready to run while another had its core.
+pub fn time_preempted(task: &Root) -> Option<Duration> {
+    task.text("schedstat")?.split_whitespace().nth(1)?.parse().ok().map(Duration::from_nanos)
 }
 
 #[cfg(test)]

@@ -100,6 +100,8 @@ pub struct Nic {
     pub card_guid: u64,
     pub link_layer: LinkLayer,
     pub link_gbps: Option<f64>,
+    /// What is left of that after the line code.
+    pub link_data_gbps: Option<f64>,
     pub pcie: Option<PcieLink>,
     pub numa_node: Option<u32>,
     pub netdev: Option<String>,
@@ -129,10 +131,14 @@ impl Nic {
         self.netdev = (self.gids.iter().rev())
             .find_map(|gid| device.text(&format!("ports/{port}/gid_attrs/ndevs/{}", gid.index)))
             .or_else(|| device.list("device/net").into_iter().next());
+        if !emulated {
+            self.pcie = PcieLink::read(&device, "current");
+        }
         if self.hardware {
             self.generation = generation::name(self.vendor, self.part).map(String::from);
             self.link_gbps = device.number(&format!("ports/{port}/rate"));
-            self.pcie = PcieLink::read(&device, "current");
+            let rate = device.text(&format!("ports/{port}/rate")).unwrap_or_default();
+            self.link_data_gbps = self.link_gbps.map(|gbps| gbps * data_share(self.link_layer, &rate));
             self.numa_node = device.number("device/numa_node");
             let class = device.text(&format!("tc/{port}/traffic_class")).unwrap_or_default();
             self.forced_tclass = forced_class(&class);
@@ -151,6 +157,16 @@ impl Nic {
     /// The name in results.
     pub fn name(&self) -> &str {
         self.generation.as_deref().unwrap_or(&self.device)
+    }
+}
+
+/// The share of a `rate` such as `40 Gb/sec (4X QDR)` that carries data. Up to FDR, InfiniBand states its signalling
+/// rate. Ethernet borrows those names for its data rates.
+fn data_share(link_layer: LinkLayer, rate: &str) -> f64 {
+    match link_layer {
+        LinkLayer::InfiniBand if ["X)", "SDR)", "DDR)", "QDR)"].iter().any(|speed| rate.ends_with(speed)) => 8.0 / 10.0,
+        LinkLayer::InfiniBand if rate.ends_with("FDR)") => 64.0 / 66.0,
+        _ => 1.0,
     }
 }
 
@@ -229,6 +245,16 @@ mod tests {
         for software in [connectx6(&[]), connectx6(&[&pci[..], &[("parent", "eth0")]].concat())] {
             assert_eq!((software.hardware, software.name()), (false, "d"));
         }
+    }
+
+    #[test]
+    fn qdr_carries_32_of_its_40_but_ethernet_all() {
+        let qdr = "40 Gb/sec (4X QDR)";
+        assert_eq!(connectx6(&[("device/vendor", "0x15b3"), ("ports/1/rate", qdr)]).link_data_gbps, Some(32.0));
+        assert_eq!(
+            [data_share(LinkLayer::Ethernet, qdr), data_share(LinkLayer::InfiniBand, "100 Gb/sec (4X EDR)")],
+            [1.0; 2]
+        );
     }
 
     #[test]

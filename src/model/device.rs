@@ -70,6 +70,7 @@ impl Measure for ModelDevice<'_> {
         sample.inline_bytes = Some(inline_bytes);
         sample.limit = Some(limit);
         sample.warn_if(limit == Limit::Link, Warning::LinkBound);
+        sample.warn_if(limit == Limit::Pcie, Warning::PcieBound);
         Ok(())
     }
 

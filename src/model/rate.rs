@@ -16,7 +16,7 @@ pub fn miss_share(hits: f64, exponent: f64) -> f64 {
 
 /// The share of picks that go to the likeliest `size` of `count`.
 fn hit_share(size: f64, count: f64, order: PickOrder) -> f64 {
-    let PickOrder::Zipf(exponent) = order else { return size / count };
+    let PickOrder::Zipf(exponent) = order else { return size / f64::from(order.in_play(count as u32)) };
     // The sum of the first n weights, as an integral.
     let power = if (exponent - 1.0).abs() < 1e-6 { 1e-6 } else { 1.0 - exponent };
     let weight = |n: f64| (n + 0.5).powf(power) - 0.5f64.powf(power);

@@ -28,7 +28,7 @@ pub fn section(all: &[Explanation]) -> Option<Section> {
             listed(&one.warnings.iter().copied().collect()),
         ]
     };
-    let rows = all.iter().flat_map(|curve| curve.evidence.iter().map(|one| row(&curve.series, one))).collect();
+    let rows = all.iter().flat_map(|curve| curve.results().iter().map(|one| row(&curve.series, one))).collect();
     let header = vec!["series", "control", "change", "mops", "recovery", "limit", "waiting", "loss_events", "warnings"];
     let mark = |one: &ControlResult| Mark {
         metric: Metric::Mops,
@@ -41,11 +41,11 @@ pub fn section(all: &[Explanation]) -> Option<Section> {
         origin: curve.origin(),
         source: curve.origin[1].clone(),
         credit: None,
-        marks: curve.evidence.iter().map(mark).collect(),
+        marks: curve.results().iter().filter(|one| !one.control.is_reference()).map(mark).collect(),
         knee: None,
         cpu_bound_from: None,
     };
-    let lines: Vec<Line> = all.iter().filter(|curve| !curve.evidence.is_empty()).take(MOST_DRAWN).map(line).collect();
+    let lines: Vec<Line> = all.iter().filter(|curve| !curve.results().is_empty()).take(MOST_DRAWN).map(line).collect();
     let figure = (!lines.is_empty()).then(|| Figure {
         stem: "explanation".into(),
         title: "Before the knee, after it, and after it with one change".into(),

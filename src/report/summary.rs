@@ -66,14 +66,14 @@ pub fn overview(findings: &[Finding]) -> Table {
             finding.series.origin(),
             significant(cliff.peak_mops, 3),
             count(cliff.knee),
-            count(cliff.next),
+            cliff.edge().map_or("-".into(), |(low, high)| format!("{} to {}", count(Some(low)), count(Some(high)))),
             percent(cliff.drop),
             finding.qualified_shape(),
             finding.attribution.culprit.map_or("-", Culprit::word).into(),
             listed(&finding.warnings()),
         ]
     };
-    let header = vec!["series", "source", "peak Mops", "knee", "next", "drop", "shape", "whose", "warnings"];
+    let header = vec!["series", "source", "peak Mops", "knee", "interval", "drop", "shape", "whose", "warnings"];
     Table { stem: "cliffs", title: "Cliffs", header, rows: findings.iter().map(row).collect() }
 }
 

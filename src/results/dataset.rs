@@ -70,6 +70,8 @@ pub struct Measured {
     /// How many hosts the rows name.
     pub hosts: usize,
     pub samples: Vec<Figures>,
+    /// The places in `samples` of those whose rows are marked `disturbed`, ascending.
+    pub disturbed: Vec<usize>,
     /// The other columns that are averaged or added up.
     pub sums: Vec<Sum>,
     pub warnings: Vec<Warning>,
@@ -86,6 +88,19 @@ impl Measured {
 
     pub fn has(&self, metric: Metric) -> bool {
         self.samples.iter().any(|sample| !sample[metric as usize].is_nan())
+    }
+
+    /// The values of the samples that were not disturbed, or of all if there is no such sample.
+    pub fn undisturbed(&self, metric: Metric) -> Vec<f64> {
+        if self.is_wholly_disturbed() {
+            return self.values(metric);
+        }
+        let kept = self.samples.iter().enumerate().filter(|(at, _)| self.disturbed.binary_search(at).is_err());
+        kept.map(|(_, sample)| sample[metric as usize]).filter(|value| !value.is_nan()).collect()
+    }
+
+    pub fn is_wholly_disturbed(&self) -> bool {
+        self.disturbed.len() == self.samples.len()
     }
 
     pub fn values(&self, metric: Metric) -> Vec<f64> {

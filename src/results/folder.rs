@@ -10,6 +10,7 @@ use crate::base::{Context, Error, Kind, Result, note};
 pub const RECORD: &str = "run.json";
 pub const SAMPLES: &str = "samples.csv";
 pub const CONTROLS: &str = "controls.csv";
+pub const COUNTERS: &str = "counters.csv";
 
 /// No larger file is read.
 pub const FILE_LIMIT: u64 = 256 * MIB;

@@ -12,7 +12,7 @@ use crate::base::text::one_line;
 use crate::base::units::parse_amount;
 use crate::workload::key::amount;
 use crate::workload::point::BYTE_KEYS;
-use crate::workload::{Column, Limit, Point, QueueTuning, Summing, warning};
+use crate::workload::{Column, Limit, Point, QueueTuning, Summing, Warning, warning};
 
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
 /// What a spreadsheet's last rows are called.
@@ -128,6 +128,8 @@ impl Gatherer<'_> {
             point.failures.push((repeat, error));
             return Ok(());
         };
+        let warnings = warning::split(cell(row, self.warnings));
+        point.disturbed.extend(warnings.contains(&Warning::Disturbed).then_some(point.samples.len()));
         point.samples.push(sample);
         let limit = cell(row, self.limit);
         point.limits.extend(Limit::ALL.iter().find(|known| known.word().eq_ignore_ascii_case(limit)));
@@ -147,7 +149,7 @@ impl Gatherer<'_> {
             }
         }
         point.hosts = cell(row, self.hosts).split_terminator(';').count();
-        point.warnings.extend(warning::split(cell(row, self.warnings)));
+        point.warnings.extend(warnings);
         point.warnings.sort();
         point.warnings.dedup();
         Ok(())

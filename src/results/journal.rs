@@ -16,6 +16,7 @@ pub struct Journal {
     file: File,
     header: Vec<String>,
     len: u64,
+    rows: usize,
 }
 
 impl Journal {
@@ -43,7 +44,18 @@ impl Journal {
         }
         let file =
             OpenOptions::new().append(true).open(&path).cannot(&action).map_err(|error| error.help(WRITE_HELP))?;
-        Ok(Self { path, file, header: stored.header.iter().map(String::from).collect(), len: clean.len() as u64 })
+        Ok(Self {
+            path,
+            file,
+            header: stored.header.iter().map(String::from).collect(),
+            len: clean.len() as u64,
+            rows: stored.rows.len(),
+        })
+    }
+
+    /// The line of its latest row, counted from 1.
+    pub fn last_line(&self) -> usize {
+        self.rows + 1
     }
 
     pub fn append(&mut self, samples: &[Sample]) -> Result<()> {
@@ -56,7 +68,10 @@ impl Journal {
         let lines = csv_lines(&samples.iter().map(cells).collect::<Vec<_>>())?;
         let written = self.file.write_all(&lines).and_then(|()| self.file.sync_data());
         match written {
-            Ok(()) => self.len += lines.len() as u64,
+            Ok(()) => {
+                self.len += lines.len() as u64;
+                self.rows += samples.len();
+            }
             Err(_) => drop(self.file.set_len(self.len)),
         }
         written.cannot(format_args!("write to {}", self.path.display())).map_err(|error| {

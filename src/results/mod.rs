@@ -1,6 +1,7 @@
 //! Run folders, and the other files that hold measurements.
 
 mod cell;
+pub mod counter_log;
 pub mod dataset;
 pub mod folder;
 mod gather;

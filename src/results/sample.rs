@@ -41,6 +41,8 @@ macro_rules! columns {
             pub keys: BTreeMap<&'static str, String>,
             /// The columns of its app.
             pub app_figures: BTreeMap<&'static str, f64>,
+            /// For each host, how much each counter that moved has changed.
+            pub counters: Vec<BTreeMap<String, i64>>,
             $($($(#[$doc])* pub $name: $type,)*)*
         }
 
@@ -117,10 +119,13 @@ columns! {
         handicap_loss: Option<f64>, "", None;
         peer_handicap_loss: Option<f64>, "", None;
         narrowed_mops: Option<f64>, "Mops", None;
+        preempted: Option<f64>, "", None;
+        peer_preempted: Option<f64>, "", None;
         fairness: Option<f64>, "", Mean;
         unsteadiness: Option<f64>, "", None;
         lost: Option<f64>, "", Mean;
         link_share: Option<f64>, "", Mean;
+        pcie_share: Option<f64>, "", None;
         limit: Option<Limit>, "", None;
         priority: Option<u32>, "", None;
         loss_events: Option<u64>, "", None;
@@ -131,6 +136,14 @@ columns! {
         peer_congestion_events: Option<u64>, "", None;
         pause_events: Option<u64>, "", None;
         peer_pause_events: Option<u64>, "", None;
+        sent_pauses: Option<u64>, "", None;
+        peer_sent_pauses: Option<u64>, "", None;
+        discards: Option<u64>, "", None;
+        peer_discards: Option<u64>, "", None;
+        ack_timeouts: Option<u64>, "", None;
+        peer_ack_timeouts: Option<u64>, "", None;
+        credit_wait_ticks: Option<u64>, "", None;
+        peer_credit_wait_ticks: Option<u64>, "", None;
         cpu_mhz: Option<f64>, "MHz", None;
         peer_cpu_mhz: Option<f64>, "MHz", None;
         cpu_load: Option<f64>, "", None;
@@ -192,6 +205,11 @@ impl Sample {
 
     pub fn is_ok(&self) -> bool {
         self.status == Some(SampleStatus::Ok)
+    }
+
+    /// Whether a NIC dropped packets that had reached it.
+    pub fn has_discards(&self) -> bool {
+        self.discards.max(self.peer_discards) > Some(0)
     }
 
     pub fn warn_if(&mut self, applies: bool, warning: Warning) {

@@ -1,105 +1,191 @@
-//! Which controls explain a curve: a point before its knee, one after it, and that one with one thing changed.
+//! Which controls explain a curve: a point before its knee, one after it, and those with one thing changed.
 
-use super::Ledger;
 use crate::analysis::cliff::Cliff;
 use crate::analysis::explanation::Control;
-use crate::analysis::series::{self, CONNECTIONS, Series};
-use crate::analysis::stats::mean;
+use crate::analysis::levels::agreeing;
+use crate::analysis::series::{CONNECTIONS, Series};
 use crate::apps::dispatch;
-use crate::results::dataset::{Dataset, Metric};
-use crate::workload::{Chosen, Keyed, Method, Point, Warning};
+use crate::host::memory::HUGE_PAGE;
+use crate::results::dataset::Metric;
+use crate::workload::{Chosen, Keyed, Layout, Pages, PickOrder, Point, Topology, Warning};
 
-/// Where connections show no fall, these keys may.
-const OTHER_AXES: [&str; 3] = ["memory", "regions", "window"];
 const LONG_BURST: u32 = 64;
 const LITTLE_MEMORY: u64 = 64 << 10;
+const SMALL_PAGE: u64 = 4 << 10;
+const MORE_REGIONS: u32 = 16;
+/// A control that would keep more than this share of what it cuts changes too little to tell anything.
+const SLIGHT_CUT: f64 = 0.9;
 
-pub struct Study {
-    /// The curve's name.
-    pub series: String,
-    /// Empty where there is nothing to explain.
-    pub controls: Vec<(Control, Point)>,
+/// The hosts of a run.
+#[derive(Clone, Copy)]
+pub struct Hosts {
+    pub count: usize,
+    pub auto_workers: u32,
 }
 
-impl Study {
-    /// One for each curve against connections. If none of those falls, also for each that falls against another key.
-    pub fn all(dataset: &Dataset, hosts: usize) -> Vec<Self> {
-        let along = |axis| {
-            let mut all = series::along(dataset, axis, |point| point.has(Metric::Mops));
-            all.retain(|curve| curve.points.len() > 1);
-            let suffix = if axis == CONNECTIONS { String::new() } else { format!(", against {axis}") };
-            let study = |(curve, name): (&Series, String)| Self {
-                series: name + &suffix,
-                controls: controls(curve, axis, hosts).unwrap_or_default(),
-            };
-            all.iter().zip(series::names(&all, axis)).map(study).collect::<Vec<_>>()
-        };
-        let mut studies = along(CONNECTIONS);
-        if studies.iter().all(|study| study.controls.is_empty()) {
-            let is_alone = studies.is_empty();
-            studies
-                .extend(OTHER_AXES.into_iter().flat_map(along).filter(|study| is_alone || !study.controls.is_empty()));
+/// The two ends of a curve's fall along one key.
+pub struct Fall {
+    axis: &'static str,
+    hosts: Hosts,
+    before: Point,
+    after: Point,
+    /// The connections of the knee; `None` for a flat curve that loses packets.
+    knee: Option<u32>,
+    /// The throughput that is lost between the two.
+    pub mops: f64,
+}
+
+impl Fall {
+    /// Gives `None` if the curve has nothing to explain.
+    pub fn of(curve: &Series, axis: &'static str, hosts: Hosts) -> Option<Self> {
+        let mut levels: Vec<(u64, Point, Vec<f64>)> = Vec::new();
+        for measured in &curve.points {
+            let pairs = Point::keys().iter().map(|key| (key.name, curve.dataset.value(measured, key.name)));
+            let point = Point::from_pairs(&pairs.filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>()).ok()?;
+            levels.push((point.get(axis)?.parse().ok()?, point, measured.undisturbed(Metric::Mops)));
         }
-        studies
-    }
-
-    /// Enough to tell a change from noise.
-    pub fn repeats(method: &Method) -> usize {
-        method.repeats.max(3) as usize
-    }
-
-    pub fn taken(&self, ledger: &Ledger, control: Control, point: &Point) -> usize {
-        ledger.control(control.word(), &self.series, point).len()
-    }
-
-    /// The samples that are yet to be taken.
-    pub fn missing(&self, ledger: &Ledger, method: &Method) -> usize {
-        let lacking = |(control, point): &(Control, Point)| {
-            Self::repeats(method).saturating_sub(self.taken(ledger, *control, point))
+        levels.sort_by_key(|(x, ..)| *x);
+        // Only the order of the values matters to the knee, so their ranks stand for them.
+        let ranked: Vec<_> = levels.iter().zip(1..).map(|((.., mops), rank)| (rank, mops.clone())).collect();
+        let cliff = Cliff::of(&ranked)?;
+        let mops = |at: usize| agreeing(&levels[at].2).map_or(0.0, |repeats| repeats.mean);
+        let between = |before: usize, after: usize, knee| Self {
+            axis,
+            hosts,
+            before: levels[before].1.clone(),
+            after: levels[after].1.clone(),
+            knee,
+            mops: mops(before) - mops(after),
         };
-        self.controls.iter().map(lacking).sum()
+        let Some(knee) = cliff.knee.map(|rank| rank as usize - 1) else {
+            // Loss can hold a whole curve down, with no fall to show for it.
+            let is_lossy = curve.points.iter().any(|point| point.warnings.contains(&Warning::Lossy));
+            return is_lossy.then(|| between(0, levels.len() - 1, None));
+        };
+        let is_clear = |&at: &usize| levels[at].0 * 5 <= levels[knee].0 * 4 && mops(at) >= 0.9 * cliff.peak_mops;
+        let floor = (knee + 1..levels.len()).map(mops).fold(f64::MAX, f64::min);
+        let after = (knee + 1..levels.len()).find(|&at| mops(at) <= floor + (cliff.peak_mops - floor) / 4.0)?;
+        Some(between((0..knee).rfind(is_clear).unwrap_or(knee), after, Some(levels[knee].1.connections)))
     }
-}
 
-fn controls(curve: &Series, axis: &str, hosts: usize) -> Option<Vec<(Control, Point)>> {
-    let mut levels: Vec<(u64, Point, Vec<f64>)> = Vec::new();
-    for measured in &curve.points {
-        let pairs = Point::keys().iter().map(|key| (key.name, curve.dataset.value(measured, key.name)));
-        let point = Point::from_pairs(&pairs.filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>()).ok()?;
-        levels.push((point.get(axis)?.parse().ok()?, point, measured.values(Metric::Mops)));
+    /// Those that change nothing, or that no host could measure, are left out, and with them their references.
+    pub fn controls(&self) -> Vec<(Control, Point)> {
+        let mut controls = vec![(Control::Before, self.before.clone()), (Control::After, self.after.clone())];
+        if self.knee.is_none() {
+            return controls;
+        }
+        let is_valid = |point: &Point| {
+            dispatch::validate(point, self.hosts.count).is_ok()
+                && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok()
+        };
+        let groups = self.of_qps().into_iter().chain(self.of_window()).chain(self.of_memory()).chain(self.of_peers());
+        for group in groups {
+            if group[0].1.identity() != self.after.identity() && group.iter().all(|(_, point)| is_valid(point)) {
+                controls.extend(group);
+            }
+        }
+        controls
     }
-    levels.sort_by_key(|(x, ..)| *x);
-    // Only the order of the values matters to the knee, so their ranks stand for them.
-    let cliff = Cliff::of(&levels.iter().zip(1..).map(|((.., mops), rank)| (rank, mops.clone())).collect::<Vec<_>>())?;
-    let alone = |at: usize| Point { resident: Chosen::Number(levels[at].1.connections), ..levels[at].1.clone() };
-    let Some(knee) = cliff.knee.map(|rank| rank as usize - 1) else {
-        // Loss can hold a whole curve down, with no fall to show for it.
-        let is_lossy = curve.points.iter().any(|point| point.warnings.contains(&Warning::Lossy));
-        return is_lossy.then(|| vec![(Control::Before, alone(0)), (Control::After, alone(levels.len() - 1))]);
-    };
-    let mops = |at: usize| mean(&levels[at].2);
-    let is_clear = |&at: &usize| levels[at].0 * 5 <= levels[knee].0 * 4 && mops(at) >= 0.9 * cliff.peak_mops;
-    let before = alone((0..knee).rfind(is_clear).unwrap_or(knee));
-    let floor = (knee + 1..levels.len()).map(mops).fold(f64::MAX, f64::min);
-    let after = alone((knee + 1..levels.len()).find(|&at| mops(at) <= floor + (cliff.peak_mops - floor) / 4.0)?);
 
-    let least_window = if after.is_raw() { after.batch.max(after.signal_every) } else { 1 };
-    let window = if axis == "window" { before.window } else { after.window / 4 }.max(least_window);
-    let memory = LITTLE_MEMORY.max(u64::from(after.size.max(64)) * u64::from(after.regions)).min(after.memory);
-    let changes = [
-        (Control::Idle, Point { connections: before.connections, ..after.clone() }),
-        (Control::Bursts, Point { burst: LONG_BURST.max(8 * after.burst), ..after.clone() }),
-        (Control::Window, Point { window, ..after.clone() }),
-        (Control::Memory, Point { memory, ..after.clone() }),
-        (Control::Regions, Point { regions: 1, ..after.clone() }),
-        (Control::Peers, Point { peers: Chosen::ALL, ..after.clone() }),
-    ];
-    let has_more_peers = after.peers.number().is_some_and(|peers| peers as usize + 1 < hosts);
-    let is_useful = |(control, point): &(Control, Point)| {
-        let is_valid =
-            dispatch::validate(point, hosts).is_ok() && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok();
-        is_valid && point.identity() != after.identity() && (*control != Control::Peers || has_more_peers)
-    };
-    let changes: Vec<_> = changes.into_iter().filter(is_useful).collect();
-    Some([(Control::Before, before), (Control::After, after)].into_iter().chain(changes).collect())
+    fn layout(&self, point: &Point) -> Layout {
+        dispatch::layout(point, point.connections, self.hosts.count, self.hosts.auto_workers)
+    }
+
+    /// The bursts that all requesters have in flight.
+    fn bursts_in_flight(&self, point: &Point) -> f64 {
+        f64::from(self.layout(point).requesters()) * (f64::from(point.window) / f64::from(point.burst)).max(1.0)
+    }
+
+    /// How many QPs have work at one moment, when each burst goes to a random one.
+    fn active_qps(&self, point: &Point) -> f64 {
+        let count = f64::from(point.connections);
+        count * (1.0 - (-self.bursts_in_flight(point) / count).exp())
+    }
+
+    /// Each group is a control, and then its references.
+    fn of_qps(&self) -> Vec<Vec<(Control, Point)>> {
+        let Self { before, after, .. } = self;
+        let sliding = |point: &Point, qps: f64| {
+            let share = (1e6 * qps / f64::from(point.connections)).round() / 1e6;
+            Point { order: PickOrder::Sliding(share), ..point.clone() }
+        };
+        let mut groups = vec![vec![(Control::Idle, Point { connections: before.connections, ..after.clone() })]];
+        let active_before = self.active_qps(before);
+        if self.axis == CONNECTIONS {
+            groups.push(vec![(Control::Sliding, sliding(after, before.connections.into()))]);
+        } else if self.axis == "window" && active_before < SLIGHT_CUT * self.active_qps(after) {
+            groups.push(vec![
+                (Control::Sliding, sliding(after, active_before)),
+                (Control::BeforeSliding, sliding(before, active_before)),
+            ]);
+        }
+        groups.push(vec![(Control::Bursts, Point { burst: LONG_BURST.max(8 * after.burst), ..after.clone() })]);
+        groups
+    }
+
+    fn of_window(&self) -> Vec<Vec<(Control, Point)>> {
+        let Self { before, after, .. } = self;
+        let least = if after.is_raw() { after.batch.max(after.signal_every) } else { 1 };
+        let narrowed = |point: &Point, window: u32| Point { window: window.max(least), ..point.clone() };
+        if self.axis == "window" {
+            return vec![vec![(
+                Control::MoreRegions,
+                Point { regions: MORE_REGIONS * after.regions, ..after.clone() },
+            )]];
+        }
+        let mut groups = vec![vec![(Control::Window, narrowed(after, after.window / 4))]];
+        let active_before = self.active_qps(before);
+        if self.axis == CONNECTIONS && active_before < SLIGHT_CUT * self.active_qps(after) {
+            let count = f64::from(after.connections);
+            let bursts = -count * (1.0 - active_before / count).ln();
+            let window = (f64::from(after.window) * bursts / self.bursts_in_flight(after)) as u32;
+            groups.push(vec![
+                (Control::FewerActive, narrowed(after, window)),
+                (Control::BeforeFewerActive, narrowed(before, window)),
+            ]);
+        }
+        groups
+    }
+
+    fn of_memory(&self) -> Vec<Vec<(Control, Point)>> {
+        let after = &self.after;
+        let least = u64::from(after.size.max(64)) * u64::from(after.regions);
+        let mut controls = vec![
+            (Control::Memory, Point { memory: LITTLE_MEMORY.max(least).min(after.memory), ..after.clone() }),
+            (Control::Regions, Point { regions: 1, ..after.clone() }),
+        ];
+        let has_small_pages = after.pages == Pages::Small;
+        if after.uses_verbs() && (self.axis == "memory" || dispatch::engine(after).can_switch_pages(after)) {
+            let pages = if has_small_pages { Pages::Huge } else { Pages::Small };
+            controls.push((Control::OtherPages, Point { pages, ..after.clone() }));
+        }
+        if after.uses_verbs() && self.axis == "memory" && !has_small_pages {
+            let memory = after.memory.div_ceil(HUGE_PAGE as u64) * SMALL_PAGE;
+            controls.push((Control::AsManyPages, Point { pages: Pages::Small, memory, ..after.clone() }));
+        }
+        controls.into_iter().map(|control| vec![control]).collect()
+    }
+
+    fn of_peers(&self) -> Vec<Vec<(Control, Point)>> {
+        let Self { before, after, .. } = self;
+        let Layout { peers, topology, .. } = self.layout(after);
+        let mut groups = Vec::new();
+        if peers as usize + 1 < self.hosts.count {
+            groups.push(vec![(Control::Peers, Point { peers: Chosen::ALL, ..after.clone() })]);
+        }
+        if let Some(knee) =
+            self.knee.filter(|_| self.axis == CONNECTIONS && peers > 1 && topology != Topology::AllToAll)
+        {
+            // One peer's share of this count is no more than the NIC under test is known to cope with.
+            let fallen = after.connections.min(knee.saturating_mul(peers));
+            let share_of =
+                |count: u32| Point { peers: Chosen::Number(1), connections: count.div_ceil(peers), ..after.clone() };
+            groups.push(vec![
+                (Control::OnePeer, share_of(fallen)),
+                (Control::BeforeOnePeer, share_of(before.connections)),
+                (Control::AllPeers, after.with_connections(fallen)),
+            ]);
+        }
+        groups
+    }
 }

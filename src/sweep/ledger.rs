@@ -1,50 +1,66 @@
 //! What a run folder holds so far, kept in step with its files.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result};
+use crate::results::counter_log;
 use crate::results::folder::{CONTROLS, SAMPLES};
 use crate::results::journal::Journal;
 use crate::results::sample::{self, Part, Sample};
-use crate::workload::{Column, Limit, Point};
+use crate::workload::{Column, Limit, Point, Warning};
 
 #[derive(Default)]
 struct StoredSeries {
     /// By connection count and repeat.
-    mops: BTreeMap<u32, BTreeMap<u32, f64>>,
+    samples: BTreeMap<u32, BTreeMap<u32, StoredSample>>,
     /// The QPs that existed during its first sample.
     resident_qps: Option<u32>,
 }
 
-pub struct ControlSample {
+#[derive(Clone, Copy)]
+pub struct StoredSample {
     pub mops: f64,
     pub limit: Option<Limit>,
+    pub is_disturbed: bool,
+}
+
+impl StoredSample {
+    pub(super) fn of(sample: &Sample) -> Option<Self> {
+        let is_disturbed = sample.warnings.contains(&Warning::Disturbed);
+        Some(Self { mops: sample.mops.filter(|_| sample.is_ok())?, limit: sample.limit, is_disturbed })
+    }
+}
+
+/// The Mops of the samples that were not disturbed.
+pub fn undisturbed(samples: &[StoredSample]) -> Vec<f64> {
+    samples.iter().filter(|sample| !sample.is_disturbed).map(|sample| sample.mops).collect()
 }
 
 pub struct Ledger {
+    folder: PathBuf,
     samples: Journal,
     controls: Journal,
     curves: HashMap<String, StoredSeries>,
     /// Each control's samples, by its name, the curve that it explains if any, and its point.
-    controlled: HashMap<[String; 3], Vec<ControlSample>>,
+    controlled: HashMap<[String; 3], Vec<StoredSample>>,
 }
 
 fn enter_sample(curves: &mut HashMap<String, StoredSeries>, sample: &Sample) -> Result<()> {
-    if let Some(mops) = sample.mops.filter(|_| sample.is_ok()) {
+    if let Some(stored) = StoredSample::of(sample) {
         let point = sample.point()?;
         let repeat = sample.repeat.ok_or_else(|| Error::input("`repeat` is not a number"))?;
         let series = curves.entry(point.series_identity()).or_default();
-        series.mops.entry(point.connections).or_default().insert(repeat, mops);
+        series.samples.entry(point.connections).or_default().insert(repeat, stored);
         series.resident_qps = series.resident_qps.or(sample.resident_qps);
     }
     Ok(())
 }
 
-fn enter_control(controlled: &mut HashMap<[String; 3], Vec<ControlSample>>, sample: &Sample) -> Result<()> {
-    if let Some(mops) = sample.mops.filter(|_| sample.is_ok()) {
+fn enter_control(controlled: &mut HashMap<[String; 3], Vec<StoredSample>>, sample: &Sample) -> Result<()> {
+    if let Some(stored) = StoredSample::of(sample) {
         let key = [sample.control.clone(), sample.explains.clone(), sample.point()?.identity()];
-        controlled.entry(key).or_default().push(ControlSample { mops, limit: sample.limit });
+        controlled.entry(key).or_default().push(stored);
     }
     Ok(())
 }
@@ -58,17 +74,19 @@ impl Ledger {
         let columns = sample::header(app_columns, Some(Part::Control));
         let controls =
             Journal::open(folder.join(CONTROLS), &columns, |sample| enter_control(&mut controlled, &sample))?;
-        Ok(Self { samples, controls, curves, controlled })
+        Ok(Self { folder: folder.into(), samples, controls, curves, controlled })
     }
 
     /// Stores a sample, among the controls if it names one.
     pub fn add(&mut self, sample: &Sample) -> Result<()> {
         if sample.control.is_empty() {
             self.samples.append(std::slice::from_ref(sample))?;
-            enter_sample(&mut self.curves, sample)
+            enter_sample(&mut self.curves, sample)?;
+            counter_log::append(&self.folder, SAMPLES, self.samples.last_line(), sample)
         } else {
             self.controls.append(std::slice::from_ref(sample))?;
-            enter_control(&mut self.controlled, sample)
+            enter_control(&mut self.controlled, sample)?;
+            counter_log::append(&self.folder, CONTROLS, self.controls.last_line(), sample)
         }
     }
 
@@ -77,8 +95,8 @@ impl Ledger {
         self.curves.get(&point.series_identity())?.resident_qps
     }
 
-    fn repeats(&self, point: &Point) -> Option<&BTreeMap<u32, f64>> {
-        self.curves.get(&point.series_identity())?.mops.get(&point.connections)
+    fn repeats(&self, point: &Point) -> Option<&BTreeMap<u32, StoredSample>> {
+        self.curves.get(&point.series_identity())?.samples.get(&point.connections)
     }
 
     pub fn has_samples(&self) -> bool {
@@ -95,12 +113,12 @@ impl Ledger {
     }
 
     /// A series' counts in ascending order, each with its samples.
-    pub fn levels(&self, series: &Point) -> Vec<(u32, Vec<f64>)> {
-        let curve = self.curves.get(&series.series_identity()).into_iter().flat_map(|series| &series.mops);
+    pub fn levels(&self, series: &Point) -> Vec<(u32, Vec<StoredSample>)> {
+        let curve = self.curves.get(&series.series_identity()).into_iter().flat_map(|series| &series.samples);
         curve.map(|(count, repeats)| (*count, repeats.values().copied().collect())).collect()
     }
 
-    pub fn control(&self, name: &str, explains: &str, point: &Point) -> &[ControlSample] {
+    pub fn control(&self, name: &str, explains: &str, point: &Point) -> &[StoredSample] {
         self.controlled.get(&[name.into(), explains.into(), point.identity()]).map_or(&[], Vec::as_slice)
     }
 }

@@ -1,13 +1,15 @@
-//! Which point is measured next: probes, passes and bisection, and what a resumed run still lacks.
+//! Which point is measured next: probes, passes, refinement and controls, and what a resumed run still lacks.
 
-pub mod controls;
+mod controls;
 mod ledger;
 mod measure;
 pub mod plan;
 mod progress;
+mod refinement;
 pub mod resume;
 mod runner;
 mod saturation;
+pub mod study;
 
 pub use ledger::Ledger;
 pub use measure::Measure;

@@ -103,12 +103,12 @@ impl Plan {
         series.filter(|(_, counts)| counts.len() > 1).map(|(series, counts)| (series, counts.as_slice()))
     }
 
-    /// The time under load: of the probes and passes, and of bisecting every curve's knee within a doubling.
+    /// The time under load: of the probes and passes, and of bisecting every curve's knee and spending its budget.
     pub fn time(&self, method: &Method) -> (Duration, Duration) {
         let curves = self.curves().count() as f64;
         let samples = self.points().count() as f64 * f64::from(method.repeats) + 2.0 * curves;
         let steps = if method.refine { (2f64.ln() / method.precision.ln_1p()).log2().ceil() } else { 0.0 };
         let time = |samples: f64| method.sample_time().mul_f64(samples);
-        (time(samples), time(curves * steps * f64::from(method.repeats + 1)))
+        (time(samples), time(curves * (steps * f64::from(method.repeats) + steps.max(method.budget.into()))))
     }
 }

@@ -10,14 +10,15 @@ use crate::workload::{Keyed, Method, Point};
 
 pub fn refuse(change: String) -> Error {
     Error::input(format!("cannot resume: {change}"))
-        .help("--resume takes more repeats, a larger grid, and other hosts of the same kind; for anything else, start a new run")
+        .help("--resume takes more repeats, another budget, a larger grid, and other hosts of the same kind; for anything else, start a new run")
 }
 
 /// Accepts the same experiment, with more repeats or a larger grid.
 pub fn check_experiment(record: &RunRecord, experiment: &Experiment) -> Result<()> {
     let earlier = record.experiment(&Overrides::default())?;
     let method = earlier.method;
-    let comparable = Method { repeats: method.repeats.max(experiment.method.repeats), ..method };
+    let repeats = method.repeats.max(experiment.method.repeats);
+    let comparable = Method { repeats, budget: experiment.method.budget, ..method };
     if let Some(key) = Method::keys().iter().find(|key| comparable.get(key.name) != experiment.method.get(key.name)) {
         let [was, is] = [&comparable, &experiment.method].map(|method| method.get(key.name).unwrap_or_default());
         return Err(refuse(format!("`{}` was {was} and is now {is}", key.name)));

@@ -1,13 +1,12 @@
-//! Carries out a plan: saturation probes first, then each stage's passes and bisections.
+//! Carries out a plan: saturation probes first, then each stage's passes and refinement.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::controls::Study;
+use super::ledger::StoredSample;
 use super::plan::Stage;
 use super::progress::Progress;
 use super::{Ledger, Measure, Plan, Residency};
-use crate::analysis::cliff::Cliff;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Kind, Result, interrupt};
 use crate::results::folder;
@@ -20,12 +19,12 @@ pub(super) const NOTABLE: f64 = 0.10;
 pub struct Sweep<'a> {
     pub(super) measurer: &'a mut dyn Measure,
     pub(super) ledger: &'a mut Ledger,
-    method: &'a Method,
+    pub(super) method: &'a Method,
     pub(super) progress: Progress,
     /// The series that a larger window would speed up, each with the rate that its own window allows.
     unsaturated: HashMap<String, f64>,
     /// The most connections that the current stage can make, and the error that showed it.
-    ceiling: Option<(u32, Error)>,
+    pub(super) ceiling: Option<(u32, Error)>,
     has_told_of_residents: bool,
     /// Samples that failed in this run.
     pub failures: usize,
@@ -64,38 +63,14 @@ impl<'a> Sweep<'a> {
         for stage in &plan.stages {
             self.ceiling = None;
             self.passes(stage)?;
-            for (series, counts) in stage.series.iter().zip(&stage.counts).filter(|_| self.method.refine) {
+            for (series, counts) in stage.series.iter().zip(&stage.counts) {
                 self.refine(stage, series, counts)?;
             }
         }
         Ok(())
     }
 
-    /// Measures what a study lacks. Controls that share their connections alternate like the passes of a sweep.
-    pub fn study(&mut self, study: &Study) -> Result<()> {
-        self.progress.expect(study.missing(self.ledger, self.method));
-        let points: Vec<Point> = study.controls.iter().map(|(_, point)| point.clone()).collect();
-        for stage in Plan::of(&points).stages {
-            self.ceiling = None;
-            let mut controls: Vec<_> =
-                study.controls.iter().filter(|(_, point)| stage.points().any(|own| own == *point)).collect();
-            for repeat in 0..Study::repeats(self.method) {
-                for (control, point) in &controls {
-                    if study.taken(self.ledger, *control, point) <= repeat {
-                        let mut sample = self.take(point, |ceiling| stage.residency(point, ceiling))?;
-                        sample.control = control.to_string();
-                        sample.explains = study.series.clone();
-                        self.failures += usize::from(!sample.is_ok());
-                        self.store(point, repeat as u32, sample)?;
-                    }
-                }
-                controls.reverse();
-            }
-        }
-        Ok(())
-    }
-
-    fn missing(&self, point: &Point) -> Vec<u32> {
+    pub(super) fn missing(&self, point: &Point) -> Vec<u32> {
         (0..self.method.repeats).filter(|&repeat| !self.ledger.has(point, repeat)).collect()
     }
 
@@ -113,48 +88,13 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
-    /// Bisects between the knee and the next count.
-    fn refine(&mut self, stage: &Stage, series: &Point, counts: &[u32]) -> Result<()> {
-        /// Enough to reach any `precision`, and an end to a knee that noise keeps moving.
-        const MOST_STEPS: usize = 12;
-        let largest = counts[counts.len() - 1];
-        let bisected = |ledger: &Ledger| -> Vec<u32> {
-            let measured = ledger.levels(series).into_iter().map(|(count, _)| count);
-            measured.filter(|count| *count < largest && counts.binary_search(count).is_err()).collect()
-        };
-        for count in bisected(self.ledger) {
-            self.complete(stage, &series.with_connections(count), None)?;
-        }
-        for _ in bisected(self.ledger).len()..MOST_STEPS {
-            let Some(cliff) = Cliff::of(&self.ledger.levels(series)) else { break };
-            let Some((knee, next)) = cliff.knee.zip(cliff.next).filter(|&(_, next)| next <= largest) else { break };
-            if next - knee <= 1 || f64::from(next) <= f64::from(knee) * (1.0 + self.method.precision) {
-                break;
-            }
-            // The peak is measured again beside each step, which shows whether the hosts have drifted since the passes.
-            let peak = series.with_connections(cliff.peak_at);
-            self.progress.expect(1);
-            let again = self.sample(stage, &peak, self.ledger.next_repeat(&peak).max(self.method.repeats), None)?;
-            let drifted = again.is_some_and(|mops| (mops / cliff.peak_mops - 1.0).abs() > NOTABLE);
-            let middle = ((f64::from(knee) * f64::from(next)).sqrt().round() as u32).clamp(knee + 1, next - 1);
-            if !self.complete(stage, &series.with_connections(middle), drifted.then_some(Warning::Unsteady))? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Measures the repeats that a point lacks, and says whether it has them all now.
-    fn complete(&mut self, stage: &Stage, point: &Point, warning: Option<Warning>) -> Result<bool> {
-        let missing = self.missing(point);
-        self.progress.expect(missing.len());
-        for repeat in missing {
-            self.sample(stage, point, repeat, warning)?;
-        }
-        Ok(self.missing(point).is_empty())
-    }
-
-    fn sample(&mut self, stage: &Stage, point: &Point, repeat: u32, warning: Option<Warning>) -> Result<Option<f64>> {
+    pub(super) fn sample(
+        &mut self,
+        stage: &Stage,
+        point: &Point,
+        repeat: u32,
+        warning: Option<Warning>,
+    ) -> Result<Option<StoredSample>> {
         let mut sample = self.take(point, |ceiling| stage.residency(point, ceiling))?;
         if sample.is_ok() {
             sample.warnings.extend(warning);
@@ -162,8 +102,8 @@ impl<'a> Sweep<'a> {
             self.mark_if_unsaturated(point, &mut sample);
         }
         self.failures += usize::from(!sample.is_ok());
-        let mops = sample.mops;
-        self.store(point, repeat, sample).map(|()| mops)
+        let stored = StoredSample::of(&sample);
+        self.store(point, repeat, sample).map(|()| stored)
     }
 
     /// With `resident = "max"`, a grid that has grown since the run began keeps more QPs resident than its first part did.

@@ -1,9 +1,11 @@
 use super::*;
+use crate::analysis::finding::findings;
 use crate::base::{Error, Kind, Result};
 use crate::experiment::{Experiment, Overrides};
+use crate::results::dataset::Dataset;
 use crate::results::record::{RunRecord, TestbedRecord};
 use crate::results::sample::Sample;
-use crate::workload::Point;
+use crate::workload::{Point, Warning};
 
 /// A device with a knee at 300 connections, which records what it is asked.
 #[derive(Default)]
@@ -12,6 +14,8 @@ struct Fake {
     most_qps: Option<u32>,
     window_bound: bool,
     lost_at: Option<usize>,
+    /// Draws the noise of each sample, of up to 15% either way, and marks and halves a quarter of them.
+    busy_host: Option<fastrand::Rng>,
 }
 
 impl Measure for Fake {
@@ -30,6 +34,11 @@ impl Measure for Fake {
         let level = if point.connections <= 300 { 10.0 } else { 3.0 };
         sample.resident_qps = Some(residency.connections);
         sample.mops = Some(if self.window_bound { level * f64::from(point.window) } else { level });
+        if let Some(rng) = &mut self.busy_host {
+            let is_disturbed = rng.f64() < 0.25;
+            sample.mops = Some(level * (0.85 + 0.3 * rng.f64()) * if is_disturbed { 0.5 } else { 1.0 });
+            sample.warn_if(is_disturbed, Warning::Disturbed);
+        }
         Ok(())
     }
 
@@ -72,6 +81,26 @@ fn passes_alternate_on_one_set_of_connections_and_the_knee_is_bisected() {
     let next = counts.iter().filter(|&&count| count > 300).min().unwrap();
     assert!(f64::from(*next) <= f64::from(*knee) * 1.05, "{knee} {next}");
     assert!(!samples(&folder).contains("unsaturated"));
+}
+
+#[test]
+fn on_a_busy_host_further_samples_go_where_the_doubt_is_and_stay_within_the_budget() {
+    let narrow_intervals = |budget: usize| {
+        let is_narrow = |&seed: &u64| {
+            let folder = tempfile::tempdir().unwrap();
+            let mut fake = Fake { busy_host: Some(fastrand::Rng::with_seed(seed)), ..Fake::default() };
+            sweep(&mut fake, &folder, &[&format!("budget={budget}")]).unwrap();
+            let levels = Ledger::open(folder.path(), &[]).unwrap().levels(&experiment(&[]).points[0]);
+            let new_counts = levels.len() - 4;
+            assert!(levels.iter().map(|(_, samples)| samples.len() - 2).sum::<usize>() <= budget.max(new_counts));
+            let dataset = Dataset::load_all(&[folder.path().join("samples.csv")]).unwrap();
+            let interval = findings(&dataset)[0].cliff.knee_interval;
+            interval.is_some_and(|(low, high)| (270..=300).contains(&low) && (301..=330).contains(&high))
+        };
+        (0..10).filter(is_narrow).count()
+    };
+    let [without, with] = [0, 60].map(narrow_intervals);
+    assert!(without <= 3 && with >= 8, "{without} and {with} of 10");
 }
 
 #[test]

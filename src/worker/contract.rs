@@ -61,5 +61,7 @@ pub struct Granted {
     pub send_depth: Option<u32>,
     pub inline_bytes: Option<u32>,
     pub page_bytes: Option<u64>,
+    /// Those of a responder's second memory, if its build has one.
+    pub other_page_bytes: Option<u64>,
     pub numa_node: Option<u32>,
 }

@@ -53,7 +53,16 @@ enum Drawing {
     },
     /// Walker's alias method: a choice keeps itself with some probability, and else gives its alias.
     Weighted(Vec<(f32, u32)>),
+    /// From the `size` choices that begin at `first`.
+    Sliding {
+        first: u32,
+        size: u32,
+        picks_until_slide: u32,
+    },
 }
+
+/// A sliding set takes in one new choice after so many picks, so a cache that holds the set seldom misses.
+const PICKS_PER_SLIDE: u32 = 256;
 
 impl Picker {
     pub fn new(order: PickOrder, count: usize, rng: Rng) -> Self {
@@ -61,6 +70,9 @@ impl Picker {
         let drawing = match order {
             PickOrder::Random => Drawing::Random,
             PickOrder::RoundRobin => Drawing::RoundRobin { last: count - 1 },
+            PickOrder::Sliding(_) => {
+                Drawing::Sliding { first: 0, size: order.in_play(count), picks_until_slide: PICKS_PER_SLIDE }
+            }
             PickOrder::Zipf(exponent) => {
                 Drawing::Weighted(aliases((1..=count).map(|k| f64::from(k).powf(-exponent)).collect()))
             }
@@ -85,6 +97,15 @@ impl Picker {
                 let choice = self.rng.below(self.count.into()) as u32;
                 let (keep, alias) = table[choice as usize];
                 if self.rng.chance(keep) { choice } else { alias }
+            }
+            Drawing::Sliding { first, size, picks_until_slide } => {
+                let wrapped = |choice: u32| choice.checked_sub(self.count).unwrap_or(choice);
+                *picks_until_slide -= 1;
+                if *picks_until_slide == 0 {
+                    *picks_until_slide = PICKS_PER_SLIDE;
+                    *first = wrapped(*first + 1);
+                }
+                wrapped(*first + self.rng.below((*size).into()) as u32)
             }
         }
     }
@@ -151,6 +172,14 @@ mod tests {
         let mut picks = vec![0; 200_000];
         Picker::new(order, 5, Rng::new(1)).fill(&mut picks);
         (0..5).map(|choice| picks.iter().filter(|&&pick| pick == choice).count() as f64 / 200_000.0).collect()
+    }
+
+    #[test]
+    fn a_sliding_set_is_small_at_any_moment_and_even_over_time() {
+        let mut picks = vec![0; 200];
+        Picker::new(PickOrder::Sliding(0.1), 100, Rng::new(1)).fill(&mut picks);
+        assert_eq!(picks.iter().collect::<std::collections::BTreeSet<_>>().len(), 10);
+        assert!(shares(PickOrder::Sliding(0.4)).iter().all(|share| (share - 0.2).abs() < 0.005));
     }
 
     #[test]

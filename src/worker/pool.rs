@@ -1,7 +1,7 @@
 //! An agent's workers: their threads, the jobs that they get, and the timing of their counters.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::pace::{Gauge, PhaseFlag, WorkerState};
 use super::{Granted, Offer, Pace, Phase, Tally, Trial, Worker};
 use crate::base::{Context, Error, Kind, Result};
-use crate::host::memory;
+use crate::host::{Root, cpu, memory};
 
 static CLOCK: LazyLock<Clock> = LazyLock::new(Clock::new);
 /// The timed part is read in this many slices, whose spread shows whether it was steady.
@@ -44,6 +44,8 @@ enum Answer {
 struct Thread {
     jobs: Sender<Job>,
     gauge: Arc<CachePadded<Gauge>>,
+    /// Its folder under /proc.
+    task: Arc<OnceLock<Root>>,
     handle: JoinHandle<()>,
     answer: Option<Answer>,
 }
@@ -57,6 +59,8 @@ pub struct Timing {
     pub waiting: Option<f64>,
     /// The requests that a poll found, on average over the requests.
     pub found_per_poll: Option<f64>,
+    /// The mean share of time that other threads had the spinning workers' cores, where the kernel tells.
+    pub preempted: Option<f64>,
     /// What one spinning worker handled in a second.
     pub handled_per_second: f64,
 }
@@ -79,7 +83,10 @@ impl Pool {
             let answer_to = answer_to.clone();
             let phase = pool.phase.clone();
             let own_gauge = gauge.clone();
+            let task = Arc::<OnceLock<Root>>::default();
+            let own_task = task.clone();
             let body = move || {
+                cpu::own_task().into_iter().for_each(|task| _ = own_task.set(task));
                 let answer = |answer| drop(answer_to.send((index, answer)));
                 let work = || {
                     pin(core, node)
@@ -95,7 +102,7 @@ impl Pool {
             };
             let handle =
                 std::thread::Builder::new().name(format!("worker-{index}")).spawn(body).cannot("start a worker")?;
-            pool.threads.push(Thread { jobs, gauge, handle, answer: None });
+            pool.threads.push(Thread { jobs, gauge, task, handle, answer: None });
         }
         drop(answer_to);
         let mut offers = Vec::new();
@@ -203,6 +210,10 @@ impl Pool {
         readings.fold(before.wrapping_neg(), u64::wrapping_add)
     }
 
+    fn time_preempted(&self) -> Option<Duration> {
+        self.threads.iter().map(|thread| cpu::time_preempted(thread.task.get()?)).sum()
+    }
+
     /// Sleeps for `duration`, and returns the operations counted and the seconds taken in each of its slices.
     fn count_slices(&mut self, duration: Duration, watch: Watch) -> Result<Vec<(u64, f64)>> {
         // A reading is taken again if this thread was descheduled in the middle of it.
@@ -224,6 +235,7 @@ impl Pool {
         const COUNTERS: [fn(&Gauge) -> &AtomicU64; 3] =
             [|gauge| &gauge.waited_ticks, |gauge| &gauge.handled, |gauge| &gauge.handled_squares];
         self.sleep_until(Instant::now() + trial.method.warmup, watch)?;
+        let preempted_before = self.time_preempted();
         self.phase.set(Phase::Timed);
         let start = Instant::now();
         let before = COUNTERS.map(|counter| self.gained(counter, 0));
@@ -232,8 +244,10 @@ impl Pool {
         let spinning = self.threads.iter().filter(|thread| thread.answer.is_none()).count();
         let worker_seconds = spinning as f64 * start.elapsed().as_secs_f64();
         self.phase.set(Phase::Cool);
+        let preempted = self.time_preempted().zip(preempted_before).map(|(now, before)| now.saturating_sub(before));
         Ok(Timing {
             slices,
+            preempted: preempted.filter(|_| spinning > 0).map(|time| (time.as_secs_f64() / worker_seconds).min(1.0)),
             waiting: (spinning > 0).then(|| (CLOCK.delta(0, waited_ticks).as_secs_f64() / worker_seconds).min(1.0)),
             found_per_poll: (handled > 0).then(|| squares as f64 / handled as f64),
             handled_per_second: if spinning > 0 { handled as f64 / worker_seconds } else { 0.0 },

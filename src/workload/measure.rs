@@ -14,8 +14,10 @@ keys! {
         repeats: u32, amount(1, 10_000), "3" => 3;
         /// Whether to bisect the knee after the passes.
         refine: bool, flag, "true" => true;
-        /// Bisection stops when the next count is within this share of the knee.
+        /// The knee is narrowed down until its interval is within this share of it.
         precision: f64, fraction(0.001, 1.0), "0.05" => 0.05;
+        /// Further samples that a curve may take, to make up for disturbed ones and to narrow its knee's interval.
+        budget: u32, amount(0, 10_000), "30; 0 without `refine`" => if m.refine { 30 } else { 0 };
         /// Whether to check data on each connection before each sample.
         verify: bool, flag, "true" => true;
         /// Whether to sample latencies.

@@ -41,7 +41,7 @@ key_fields! {
         burst: u32, amount(1, MAX_WINDOW), "`batch`" => p.batch;
         /// One completion per this many requests; at most `burst` and `window`.
         signal_every: u32, amount(1, MAX_WINDOW), "`batch`" => p.batch;
-        /// How the next connection is picked: random, round-robin or zipf:0.99.
+        /// How the next connection is picked: random, round-robin, zipf:0.99, or sliding:0.1 for a tenth of them at a time.
         order: PickOrder, str::parse, "random" => PickOrder::Random;
         /// Whether the payload travels in the work request: auto (up to 128 B), on or off.
         inline: Inline, Inline::parse, "auto" => Inline::Auto;

@@ -132,16 +132,31 @@ pub enum PickOrder {
     RoundRobin,
     /// The k-th is picked in proportion to 1 / k^exponent.
     Zipf(f64),
+    /// At random from a set that holds this share of them, and slides slowly over all.
+    Sliding(f64),
+}
+
+impl PickOrder {
+    /// How many of `count` things the picks of one moment are drawn from.
+    pub fn in_play(self, count: u32) -> u32 {
+        match self {
+            Self::Sliding(share) => ((share * f64::from(count)).round() as u32).max(1),
+            _ => count,
+        }
+    }
 }
 
 impl FromStr for PickOrder {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (word, exponent) = text.split_once(':').unwrap_or((text, "0.99"));
-        match choose(word, &["random", "uniform", "round-robin", "zipf"])? {
-            3 => fraction(0.0, 10.0)(exponent).map(Self::Zipf),
-            _ if word != text => Err(Error::input(format!("`{word}` takes no exponent")).help("write zipf:0.99")),
+        let (word, number) = text.split_once(':').map_or((text, None), |(word, number)| (word, Some(number)));
+        match choose(word, &["random", "uniform", "round-robin", "zipf", "sliding"])? {
+            3 => fraction(0.0, 10.0)(number.unwrap_or("0.99")).map(Self::Zipf),
+            4 => fraction(0.0, 1.0)(number.unwrap_or("0.1")).map(Self::Sliding),
+            _ if number.is_some() => {
+                Err(Error::input(format!("`{word}` takes no number")).help("write zipf:0.99 or sliding:0.1"))
+            }
             2 => Ok(Self::RoundRobin),
             _ => Ok(Self::Random),
         }
@@ -154,6 +169,7 @@ impl fmt::Display for PickOrder {
             Self::Random => f.write_str("random"),
             Self::RoundRobin => f.write_str("round-robin"),
             Self::Zipf(exponent) => write!(f, "zipf:{exponent}"),
+            Self::Sliding(share) => write!(f, "sliding:{share}"),
         }
     }
 }

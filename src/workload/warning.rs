@@ -14,8 +14,11 @@ words! {
         LoadVaries = "load-varies",
         ResidentVaries = "resident-varies",
         AssumedCache = "assumed-cache",
+        Disturbed = "disturbed",
         Unsteady = "unsteady",
+        Backpressure = "backpressure",
         LinkBound = "link-bound",
+        PcieBound = "pcie-bound",
         ReducedLoad = "reduced-load",
         Unsaturated = "unsaturated",
         SendCompletions = "send-completions",
@@ -42,6 +45,15 @@ impl Warning {
             }
             Self::Unsteady => {
                 "Throughput changed while it was measured. Raise `warmup` and `duration`, and stop other work on the hosts."
+            }
+            Self::Disturbed => {
+                "Other programs took the workers' cores for a part of the sample. Stop them, or set `cores` to idle ones."
+            }
+            Self::Backpressure => {
+                "A NIC fell behind what it received, and paused its senders or dropped packets. `qpcliff explain` looks for the reason."
+            }
+            Self::PcieBound => {
+                "A NIC's PCIe link was full, which hides the NIC's own limit. Try a smaller `size`, or a faster slot."
             }
             Self::LoadVaries => {
                 "Requests in flight grow with connections, so a fall has two possible causes. Do not compare this knee with others."

@@ -50,7 +50,7 @@ uint64_t claim_cq_slot(struct cq_context *cq, __be32 consumed, uint8_t *op_own) 
 static void write_entry(struct cq *cq, struct completion completion) {
     /* Peers write the completions of receives. */
     bool is_shared_with_peers = cq->receiving_qps > 0;
-    if (is_shared_with_peers) lock_nic(own_nic);
+    if (is_shared_with_peers) lock_shared(&own_nic->lock);
     uint8_t op_own = (completion.syndrome ? MLX5_CQE_REQ_ERR : MLX5_CQE_REQ) << 4;
     __be32 consumed = *(const volatile __be32 *)(uintptr_t)cq->context->doorbell_record;
     struct mlx5_cqe64 *entry = (void *)(uintptr_t)claim_cq_slot(cq->context, consumed, &op_own);
@@ -62,7 +62,7 @@ static void write_entry(struct cq *cq, struct completion completion) {
         ((struct mlx5_err_cqe *)entry)->syndrome = completion.syndrome;
         entry->op_own = op_own;
     }
-    if (is_shared_with_peers) unlock_nic(own_nic);
+    if (is_shared_with_peers) unlock_shared(&own_nic->lock);
 }
 
 static struct completion *held_at(const struct cq *cq, uint32_t position) {
@@ -79,11 +79,20 @@ static void make_room_to_hold(struct cq *cq) {
     cq->held_room = room;
 }
 
-/* A CQ's completions keep their order, so a late one holds back those behind it. */
+/* A QP's completions keep their order, so a late one holds back those behind it. Other QPs' pass it. */
 void complete(struct cq *cq, struct completion completion) {
     if (completion.due_ns == 0 && cq->held_count == 0) return write_entry(cq, completion);
     if (cq->held_count == cq->held_room) make_room_to_hold(cq);
-    *held_at(cq, cq->held_count++) = completion;
+    uint32_t place = cq->held_count++;
+    for (; place > 0 && held_at(cq, place - 1)->due_ns > completion.due_ns; place--) {
+        const struct completion *earlier = held_at(cq, place - 1);
+        if (earlier->qp == completion.qp) {
+            completion.due_ns = earlier->due_ns;
+            break;
+        }
+        *held_at(cq, place) = *earlier;
+    }
+    *held_at(cq, place) = completion;
 }
 
 void release_due_completions(struct cq *cq) {

@@ -54,6 +54,7 @@ static void create_nic(void) {
     pthread_mutexattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&shared, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&nic->lock, &shared);
+    pthread_mutex_init(&nic->engines.lock, &shared);
 
     nic->process = getpid();
     nic->host = claim_host_number();
@@ -105,10 +106,10 @@ void forget_dead_nics(void) {
     }
 }
 
-void lock_nic(struct nic *nic) {
-    if (pthread_mutex_lock(&nic->lock) == EOWNERDEAD) pthread_mutex_consistent(&nic->lock);
+void lock_shared(pthread_mutex_t *lock) {
+    if (pthread_mutex_lock(lock) == EOWNERDEAD) pthread_mutex_consistent(lock);
 }
 
-void unlock_nic(struct nic *nic) {
-    pthread_mutex_unlock(&nic->lock);
+void unlock_shared(pthread_mutex_t *lock) {
+    pthread_mutex_unlock(lock);
 }

@@ -19,7 +19,7 @@
 
 /* No kernel gives a device this name, so a real one is never opened by mistake. */
 #define DEVICE_NODE "/dev/infiniband/uverbs-standin"
-#define PORT_FOLDER "/class/infiniband/standin0/ports/1/"
+#define DEVICE_FOLDER "/class/infiniband/standin0/"
 
 enum { NODE_MAJOR = 231, NODE_MINOR = 192, MOST_FILES = 1 << 20 };
 /* The provider encodes a command in the offset that it maps. */
@@ -50,9 +50,9 @@ static int open_file(int folder, const char *path, int flags, va_list rest) {
     bool creates = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
     mode_t mode = creates ? va_arg(rest, mode_t) : 0;
     if (strcmp(path, DEVICE_NODE) == 0) return open_device();
-    const char *port = strstr(path, PORT_FOLDER);
+    const char *device = strstr(path, DEVICE_FOLDER);
     char text[64];
-    if (port && read_port_file(port + strlen(PORT_FOLDER), text, sizeof text)) return open_text(text);
+    if (device && read_device_file(device + strlen(DEVICE_FOLDER), text, sizeof text)) return open_text(text);
     return REAL(openat)(folder, path, flags, mode);
 }
 

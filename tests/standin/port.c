@@ -9,10 +9,12 @@ enum { LINK_LOCAL_GIDS = 2, ROCE_GIDS = 4, ROUTABLE_GID = 3 };
 static const uint8_t IPV4_PREFIX[15] = {[10] = 0xff, 0xff, 192, 0, 2};
 static const uint16_t FULL_MEMBER = 0x8000;
 
-static const char *const COUNTER_FILES[COUNTERS] = {
+static const char *const COUNTER_FILES[FIRST_NETDEV_COUNTER] = {
     [OUT_OF_BUFFER] = "hw_counters/out_of_buffer",
     [RNR_NAK_RETRY_ERR] = "hw_counters/rnr_nak_retry_err",
     [LOCAL_ACK_TIMEOUT_ERR] = "hw_counters/local_ack_timeout_err",
+    [OUT_OF_SEQUENCE] = "hw_counters/out_of_sequence",
+    [PACKET_SEQ_ERR] = "hw_counters/packet_seq_err",
 };
 
 void describe_port(struct ib_uverbs_query_port_resp *out) {
@@ -52,7 +54,7 @@ static void print_gid(unsigned index, char *text, size_t room) {
         snprintf(text, room, "0000:0000:0000:0000:0000:ffff:c000:02%02x\n", own_nic->host);
 }
 
-bool read_port_file(const char *name, char *text, size_t room) {
+static bool read_port_file(const char *name, char *text, size_t room) {
     unsigned index;
     if (sscanf(name, "gids/%u", &index) == 1) {
         print_gid(index, text, room);
@@ -60,9 +62,18 @@ bool read_port_file(const char *name, char *text, size_t room) {
     }
     if (sscanf(name, "pkeys/%u", &index) == 1) return snprintf(text, room, "0x%04x\n", pkey_at(index));
     if (strcmp(name, "link_layer") == 0) return snprintf(text, room, settings.infiniband ? "InfiniBand\n" : "Ethernet\n");
-    for (int counter = 0; counter < COUNTERS && own_nic; counter++)
+    for (int counter = 0; counter < FIRST_NETDEV_COUNTER && own_nic; counter++)
         if (strcmp(name, COUNTER_FILES[counter]) == 0) return snprintf(text, room, "%lu\n", own_nic->counters[counter]);
     return false;
+}
+
+bool read_device_file(const char *name, char *text, size_t room) {
+    const char port[] = "ports/1/";
+    if (strncmp(name, port, strlen(port)) == 0) return read_port_file(name + strlen(port), text, room);
+    if (!settings.pcie_mbps) return false;
+    /* One lane, whose line code takes a fifth. */
+    if (strcmp(name, "device/current_link_speed") == 0) return snprintf(text, room, "%g GT/s PCIe\n", settings.pcie_mbps / 800.0);
+    return strcmp(name, "device/current_link_width") == 0 && snprintf(text, room, "1\n");
 }
 
 int check_address(struct address address) {

@@ -72,9 +72,9 @@ int create_qp(const struct ib_uverbs_ex_create_qp *in, const struct mlx5_ib_crea
 
 /* Under the NIC's lock, so that no peer is halfway through a delivery when the QP's rings are freed. */
 void set_qp_state(uint32_t handle, enum ibv_qp_state state) {
-    lock_nic(own_nic);
+    lock_shared(&own_nic->lock);
     send_queues[handle].state = own_nic->qps[handle].state = state;
-    unlock_nic(own_nic);
+    unlock_shared(&own_nic->lock);
 }
 
 static void reset(uint32_t handle) {

@@ -1,9 +1,27 @@
 /* Memory regions. As on mlx5, one key serves both ends: the region's index, and a byte that changes when it is reused. */
 #include "standin.h"
 
-enum { KEY_VARIANT_BITS = 8 };
+#include <stdio.h>
+
+enum { KEY_VARIANT_BITS = 8, SMALL_PAGE_BITS = 12, HUGE_PAGE_BITS = 21 };
 
 static struct handles handles = {.most = MAX_REGIONS};
+
+/* As in the kernel's driver, a region has huge pages only if all of its memory lies on them. */
+static uint8_t page_bits_at(uint64_t address) {
+    FILE *maps = fopen("/proc/self/smaps", "re");
+    if (!maps) give_up("read /proc/self/smaps");
+    uint64_t start = 0, end = 0, from, to, kibibytes;
+    bool is_huge = false;
+    for (char line[256]; start <= address && fgets(line, sizeof line, maps);) {
+        if (sscanf(line, "%lx-%lx ", &from, &to) == 2) start = from, end = to;
+        if (address < start || address >= end) continue;
+        if (sscanf(line, "KernelPageSize: %lu", &kibibytes) == 1) is_huge |= kibibytes << 10 >= 1 << HUGE_PAGE_BITS;
+        if (sscanf(line, "AnonHugePages: %lu", &kibibytes) == 1) is_huge |= kibibytes << 10 == end - start;
+    }
+    fclose(maps);
+    return is_huge ? HUGE_PAGE_BITS : SMALL_PAGE_BITS;
+}
 
 int register_region(const struct ib_uverbs_reg_mr *in, struct ib_uverbs_reg_mr_resp *out) {
     static uint32_t registrations;
@@ -14,7 +32,8 @@ int register_region(const struct ib_uverbs_reg_mr *in, struct ib_uverbs_reg_mr_r
     uint32_t index;
     if (!take_handle(&handles, &index)) return ENOMEM;
     uint32_t key = index << KEY_VARIANT_BITS | (1 + registrations++ % UINT8_MAX);
-    own_nic->regions[index] = (struct region){in->start, in->length, key, in->pd_handle, in->access_flags};
+    uint8_t page_bits = settings.page_cache ? page_bits_at(in->start) : SMALL_PAGE_BITS;
+    own_nic->regions[index] = (struct region){in->start, in->length, key, in->pd_handle, in->access_flags, page_bits};
     *out = (struct ib_uverbs_reg_mr_resp){.mr_handle = index, .lkey = key, .rkey = key};
     count_in_pd(in->pd_handle, +1);
     totals.live_regions++;

@@ -44,6 +44,7 @@ static void decode(uint32_t qp, int segments, struct request *request) {
     request->is_inline = false;
     request->bytes = request->piece_count = 0;
     request->peer = queue->peer;
+    request->peer_qp = own_nic->qps[qp].peer_qp;
     if (queue->type == IBV_QPT_UD) {
         /* It fills the rest of the first block. */
         const struct mlx5_wqe_av *address = segment(queue, next);

@@ -158,13 +158,12 @@ static bool accepts(const struct qp_context *responder, uint32_t qp, const struc
 }
 
 int respond(uint32_t qp, const struct request *request) {
-    uint32_t peer_qp = send_queues[qp].type == IBV_QPT_UD ? request->peer_qp : own_nic->qps[qp].peer_qp;
-    if (!request->peer || peer_qp >= MAX_QPS) return NO_ANSWER;
-    struct qp_context *responder = &request->peer->qps[peer_qp];
+    if (!request->peer || request->peer_qp >= MAX_QPS) return NO_ANSWER;
+    struct qp_context *responder = &request->peer->qps[request->peer_qp];
     bool is_message = takes_a_receive(request->opcode), needs_lock = is_message || is_atomic(request->opcode);
     int outcome = NO_ANSWER;
-    if (needs_lock) lock_nic(request->peer);
+    if (needs_lock) lock_shared(&request->peer->lock);
     if (accepts(responder, qp, request)) outcome = is_message ? deliver_message(qp, responder, request) : access_memory(responder, request);
-    if (needs_lock) unlock_nic(request->peer);
+    if (needs_lock) unlock_shared(&request->peer->lock);
     return outcome;
 }

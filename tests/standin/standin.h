@@ -35,16 +35,52 @@ enum {
     GID_TABLE_LENGTH = 8,
     PKEY_TABLE_LENGTH = 2,
     FIRST_QP_NUMBER = 256,
+    MAX_UNITS = 64,
+    MAX_CACHE_ENTRIES = 1 << 20,
 };
 
 /* ---- What a NIC knows. It lies in shared memory, since its peers do its work as a responder. ---- */
 
-enum counter { OUT_OF_BUFFER, RNR_NAK_RETRY_ERR, LOCAL_ACK_TIMEOUT_ERR, COUNTERS };
+enum counter {
+    OUT_OF_BUFFER,
+    RNR_NAK_RETRY_ERR,
+    LOCAL_ACK_TIMEOUT_ERR,
+    OUT_OF_SEQUENCE,
+    PACKET_SEQ_ERR,
+    /* The rest are the netdev's, and not in sysfs. */
+    FIRST_NETDEV_COUNTER,
+    RX_DISCARDS_PHY = FIRST_NETDEV_COUNTER,
+    RX_PAUSE,
+    TX_PAUSE,
+    COUNTERS,
+};
+
+/* A set of keys with random eviction. Entries are numbered from 1, so that all zeros is an empty cache. */
+struct cache {
+    uint64_t uses;
+    uint32_t filled, first_unused;
+    unsigned short random_state[3];
+    uint32_t buckets[MAX_CACHE_ENTRIES];
+    struct cache_entry {
+        uint64_t key, last_use;
+        uint32_t next; /* in its bucket, or among the unused */
+    } entries[MAX_CACHE_ENTRIES + 1];
+};
+
+/* When each part of a timed NIC is next free, in nanoseconds, whose fractions add up on a fast link. */
+struct engines {
+    pthread_mutex_t lock;
+    double outbound_units[MAX_UNITS], inbound_units[MAX_UNITS];
+    double link_out, link_in, pcie_reads, pcie_writes;
+    double paused_until;
+    struct cache requester_qps, responder_qps, translations;
+};
 
 struct region {
     uint64_t start, length;
     uint32_t key; /* 0 once deregistered */
     uint32_t pd, access;
+    uint8_t page_bits;
 };
 
 /* A QP's own receive queue, or a shared one. The addresses are those of the owning process. */
@@ -77,7 +113,7 @@ struct nic {
     /* Guards the receive queues and the CQs that receives complete on. It also makes atomics atomic. */
     pthread_mutex_t lock;
     atomic_ulong counters[COUNTERS];
-    atomic_ulong inbound_free_at_ns;
+    struct engines engines;
     struct cq_context cqs[MAX_CQS];
     struct receive_queue srqs[MAX_SRQS];
     struct qp_context qps[MAX_QPS];
@@ -127,7 +163,7 @@ struct request {
     __be32 immediate;
     uint64_t remote_address, operand, compare;
     uint32_t remote_key, bytes;
-    /* Its destination, which on UD is part of the entry. */
+    /* Its destination, which on UD is part of the entry and otherwise the QP's. */
     struct nic *peer;
     uint32_t peer_qp, qkey;
     /* An inline payload has two pieces where it wraps around the ring. */
@@ -159,13 +195,13 @@ static inline bool takes_a_receive(uint8_t opcode) {
 
 /* settings.c */
 extern struct settings {
-    bool moves_data, infiniband, partitioned, has_uc;
+    bool moves_data, infiniband, partitioned, has_uc, has_pfc;
     bool timed;   /* completions take time */
     bool checked; /* requests are looked at; false is the bare path that times a harness */
     enum ibv_mtu mtu;
     uint64_t max_qps, fail_after, lose_every, slow_neighbours;
-    uint64_t qp_cache, page_cache, queue_cache;
-    uint64_t hit_ns, miss_ns, latency_ns, gbps, cpu_ns, cpu_from;
+    uint64_t qp_cache, responder_cache, page_cache, queue_cache, active_qps, units, buffer;
+    uint64_t hit_ns, miss_ns, latency_ns, gbps, pcie_mbps, cpu_ns, cpu_from;
 } settings;
 /* A test cannot go on without these, so their failure ends the process. */
 void *allocate(size_t count, size_t size);
@@ -193,8 +229,9 @@ void join_fabric(void);
 /* The NIC with that host number, or null. */
 struct nic *nic_of(uint8_t host);
 void forget_dead_nics(void);
-void lock_nic(struct nic *nic);
-void unlock_nic(struct nic *nic);
+/* For the locks that lie in a NIC's shared memory. */
+void lock_shared(pthread_mutex_t *lock);
+void unlock_shared(pthread_mutex_t *lock);
 
 /* port.c */
 struct address {
@@ -208,8 +245,8 @@ int check_address(struct address address);
 uint8_t host_at(const uint8_t *gid, uint16_t lid);
 bool is_limited_member(uint16_t pkey_index);
 void describe_port(struct ib_uverbs_query_port_resp *out);
-/* Writes the present content of a file under the port's sysfs folder. False if the file on disk is to be read. */
-bool read_port_file(const char *name, char *text, size_t room);
+/* Writes the present content of a file under the device's sysfs folder. False if the file on disk is to be read. */
+bool read_device_file(const char *name, char *text, size_t room);
 
 /* driver.c. Commands return 0 or an errno, and run one at a time. */
 int run_command(int file, const struct ib_uverbs_cmd_hdr *header);
@@ -256,18 +293,25 @@ bool serve_send_queue(uint32_t qp);
 /* responder.c */
 int respond(uint32_t qp, const struct request *request);
 
-/* cache.c: a set of keys with random eviction. The caller locks. */
-struct cache;
-struct cache *cache_new(uint32_t capacity);
-/* Whether the key was there. Afterwards it is. */
-bool cache_use(struct cache *cache, uint64_t key);
-void cache_remove(struct cache *cache, uint64_t key);
+/* cache.c. The caller locks. */
+/* Whether the key was missing from a cache of that many entries, where 0 is no limit. Afterwards it is there. */
+bool cache_misses(struct cache *cache, uint32_t capacity, uint64_t key);
+void cache_remove(struct cache *cache, uint32_t capacity, uint64_t key);
+
+/* in_flight.c: this NIC's requests that have not completed. The caller holds the lock of its engines. */
+struct in_flight {
+    uint64_t requests, qps;
+};
+struct in_flight in_flight_at(uint64_t now);
+void add_in_flight(uint32_t qp, uint64_t due_ns);
 
 /* timing.c */
 uint64_t now_ns(void);
 uint64_t completion_time(uint32_t qp, const struct request *request);
-void charge_cpu(uint32_t qp);
 void uncache_qp(uint32_t qp);
+
+/* host_cpu.c */
+void charge_cpu(uint32_t qp);
 
 #pragma GCC visibility pop
 

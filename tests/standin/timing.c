@@ -1,27 +1,18 @@
-/* The timed device. A NIC's outbound engine serves its requests in the order of their posting, and has the caches.
- * Its inbound engine serves those of all its peers, at the rate of hits. A request ends when both are done with it. */
+/* The timed device. docs/testing.md describes it, and names its sources.
+ *
+ * A request takes a turn at each part of two NICs: a processing unit, the link and PCIe. Each part serves its requests in
+ * the order of their posting, the parts work at the same time, and the request ends when the last is done with it. */
 #include "standin.h"
 
 #include <time.h>
 
-enum { PAGE_BITS = 12 };
-
-/* Guards all below. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct cache *qps, *pages;
-/* When the outbound engine is next free. Fractions of a nanosecond add up on a fast link. */
-static double free_at_ns;
-
-/* When each of the last STANDIN_QUEUE_CACHE requests completes, as a ring. */
-static struct {
-    uint64_t *due_ns, oldest;
-} queue;
-
-/* The last posts, as a ring that marks those that are still their QP's latest. */
-static struct {
-    bool *is_latest;
-    uint64_t posts, distinct_qps, last_post[MAX_QPS];
-} recent;
+enum {
+    WORK_REQUEST_BYTES = 64,
+    /* What a miss reads from the host's memory, and what its eviction writes back. */
+    CONTEXT_BYTES = 256,
+    PCIE_PAYLOAD_BYTES = 256,
+    PCIE_HEADER_BYTES = 26,
+};
 
 uint64_t now_ns(void) {
     struct timespec now;
@@ -29,93 +20,121 @@ uint64_t now_ns(void) {
     return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-static bool misses_qp(uint32_t qp) {
-    if (!settings.qp_cache) return false;
-    if (!qps) qps = cache_new(settings.qp_cache);
-    return !cache_use(qps, qp);
+static double later(double a, double b) {
+    return a > b ? a : b;
 }
 
-static uint64_t missed_pages(const struct request *request) {
-    if (!settings.page_cache || is_send(request->opcode) || request->bytes == 0 || !request->peer) return 0;
-    if (!pages) pages = cache_new(settings.page_cache);
-    /* Page numbers stay below bit 52, and the host's number fits above it. */
-    uint64_t host = (uint64_t)request->peer->host << 52, missed = 0;
-    uint64_t last_page = (request->remote_address + request->bytes - 1) >> PAGE_BITS;
-    for (uint64_t page = request->remote_address >> PAGE_BITS; page <= last_page; page++) missed += !cache_use(pages, host | page);
+/* Occupies a part for a while, and returns when it is done. */
+static double take_turn(double *free_at, double not_before, double busy_ns) {
+    return *free_at = later(*free_at, not_before) + busy_ns;
+}
+
+/* A miss stalls only its own unit, so the misses of different units overlap. */
+static double unit_ns(double misses) {
+    return settings.hit_ns * settings.units + misses * later(0, (double)settings.miss_ns - settings.hit_ns);
+}
+
+static double link_ns(const struct request *request) {
+    return 8.0 * request->bytes / settings.gbps;
+}
+
+static double pcie_ns(double bytes) {
+    return 8000.0 * bytes * (PCIE_PAYLOAD_BYTES + PCIE_HEADER_BYTES) / PCIE_PAYLOAD_BYTES / settings.pcie_mbps;
+}
+
+/* Misses share PCIe with the payload. */
+static double cross_pcie(struct engines *engines, double now, double read_bytes, double written_bytes, double misses) {
+    if (!settings.pcie_mbps) return now;
+    return later(take_turn(&engines->pcie_reads, now, pcie_ns(read_bytes + misses * CONTEXT_BYTES)),
+                 take_turn(&engines->pcie_writes, now, pcie_ns(written_bytes + misses * CONTEXT_BYTES)));
+}
+
+static double misses_of_requester(uint32_t qp, uint64_t now) {
+    double misses = cache_misses(&own_nic->engines.requester_qps, settings.qp_cache, qp);
+    struct in_flight in_flight = in_flight_at(now);
+    misses += settings.queue_cache && in_flight.requests >= settings.queue_cache;
+    /* The scheduler has room for so many QPs with work, and fetches the others as their turns come. */
+    if (settings.active_qps && in_flight.qps > settings.active_qps) misses += 1 - (double)settings.active_qps / in_flight.qps;
+    return misses;
+}
+
+/* Returns when the request has left. */
+static double send_out(uint32_t qp, const struct request *request, uint64_t now) {
+    struct engines *engines = &own_nic->engines;
+    lock_shared(&engines->lock);
+    double misses = misses_of_requester(qp, now), start = later(now, engines->paused_until);
+    double fetched = fetches(request->opcode) ? request->bytes : 0;
+    double done = take_turn(&engines->outbound_units[qp % settings.units], start, unit_ns(misses));
+    done = later(done, take_turn(&engines->link_out, start, link_ns(request)));
+    done = later(done, cross_pcie(engines, now, WORK_REQUEST_BYTES + request->bytes - fetched, fetched, misses));
+    unlock_shared(&engines->lock);
+    return done;
+}
+
+/* A region's key and each of its pages have an entry in one cache. */
+static uint64_t missed_translations(const struct request *request) {
+    const struct region *region = is_send(request->opcode) ? NULL : region_with(request->peer, request->remote_key);
+    if (!settings.page_cache || !region || request->bytes == 0) return 0;
+    struct cache *cache = &request->peer->engines.translations;
+    uint64_t of_region = (uint64_t)region->key << 32, first_page = region->start >> region->page_bits;
+    uint64_t missed = cache_misses(cache, settings.page_cache, of_region | UINT32_MAX);
+    uint64_t last_page = (request->remote_address + request->bytes - 1) >> region->page_bits;
+    for (uint64_t page = request->remote_address >> region->page_bits; page <= last_page; page++)
+        missed += cache_misses(cache, settings.page_cache, of_region | (page - first_page));
     return missed;
 }
 
-/* Requests complete in order, so N are in flight exactly if the Nth from last is. */
-static bool queue_is_full(uint64_t now) {
-    if (!settings.queue_cache) return false;
-    if (!queue.due_ns) queue.due_ns = allocate(settings.queue_cache, sizeof *queue.due_ns);
-    return queue.due_ns[queue.oldest] > now;
+/* A responder whose buffer is full pauses the requester's whole port, or drops the packet, which both then handle twice. */
+static void overflow(uint32_t qp, struct nic *peer, double room_at) {
+    struct engines *engines = &own_nic->engines;
+    lock_shared(&engines->lock);
+    if (settings.has_pfc) {
+        peer->counters[TX_PAUSE]++;
+        own_nic->counters[RX_PAUSE]++;
+        engines->paused_until = later(engines->paused_until, room_at);
+    } else {
+        peer->counters[RX_DISCARDS_PHY]++;
+        peer->counters[OUT_OF_SEQUENCE]++;
+        own_nic->counters[PACKET_SEQ_ERR]++;
+        engines->outbound_units[qp % settings.units] += unit_ns(0);
+    }
+    unlock_shared(&engines->lock);
 }
 
-static void enqueue(uint64_t due_ns) {
-    if (!queue.due_ns) return;
-    queue.due_ns[queue.oldest] = due_ns;
-    queue.oldest = (queue.oldest + 1) % settings.queue_cache;
-}
-
-/* When a peer's inbound engine is done with a request that reaches it now. Other processes use it too. */
-static uint64_t inbound_done_ns(struct nic *peer, uint64_t now, uint64_t cost_ns) {
-    uint64_t free_at = peer->inbound_free_at_ns, done;
-    do done = (free_at > now ? free_at : now) + cost_ns;
-    while (!atomic_compare_exchange_weak(&peer->inbound_free_at_ns, &free_at, done));
+/* Returns when the peer is done with a request that left at `sent`. Other processes use the peer's engines too. */
+static double take_in(uint32_t qp, const struct request *request, uint64_t now, double sent) {
+    struct engines *engines = &request->peer->engines;
+    double *unit = &engines->inbound_units[request->peer_qp % settings.units];
+    lock_shared(&engines->lock);
+    double room_at = *unit - settings.buffer * unit_ns(0);
+    bool overflows = settings.buffer && sent < room_at;
+    double misses = cache_misses(&engines->responder_qps, settings.responder_cache, request->peer_qp) + missed_translations(request);
+    double fetched = fetches(request->opcode) ? request->bytes : 0;
+    double done = take_turn(unit, now, unit_ns(misses) + (overflows && !settings.has_pfc ? unit_ns(0) : 0));
+    done = later(done, take_turn(&engines->link_in, now, link_ns(request)));
+    done = later(done, cross_pcie(engines, now, fetched, request->bytes - fetched, misses));
+    unlock_shared(&engines->lock);
+    if (overflows) overflow(qp, request->peer, room_at);
     return done;
 }
 
 uint64_t completion_time(uint32_t qp, const struct request *request) {
-    pthread_mutex_lock(&lock);
     uint64_t now = now_ns();
-    bool qp_missed = misses_qp(qp), queue_missed = queue_is_full(now);
-    double engine_ns = qp_missed || queue_missed ? settings.miss_ns : settings.hit_ns;
-    engine_ns += missed_pages(request) * settings.miss_ns;
-    double link_ns = 8.0 * request->bytes / settings.gbps;
-    if (free_at_ns < now) free_at_ns = now;
-    free_at_ns += engine_ns > link_ns ? engine_ns : link_ns;
-
-    uint64_t done_ns = free_at_ns;
-    if (request->peer) {
-        uint64_t inbound_ns = inbound_done_ns(request->peer, now, settings.hit_ns > link_ns ? settings.hit_ns : link_ns);
-        if (inbound_ns > done_ns) done_ns = inbound_ns;
+    double done = send_out(qp, request, now);
+    if (request->peer) done = later(done, take_in(qp, request, now, done));
+    uint64_t due_ns = done + settings.latency_ns;
+    if (settings.queue_cache || settings.active_qps) {
+        lock_shared(&own_nic->engines.lock);
+        add_in_flight(qp, due_ns);
+        unlock_shared(&own_nic->engines.lock);
     }
-    uint64_t due_ns = done_ns + settings.latency_ns;
-    enqueue(due_ns);
-    pthread_mutex_unlock(&lock);
     return due_ns;
 }
 
 void uncache_qp(uint32_t qp) {
-    pthread_mutex_lock(&lock);
-    if (qps) cache_remove(qps, qp);
-    pthread_mutex_unlock(&lock);
-}
-
-static void unmark(uint64_t slot) {
-    recent.distinct_qps -= recent.is_latest[slot];
-    recent.is_latest[slot] = false;
-}
-
-/* Notes a post, and returns the number of QPs among the recent ones. */
-static uint64_t count_recent_qps(uint32_t qp) {
-    /* Long enough for random draws to reach nearly all of STANDIN_CPU_FROM QPs. */
-    uint64_t length = 8 * settings.cpu_from + 64;
-    if (!recent.is_latest) recent.is_latest = allocate(length, sizeof *recent.is_latest);
-    uint64_t post = ++recent.posts;
-    unmark(post % length);
-    if (recent.last_post[qp] && post - recent.last_post[qp] < length) unmark(recent.last_post[qp] % length);
-    recent.last_post[qp] = post;
-    recent.is_latest[post % length] = true;
-    return ++recent.distinct_qps;
-}
-
-void charge_cpu(uint32_t qp) {
-    pthread_mutex_lock(&lock);
-    bool crowded = count_recent_qps(qp) > settings.cpu_from;
-    pthread_mutex_unlock(&lock);
-    if (!crowded) return;
-    uint64_t end = now_ns() + settings.cpu_ns;
-    while (now_ns() < end) continue;
+    struct engines *engines = &own_nic->engines;
+    lock_shared(&engines->lock);
+    cache_remove(&engines->requester_qps, settings.qp_cache, qp);
+    cache_remove(&engines->responder_qps, settings.responder_cache, qp);
+    unlock_shared(&engines->lock);
 }

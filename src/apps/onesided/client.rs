@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::mix::{FETCH_ADDS, ITEM_BYTES, Mix, MixOf, item_data};
+use super::mix::{FETCH_ADDS, MOST_ITEM_BYTES, Mix, MixOf, item_data};
 use crate::apps::numbers::{self, Numbers};
 use crate::apps::rc_connections::RcConnections;
 use crate::apps::rdma::all_succeeded;
@@ -47,7 +47,7 @@ impl TableClient {
         let point = &build.envelope;
         let mix = mix_of(point);
         let items = Picker::new(mix.item_order, mix.items as usize, Rng::new(place.seed()));
-        let bytes = point.window as usize * ITEM_BYTES;
+        let bytes = point.window as usize * MOST_ITEM_BYTES;
         let memory = Arc::new(Memory::new(bytes, point.pages)?);
         let connections = RcConnections::new(build, place, memory, bytes, point.window * mix.adds_per_update)?;
         Ok(Self {
@@ -74,11 +74,11 @@ impl TableClient {
         let is_update = self.rng.chance(self.mix.update_share);
         let (operation, len, count) = match is_update {
             true => (Operation::FetchAdd(1), 8, self.mix.adds_per_update as usize),
-            false => (Operation::Read, ITEM_BYTES as u32, 1),
+            false => (Operation::Read, self.mix.item_bytes as u32, 1),
         };
-        let target = self.connections.far_memory(link).offset(u64::from(item) * ITEM_BYTES as u64);
+        let target = self.connections.far_memory(link).offset(u64::from(item) * self.mix.item_bytes as u64);
         for index in 0..count {
-            self.requests.set(index, operation, Payload { offset: slot * ITEM_BYTES, len, inline: false });
+            self.requests.set(index, operation, Payload { offset: slot * MOST_ITEM_BYTES, len, inline: false });
             self.requests.aim_one(index, target);
         }
         self.requests.signal(count - 1, slot as u64);
@@ -119,9 +119,9 @@ impl Traffic for TableClient {
         all_succeeded(completions)?;
         for slot in completions.iter().map(|completion| completion.id() as usize) {
             let Slot { read, sampled_at } = self.slots[slot];
-            let words = self.connections.region.span(slot * ITEM_BYTES, ITEM_BYTES);
+            let words = self.connections.region.span(slot * MOST_ITEM_BYTES, MOST_ITEM_BYTES);
             if let Some(item) = read {
-                item_data(item).check(&words[1..], ITEM_BYTES - 8, "item")?;
+                item_data(item).check(&words[1..], self.mix.item_bytes - 8, "item")?;
             }
             if let Some(numbers) = &mut self.numbers {
                 numbers.add(words[0].load(Ordering::Acquire));

@@ -1,6 +1,6 @@
 //! What a one-sided app needs of its hosts, and the check that all fetch-adds took effect.
 
-use super::mix::{FETCH_ADDS, ITEM_BYTES, MixOf};
+use super::mix::{FETCH_ADDS, MOST_ITEM_BYTES, MixOf};
 use crate::apps::engine::{Engine, load_warning};
 use crate::apps::numbers::{self, ISSUED};
 use crate::apps::role::Role;
@@ -24,9 +24,13 @@ impl Engine for OneSided {
         let window = build.envelope.window;
         let mix = (self.mix)(&build.envelope);
         let workers = u64::from(build.layout.workers);
-        let (send_depth, items, picker_bytes) = match Role::of(rank) {
-            Role::Server => (1, mix.items, 0),
-            Role::Client => (window * mix.adds_per_update, window, Picker::bytes(mix.item_order, mix.items)),
+        let (send_depth, bytes, picker_bytes) = match Role::of(rank) {
+            Role::Server => (1, mix.items as usize * mix.item_bytes, 0),
+            Role::Client => (
+                window * mix.adds_per_update,
+                window as usize * MOST_ITEM_BYTES,
+                Picker::bytes(mix.item_order, mix.items),
+            ),
         };
         let mut needs = Needs { atomics: true, other_bytes: workers * picker_bytes, ..Needs::default() };
         needs.add_qps(
@@ -35,7 +39,7 @@ impl Engine for OneSided {
             limits,
         );
         needs.add_completion_queues(workers, window.into());
-        needs.add_memory(workers, u64::from(items) * ITEM_BYTES as u64, 1);
+        needs.add_memory(workers, bytes as u64, 1);
         needs
     }
 

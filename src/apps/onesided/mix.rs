@@ -8,8 +8,8 @@ use crate::workload::{Column, PickOrder, Point};
 pub const FETCH_ADDS: Column = Column::count("fetch_adds");
 pub const COLUMNS: &[Column] = &[FETCH_ADDS, ISSUED, UNIQUE];
 
-/// Each item has a cache line. Its first word takes the fetch-adds, and the others hold [`item_data`].
-pub const ITEM_BYTES: usize = 64;
+/// An item's first word takes the fetch-adds, and any others hold [`item_data`]. The largest fills a cache line.
+pub const MOST_ITEM_BYTES: usize = 64;
 
 pub fn item_data(item: u32) -> Pattern {
     Pattern::for_connection(0, item)
@@ -18,6 +18,7 @@ pub fn item_data(item: u32) -> Pattern {
 #[derive(Clone, Copy)]
 pub struct Mix {
     pub items: u32,
+    pub item_bytes: usize,
     pub item_order: PickOrder,
     /// The share of operations that are updates. The others READ an item.
     pub update_share: f32,
@@ -29,6 +30,14 @@ pub struct Mix {
 pub type MixOf = fn(&Point) -> Mix;
 
 impl Mix {
-    pub const ONE_WORD: Self =
-        Self { items: 1, item_order: PickOrder::Random, update_share: 1.0, adds_per_update: 1, is_sequencer: false };
+    /// Words lie side by side, as in Kalia's experiments. A NIC is thought to lock a word by the low 12 bits of its
+    /// address, so words that lay a cache line apart would share 64 locks.
+    pub const ONE_WORD: Self = Self {
+        items: 1,
+        item_bytes: 8,
+        item_order: PickOrder::Random,
+        update_share: 1.0,
+        adds_per_update: 1,
+        is_sequencer: false,
+    };
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::mix::{ITEM_BYTES, Mix, item_data};
+use super::mix::{Mix, item_data};
 use crate::apps::numbers::{self, ISSUED};
 use crate::apps::rc_connections::RcConnections;
 use crate::apps::{Build, WorkerPlace};
@@ -14,23 +14,28 @@ pub struct TableServer {
     connections: RcConnections,
     /// All workers register the table, and the first looks after it. The others keep no items.
     kept_items: usize,
+    item_words: usize,
     /// What each item's first word held when the sample began.
     first_number: u64,
 }
 
 impl TableServer {
     pub fn new(build: &Build, place: WorkerPlace, mix: Mix) -> Result<Self> {
-        let bytes = mix.items as usize * ITEM_BYTES;
+        let bytes = mix.items as usize * mix.item_bytes;
         let memory = place.host_memory.get(bytes, build.envelope.pages)?;
         let kept_items = if place.id.index == 0 { mix.items as usize } else { 0 };
-        let server =
-            Self { connections: RcConnections::new(build, place, memory, bytes, 1)?, kept_items, first_number: 0 };
+        let server = Self {
+            connections: RcConnections::new(build, place, memory, bytes, 1)?,
+            kept_items,
+            item_words: mix.item_bytes / 8,
+            first_number: 0,
+        };
         server.items().zip(0..).for_each(|(words, item)| item_data(item).fill(&words[1..]));
         Ok(server)
     }
 
     fn items(&self) -> impl Iterator<Item = &[AtomicU64]> {
-        self.connections.region.words().chunks_exact(ITEM_BYTES / 8).take(self.kept_items)
+        self.connections.region.words().chunks_exact(self.item_words).take(self.kept_items)
     }
 }
 

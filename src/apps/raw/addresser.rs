@@ -68,7 +68,11 @@ impl<'a> MemoryAddresser<'a> {
         let stride = stride(point);
         let slots_per_region = piece_bytes(point) / stride;
         let burst = u64::from(point.burst);
-        let covers_memory = |part: &u64| part * burst >= slots_per_region - slots_per_region / 64;
+        // A NIC is thought to lock a word by the low 12 bits of its address. With an odd number of slots in each
+        // part, the atomics of a burst differ in those.
+        let skewed = |part: u64| if point.verb.is_atomic() && burst > 1 { part.saturating_sub(1) | 1 } else { part };
+        let covers_memory =
+            |part: &u64| (slots_per_region - slots_per_region / 64..=slots_per_region).contains(&(part * burst));
         Self {
             verb: point.verb,
             burst: point.burst as usize,
@@ -76,7 +80,8 @@ impl<'a> MemoryAddresser<'a> {
             ends,
             stride,
             slots_per_region,
-            slots_per_part: Some(slots_per_region / burst).filter(|part| point.regions == 1 && covers_memory(part)),
+            slots_per_part: Some(skewed(slots_per_region / burst))
+                .filter(|part| point.regions == 1 && covers_memory(part)),
             rng,
         }
     }

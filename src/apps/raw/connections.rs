@@ -23,7 +23,15 @@ use crate::workload::queue::QpCapacity;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Exposed {
     pub payloads: RemoteRegion,
+    /// The same on the build's other pages, if it has any.
+    pub other_payloads: Option<(Pages, RemoteRegion)>,
     pub checks: Remote,
+}
+
+impl Exposed {
+    pub fn payloads_on(&self, pages: Pages) -> &RemoteRegion {
+        self.other_payloads.as_ref().filter(|(other, _)| *other == pages).map_or(&self.payloads, |(_, region)| region)
+    }
 }
 
 /// Payload buffers, and slots for verification.
@@ -41,6 +49,7 @@ pub struct RawConnections {
     /// The requester's memory, and the responder's.
     pub local: Option<Buffers>,
     pub exposed: Option<Buffers>,
+    other_exposed: Option<(Pages, Rc<Region>)>,
     pub endpoint: Endpoint,
     pub peers: Vec<Peer<Exposed>>,
     pub ends: Vec<FarEnd>,
@@ -62,14 +71,20 @@ impl RawConnections {
 
         let private = Access { relaxed_ordering: point.relaxed_ordering, ..Access::default() };
         let public = Access { remote: responds, atomics: limits.atomics, ..private };
+        let register = |pieces: u32, piece_bytes: u64, pages: Pages, access: Access| {
+            let memory = Arc::new(Memory::new(pieces as usize * piece_bytes as usize, pages)?);
+            Region::register(&device, memory, pieces as usize, piece_bytes as usize, access)
+        };
         let buffers = |pieces: u32, piece_bytes: u64, checks: usize, access: Access| -> Result<Buffers> {
-            let memory = Arc::new(Memory::new(pieces as usize * piece_bytes as usize, point.pages)?);
-            let payloads = Region::register(&device, memory, pieces as usize, piece_bytes as usize, access)?;
+            let payloads = register(pieces, piece_bytes, point.pages, access)?;
             Ok(Buffers { payloads, checks: Region::new(&device, checks * CHECK_BYTES, Pages::Small, access)? })
         };
         let local = requests.then(|| buffers(1, local_bytes(point), CHECK_WINDOW, private)).transpose()?;
         let exposed = responds.then(|| buffers(point.regions, piece_bytes(point), links, public)).transpose()?;
         exposed.iter().chain(&local).take(1).for_each(|buffers| endpoint.note_memory(&buffers.payloads));
+        let on_pages = |pages| Ok::<_, Error>((pages, register(point.regions, piece_bytes(point), pages, public)?));
+        let other_exposed = build.other_pages.filter(|_| responds).map(on_pages).transpose()?;
+        endpoint.granted.other_page_bytes = other_exposed.as_ref().map(|(_, region)| region.page_bytes() as u64);
 
         let own_depth = |link| if receives && !point.srq { receive_depth(point, links, link, &limits) } else { 0 };
         let shared_depth = if receives && point.srq { shared_depth(point, &layout, &limits) } else { 0 };
@@ -104,6 +119,7 @@ impl RawConnections {
             receiver,
             local,
             exposed,
+            other_exposed,
             endpoint,
             peers: Vec::new(),
             ends: Vec::new(),
@@ -112,10 +128,11 @@ impl RawConnections {
     }
 
     pub fn offers(&self) -> Vec<Offer> {
-        let exposed = self
-            .exposed
-            .as_ref()
-            .map(|own| Exposed { payloads: own.payloads.remote_pieces(), checks: own.checks.remote() });
+        let exposed = self.exposed.as_ref().map(|own| Exposed {
+            payloads: own.payloads.remote_pieces(),
+            other_payloads: self.other_exposed.as_ref().map(|(pages, region)| (*pages, region.remote_pieces())),
+            checks: own.checks.remote(),
+        });
         self.endpoint.offers(&exposed.unwrap_or_default(), |link| self.qps.get(link).map_or(0, QueuePair::number))
     }
 

@@ -13,8 +13,9 @@ pub fn qp_type(point: &Point) -> QpType {
 
 /// The requests that the send queue of a worker's `link`-th QP holds.
 ///
-/// That link carries traffic only when all before it do, so in any order it gets at most one burst in `link + 1`. A tuned
-/// queue holds the mean of that share of the window and a margin, and is full at about one pick in a thousand or fewer.
+/// That link carries traffic only when all before it do, so it gets at most one burst in `link + 1`, or in as many
+/// of those as a sliding set holds. A tuned queue holds the mean of that share of the window and a margin, and is
+/// full at about one pick in a thousand or fewer.
 pub fn send_depth(point: &Point, link: usize) -> u32 {
     const DEVIATIONS: f64 = 3.5;
     const SPARE_BURSTS: f64 = 1.2;
@@ -22,7 +23,7 @@ pub fn send_depth(point: &Point, link: usize) -> u32 {
         return point.window;
     }
     let burst = f64::from(point.burst);
-    let mean_bursts = f64::from(point.window) / burst / (link + 1) as f64;
+    let mean_bursts = f64::from(point.window) / burst / f64::from(point.order.in_play(link as u32 + 1));
     let bursts = (mean_bursts + DEVIATIONS * mean_bursts.sqrt() + SPARE_BURSTS).ceil();
     ((bursts * burst) as u32).min(point.window)
 }

@@ -63,6 +63,10 @@ impl Engine for RawVerbs {
         }
     }
 
+    fn can_switch_pages(&self, point: &Point) -> bool {
+        !point.verb.is_two_sided()
+    }
+
     fn payload_bytes(&self, point: &Point) -> u32 {
         if point.verb.fetches() { 0 } else { point.size }
     }
@@ -110,7 +114,8 @@ impl Engine for RawVerbs {
             needs.add_memory(workers, local_bytes(point), 1);
         }
         if responds {
-            needs.add_memory(workers, piece_bytes(point) * u64::from(point.regions), point.regions);
+            let copies = 1 + u64::from(build.other_pages.is_some());
+            needs.add_memory(workers * copies, piece_bytes(point) * u64::from(point.regions), point.regions);
             needs.registered_bytes += links * CHECK_BYTES as u64;
         }
         if receives {

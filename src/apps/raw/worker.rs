@@ -122,7 +122,7 @@ impl RawWorker {
                 let requester = Requester::new(trial, &links, completions, buffers, picker, addresser);
                 drive(&mut RawTraffic { requester, counts_completions, arrivals }, &mut window, pace)?;
             } else {
-                let memories = peers.iter().map(|peer| &peer.details.payloads).collect();
+                let memories = peers.iter().map(|peer| peer.details.payloads_on(point.pages)).collect();
                 let addresser = MemoryAddresser::new(point, memories, ends, rng);
                 let requester = Requester::new(trial, &links, completions, buffers, picker, addresser);
                 drive(&mut RawTraffic { requester, counts_completions, arrivals }, &mut window, pace)?;

@@ -62,15 +62,18 @@ pub enum WindowEvidence {
 pub struct LimitEvidence {
     pub hosts: Vec<CpuEvidence>,
     pub window: WindowEvidence,
-    pub is_link_full: bool,
+    /// The network's or PCIe's, if one is full.
+    pub full_link: Option<Limit>,
+    /// Workers that lose their cores for long find heaps of work, as if they were too slow.
+    pub is_preempted: bool,
     /// Loss, pauses or a shared core make workers wait as a NIC would.
     pub has_other_reason_to_wait: bool,
 }
 
 impl LimitEvidence {
     pub fn limit(&self) -> Option<Limit> {
-        if self.is_link_full {
-            return Some(Limit::Link);
+        if self.full_link.is_some() || self.is_preempted {
+            return self.full_link;
         }
         if self.hosts.iter().any(|host| host.limits() == Some(true)) {
             return Some(Limit::Cpu);
@@ -104,7 +107,8 @@ mod tests {
         LimitEvidence {
             hosts: vec![requester, CpuEvidence::default()],
             window: WindowEvidence::Narrowed { window_ratio: 32.0, rate_ratio },
-            is_link_full: false,
+            full_link: None,
+            is_preempted: false,
             has_other_reason_to_wait: false,
         }
     }
@@ -126,7 +130,7 @@ mod tests {
             [1.0, 22.0, 31.0].map(|ratio| waiting(ratio).limit()),
             [Some(Limit::Nic), None, Some(Limit::Window)]
         );
-        assert_eq!(LimitEvidence { is_link_full: true, ..waiting(1.0) }.limit(), Some(Limit::Link));
+        assert_eq!(LimitEvidence { full_link: Some(Limit::Link), ..waiting(1.0) }.limit(), Some(Limit::Link));
         assert_eq!(LimitEvidence { has_other_reason_to_wait: true, ..waiting(1.0) }.limit(), None);
     }
 }

@@ -1,5 +1,6 @@
 //! Measures points on real hosts, by leading their agents through each sample.
 
+mod events;
 mod feasible;
 mod impossible;
 mod limit;

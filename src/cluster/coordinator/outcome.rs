@@ -1,26 +1,27 @@
 //! The agents' reports, turned into a sample with its warnings.
 
+use super::events;
 use super::limit::{CpuEvidence, LimitEvidence, WindowEvidence};
 use crate::analysis::stats::mean;
 use crate::apps::{Build, dispatch};
 use crate::base::{Error, Result};
 use crate::cluster::protocol::{Halted, Timed};
-use crate::host::counters::Event;
 use crate::host::memory::HUGE_PAGE;
+use crate::model::pcie;
 use crate::results::sample::Sample;
 use crate::worker::{Granted, Tally, Trial};
 use crate::workload::wire::{self, Framing};
 use crate::workload::{Layout, Limit, Pages, Point, Topology, Warning};
 
-/// RoCE resends all that follows a lost packet, so even this little loss costs throughput.
-const NOTABLE_EVENTS_PER_OP: f64 = 1e-5;
-/// A timer that fires early makes a few events with no loss at all. So few count only in a sample that is tiny.
-const STRAY_EVENTS: f64 = 8.0;
-const STRAY_EVENTS_PER_OP: f64 = 5e-3;
 const NOTABLE_LOST_SHARE: f64 = 1e-3;
 /// The standard deviation of a sample's slices, as a share of their mean.
 const NOTABLE_UNSTEADINESS: f64 = 0.15;
 const FULL_LINK: f64 = 0.90;
+/// PCIe also carries acknowledgements, credits, work requests and completions, which are not counted.
+const FULL_PCIE: f64 = 0.80;
+/// Shares of their time that the workers lost to other programs: enough to lower the rate, and to hide what limits it.
+const NOTABLE_PREEMPTION: f64 = 0.05;
+const HEAVY_PREEMPTION: f64 = 0.20;
 
 /// What is known of a sample's hosts before it is taken.
 pub struct Conditions {
@@ -33,6 +34,10 @@ pub struct Conditions {
     pub inline_bytes: u32,
     /// The rate of the link under test, where there is a real one.
     pub link_gbps: Option<f64>,
+    /// That of the NICs' PCIe links, in one direction.
+    pub pcie_gbps: Option<f64>,
+    /// With TCP and Soft-RoCE, the kernel's work on the workers' cores is a part of the load.
+    pub kernel_carries_traffic: bool,
     pub framing: Framing,
     /// Agents that share a port or a network stack read the same counters, so only one of them is listed.
     pub peers_with_own_counters: Vec<usize>,
@@ -102,7 +107,8 @@ impl Outcome<'_> {
         let rate = self.throughput(sample)?;
         self.tallies(sample)?;
         self.cpus(sample);
-        self.counters(sample, rate);
+        let ops = rate * self.trial.method.sample_time().as_secs_f64();
+        events::fill(sample, self.halted, &self.conditions.peers_with_own_counters, ops);
         self.limit(sample, rate);
         Ok(())
     }
@@ -118,7 +124,10 @@ impl Outcome<'_> {
         sample.resident_qps = self.granted[0].iter().map(|granted| granted.qps).sum();
         sample.sq_depth = all_granted().filter_map(|granted| granted.send_depth).max();
         sample.numa_node = self.granted[0].first().and_then(|granted| granted.numa_node);
-        sample.page_bytes = all_granted().filter_map(|granted| granted.page_bytes).min();
+        let has_other_pages = self.build.other_pages == Some(point.pages);
+        let page_bytes =
+            |granted: &Granted| if has_other_pages { granted.other_page_bytes } else { granted.page_bytes };
+        sample.page_bytes = all_granted().filter_map(page_bytes).min();
         if point.uses_verbs() {
             sample.inline_bytes = Some(self.conditions.inline_bytes);
             sample.path_mtu = Some(self.build.mtu_bytes);
@@ -152,7 +161,12 @@ impl Outcome<'_> {
 
         let wire_bytes = wire::bytes(&self.trial.point, self.conditions.framing, self.build.mtu_bytes);
         sample.link_share = self.conditions.link_gbps.map(|gbps| rate * wire_bytes * 8.0 / 1e9 / gbps);
-        sample.warn_if(sample.link_share >= Some(FULL_LINK), Warning::LinkBound);
+        let pcie_bytes = pcie::dma_write(self.trial.point.size.into()) as f64;
+        sample.pcie_share = self.conditions.pcie_gbps.map(|gbps| rate * pcie_bytes * 8.0 / 1e9 / gbps);
+        let is_link_full = sample.link_share >= Some(FULL_LINK);
+        let is_pcie_fuller = !is_link_full && sample.pcie_share > sample.link_share;
+        sample.warn_if(is_link_full, Warning::LinkBound);
+        sample.warn_if(is_pcie_fuller && sample.pcie_share >= Some(FULL_PCIE), Warning::PcieBound);
         Ok(rate)
     }
 
@@ -186,31 +200,14 @@ impl Outcome<'_> {
         (sample.found_per_poll, sample.peer_found_per_poll) =
             own_and_peers(self.timed, |host| host.timing.found_per_poll, f64::max);
         (sample.handicap_loss, sample.peer_handicap_loss) = own_and_peers(self.halted, handicap_loss, f64::max);
+        (sample.preempted, sample.peer_preempted) = own_and_peers(self.timed, |host| host.timing.preempted, f64::max);
+        sample.warn_if(self.is_preempted_for(NOTABLE_PREEMPTION), Warning::Disturbed);
     }
 
-    fn counters(&self, sample: &mut Sample, rate: f64) {
-        sample.priority = self.halted[0].counters.priority.map(u32::from);
-        // One timeout stalls a worker for as long as a hundred thousand requests take.
-        sample.warn_if(self.halted.iter().any(|host| host.counters.ack_timeouts > 0), Warning::Lossy);
-
-        let ops = rate * self.trial.method.sample_time().as_secs_f64();
-        let notable = (ops * NOTABLE_EVENTS_PER_OP).max(STRAY_EVENTS.min(ops * STRAY_EVENTS_PER_OP));
-        for &event in Event::ALL {
-            let at = |rank: &usize| self.halted[*rank].counters.events.get(&event).copied();
-            let own = at(&0);
-            let peers = self.conditions.peers_with_own_counters.iter().filter_map(at).reduce(u64::saturating_add);
-            let (own_column, peers_column, warning) = match event {
-                Event::Loss => (&mut sample.loss_events, &mut sample.peer_loss_events, Warning::Lossy),
-                Event::NotReady => (&mut sample.rnr_events, &mut sample.peer_rnr_events, Warning::NotReady),
-                Event::Congestion => {
-                    (&mut sample.congestion_events, &mut sample.peer_congestion_events, Warning::Congested)
-                }
-                Event::Pause => (&mut sample.pause_events, &mut sample.peer_pause_events, Warning::Congested),
-            };
-            *own_column = own;
-            *peers_column = peers;
-            sample.warn_if(own.max(peers).unwrap_or(0) as f64 > notable, warning);
-        }
+    /// Whether other programs took a share of some host's workers' time.
+    fn is_preempted_for(&self, share: f64) -> bool {
+        let is_own_doing = self.trial.crowded || self.conditions.kernel_carries_traffic;
+        !is_own_doing && self.timed.iter().any(|host| host.timing.preempted > Some(share))
     }
 
     fn limit(&self, sample: &mut Sample, rate: f64) {
@@ -222,12 +219,16 @@ impl Outcome<'_> {
         };
         let narrowed_rate = Some(rate_of(self.narrowed)).filter(|&rate| rate > 0.0);
         let warnings = &sample.warnings;
-        let other_reasons = [Warning::Lossy, Warning::NotReady, Warning::Congested, Warning::Oversubscribed];
+        let other_reasons = [Warning::NotReady, Warning::Congested, Warning::Oversubscribed];
+        let is_networks_loss = warnings.contains(&Warning::Lossy) && !sample.has_discards();
+        let full_links = [(Warning::LinkBound, Limit::Link), (Warning::PcieBound, Limit::Pcie)];
         let evidence = LimitEvidence {
             hosts: (0..self.timed.len()).map(host).collect(),
             window: self.window_evidence(&layout, narrowed_rate.map(|narrowed| rate / narrowed)),
-            is_link_full: warnings.contains(&Warning::LinkBound),
-            has_other_reason_to_wait: other_reasons.iter().any(|warning| warnings.contains(warning)),
+            full_link: full_links.into_iter().find(|(warning, _)| warnings.contains(warning)).map(|(_, limit)| limit),
+            is_preempted: self.is_preempted_for(HEAVY_PREEMPTION),
+            has_other_reason_to_wait: is_networks_loss
+                || other_reasons.iter().any(|warning| warnings.contains(warning)),
         };
         sample.narrowed_mops = narrowed_rate.map(|rate| rate / 1e6);
         sample.limit = evidence.limit();
@@ -253,6 +254,7 @@ impl Outcome<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::counters::Event;
     use crate::worker::Distribution;
     use crate::worker::pool::Timing;
     use crate::workload::{Keyed, Method};
@@ -274,6 +276,8 @@ mod tests {
             lacks_cores: false,
             inline_bytes: 0,
             link_gbps: Some(100.0),
+            pcie_gbps: Some(63.0),
+            kernel_carries_traffic: false,
             framing: Framing::Roce,
             peers_with_own_counters: vec![1],
         };
@@ -326,6 +330,35 @@ mod tests {
             cells(&sample.unwrap(), "loss_events peer_loss_events limit warnings")
         };
         assert_eq!([with_losses(39), with_losses(41)], [" 39 nic ", " 41  lossy"]);
+    }
+
+    #[test]
+    fn what_a_nic_drops_or_pauses_itself_is_not_the_networks() {
+        let with = |events: &[(usize, Event)]| {
+            let sample = sample(&WRITES, |_, halted| {
+                events.iter().for_each(|&(rank, event)| _ = halted[rank].counters.events.insert(event, 100));
+            });
+            cells(&sample.unwrap(), "limit warnings")
+        };
+        assert_eq!(with(&[(1, Event::Pause)]), " congested");
+        assert_eq!(with(&[(1, Event::Pause), (0, Event::Pause), (0, Event::SentPause)]), "nic backpressure");
+        assert_eq!(with(&[(0, Event::Loss), (0, Event::Discard)]), "nic lossy;backpressure");
+        assert_eq!(with(&[(1, Event::CreditWait)]), "nic ");
+    }
+
+    #[test]
+    fn a_slot_that_is_slower_than_the_link_is_the_limit() {
+        let sample = sample(&[WRITES[0], WRITES[1], ("size", "1700")], |_, _| {}).unwrap();
+        assert_eq!(cells(&sample, "gbps limit warnings"), "54.4 pcie pcie-bound");
+    }
+
+    #[test]
+    fn a_worker_that_loses_its_core_disturbs_the_sample() {
+        let preempted = |share| {
+            let sample = sample(&WRITES, |timed, _| timed[2].timing.preempted = Some(share));
+            cells(&sample.unwrap(), "limit warnings")
+        };
+        assert_eq!([0.01, 0.1, 0.5].map(preempted), ["nic ", "nic disturbed", " disturbed"]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use crate::apps::{Build, dispatch};
 use crate::base::{Error, Result, VERSION};
 use crate::cluster::protocol::{Description, Placement};
 use crate::experiment::cluster::Cluster;
+use crate::host::counters::Event;
 use crate::host::doctor::{self, Check, Status, Survey, Wanted};
 use crate::host::nic::{Gid, Limits, LinkLayer};
 use crate::host::partition::{self, PartitionKey};
@@ -132,6 +133,13 @@ impl Testbed {
                     gid.index,
                     gid.ip()
                 );
+                let mut counters = member.survey.ports.iter().flat_map(|port| port.counters.keys());
+                if nic.hardware && !counters.any(|name| Event::of(name) == Some(Event::Loss)) {
+                    crate::base::note!(
+                        "warning: {}: {device} has no counter of lost packets, so loss may pass for a cliff",
+                        member.name
+                    );
+                }
             }
         }
     }
@@ -218,18 +226,24 @@ impl Testbed {
     /// The rate of the link under test, where there is a real one.
     fn link_gbps(&self, point: &Point) -> Option<f64> {
         let rate = |member: &Member| match &member.facts.nic {
-            Some(nic) if point.uses_verbs() => nic.link_gbps,
+            Some(nic) if point.uses_verbs() => nic.link_data_gbps,
             _ => member.facts.interfaces.iter().find(|interface| Some(interface.address) == member.address)?.gbps,
         };
-        let own = rate(&self.members[0]).filter(|_| !self.is_loopback(point))?;
+        self.narrowest_end(point, rate).filter(|_| !self.is_loopback(point))
+    }
+
+    /// The lower of the first host's rate and the sum of its peers'.
+    fn narrowest_end<'a>(&'a self, point: &Point, rate: impl Fn(&'a Member) -> Option<f64>) -> Option<f64> {
+        let own = rate(&self.members[0])?;
         let peers: Option<f64> = self.taking_part(point)[1..].iter().map(rate).sum();
         Some(own.min(peers.filter(|_| point.topology != Topology::AllToAll).unwrap_or(own))).filter(|&gbps| gbps > 0.0)
     }
 
     /// What the reports of a sample of this point do not say.
-    pub fn conditions(&self, point: &Point) -> Conditions {
+    pub fn conditions<'a>(&'a self, point: &Point) -> Conditions {
         let layout = self.layout(point, point.connections);
         let members = self.taking_part(point);
+        let nic_in_use = |member: &'a Member| member.facts.nic.as_ref().filter(|_| point.uses_verbs());
         let mut counter_sets = HashSet::new();
         let is_new_counter_set = |rank: &usize| {
             let facts = &members[*rank].facts;
@@ -245,7 +259,9 @@ impl Testbed {
             lacks_cores: members.iter().any(|member| member.facts.cores.len() < layout.workers as usize),
             inline_bytes: self.inline_bytes(point),
             link_gbps: self.link_gbps(point),
-            framing: match members[0].facts.nic.as_ref().filter(|_| point.uses_verbs()).map(|nic| nic.link_layer) {
+            pcie_gbps: self.narrowest_end(point, |member| Some(nic_in_use(member)?.pcie?.gbps())),
+            kernel_carries_traffic: members.iter().any(|member| nic_in_use(member).is_none_or(|nic| nic.is_emulated())),
+            framing: match nic_in_use(&members[0]).map(|nic| nic.link_layer) {
                 Some(LinkLayer::InfiniBand) => Framing::InfiniBand,
                 Some(LinkLayer::Ethernet) => Framing::Roce,
                 None => Framing::Tcp,

@@ -1,0 +1,192 @@
+//! What each control of a curve measured, and how much of the fall it undoes.
+
+use crate::analysis::levels::agreeing;
+use crate::analysis::series::{CONNECTIONS, shown};
+use crate::analysis::stats::{Summary, mean};
+use crate::results::sample::Sample;
+use crate::workload::{Keyed, Limit, Point, Warning};
+
+/// A control undoes the fall when it takes away this share of it.
+pub const MUCH: f64 = 0.5;
+/// A point has fallen when it keeps less than this share of the one before the knee.
+const FALLEN: f64 = 0.9;
+
+words! {
+    /// docs/explain.md says what each is.
+    enum Control {
+        Before = "before",
+        After = "after",
+        Idle = "idle-qps",
+        Sliding = "sliding-set",
+        BeforeSliding = "before-sliding-set",
+        Bursts = "long-bursts",
+        Window = "smaller-window",
+        FewerActive = "fewer-active",
+        BeforeFewerActive = "before-fewer-active",
+        Memory = "less-memory",
+        OtherPages = "other-pages",
+        AsManyPages = "as-many-pages",
+        Regions = "fewer-regions",
+        MoreRegions = "more-regions",
+        Peers = "more-peers",
+        AllPeers = "all-peers",
+        OnePeer = "one-peer",
+        BeforeOnePeer = "before-one-peer",
+    }
+}
+
+impl Control {
+    /// The same change before the knee, where that change could move both ends of the fall.
+    fn reference(self) -> Option<Self> {
+        match self {
+            Self::Sliding => Some(Self::BeforeSliding),
+            Self::FewerActive => Some(Self::BeforeFewerActive),
+            Self::OnePeer => Some(Self::BeforeOnePeer),
+            _ => None,
+        }
+    }
+
+    pub fn is_before_knee(self) -> bool {
+        self == Self::Before || self.is_reference()
+    }
+
+    pub fn is_reference(self) -> bool {
+        Self::ALL.iter().any(|control| control.reference() == Some(self))
+    }
+}
+
+/// The repeats of one control.
+pub struct ControlResult {
+    pub control: Control,
+    /// The keys in which it differs from the point after the knee, or that point from the one before.
+    pub change: String,
+    /// Of the repeats that were not disturbed.
+    pub mops: Summary,
+    /// The least share of time that any host's workers waited.
+    pub waiting: Option<f64>,
+    pub loss_events: Option<f64>,
+    /// The packets that the NICs themselves dropped, where they count those.
+    pub discards: Option<f64>,
+    pub page_bytes: Option<u64>,
+    /// What limits most of its repeats.
+    pub limit: Option<Limit>,
+    /// Those on most of its repeats.
+    pub warnings: Vec<Warning>,
+    /// The share of the fall that it undoes, where there is a fall.
+    pub recovery: Option<f64>,
+    /// Whether what it undoes, if anything, is more than the noise.
+    is_beyond_noise: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Undoes,
+    /// It seems to undo the fall, but not beyond the noise.
+    Unclear,
+    Leaves,
+}
+
+impl ControlResult {
+    fn of(control: Control, rows_of_curve: &[&Sample], compared_with: &Sample) -> Option<Self> {
+        // A resumed sweep may have moved the knee, and then the latest point counts.
+        let latest = latest(control, rows_of_curve)?;
+        let mut rows = rows_of_curve.to_vec();
+        rows.retain(|row| row.control == control.word() && row.agrees(latest));
+        if rows.iter().any(|row| !row.warnings.contains(&Warning::Disturbed)) {
+            rows.retain(|row| !row.warnings.contains(&Warning::Disturbed));
+        }
+        let mean_of = |read: fn(&Sample) -> Option<f64>| {
+            Some(mean(&rows.iter().copied().filter_map(read).collect::<Vec<_>>())).filter(|mean| mean.is_finite())
+        };
+        let mostly = |holds: &dyn Fn(&Sample) -> bool| 2 * rows.iter().filter(|row| holds(row)).count() > rows.len();
+        let differs = |key: &&str| *key != "resident" && latest.key(key) != compared_with.key(key);
+        let changed_keys = Point::keys().iter().map(|key| key.name).filter(differs);
+        let change: Vec<String> = changed_keys.map(|key| format!("{key}={}", shown(key, latest.key(key)))).collect();
+        Some(Self {
+            control,
+            change: change.join(" "),
+            mops: agreeing(&rows.iter().filter_map(|row| row.mops).collect::<Vec<_>>())?,
+            waiting: mean_of(|row| row.waiting.into_iter().chain(row.peer_waiting).reduce(f64::min)),
+            loss_events: mean_of(|row| at_all_hosts(row.loss_events, row.peer_loss_events)),
+            discards: mean_of(|row| at_all_hosts(row.discards, row.peer_discards)),
+            page_bytes: latest.page_bytes.or_else(|| crate::base::units::parse_amount(latest.key("pages")).ok()),
+            limit: Limit::ALL.iter().copied().find(|&limit| mostly(&|row| row.limit == Some(limit))),
+            warnings: Warning::ALL
+                .iter()
+                .copied()
+                .filter(|warning| mostly(&|row| row.warnings.contains(warning)))
+                .collect(),
+            recovery: None,
+            is_beyond_noise: false,
+        })
+    }
+
+    pub fn effect(&self) -> Effect {
+        match self.recovery >= Some(MUCH) {
+            true if self.is_beyond_noise => Effect::Undoes,
+            true => Effect::Unclear,
+            false => Effect::Leaves,
+        }
+    }
+}
+
+fn latest<'a>(control: Control, rows: &[&'a Sample]) -> Option<&'a Sample> {
+    rows.iter().copied().rfind(|row| row.control == control.word())
+}
+
+fn at_all_hosts(own: Option<u64>, peers: Option<u64>) -> Option<f64> {
+    own.into_iter().chain(peers).map(|events| events as f64).reduce(|a, b| a + b)
+}
+
+/// All the controls of one curve.
+#[derive(Default)]
+pub struct Evidence {
+    pub results: Vec<ControlResult>,
+    /// The key along which the curve falls.
+    pub axis: &'static str,
+    /// Whether the NIC under test is the requester.
+    pub is_outbound: bool,
+}
+
+impl Evidence {
+    /// `rows` are not empty.
+    pub fn of(rows: &[&Sample]) -> Self {
+        let after = latest(Control::After, rows).unwrap_or(rows[0]);
+        let before = latest(Control::Before, rows).unwrap_or(after);
+        let result = |&control: &Control| {
+            ControlResult::of(control, rows, if control == Control::After { before } else { after })
+        };
+        let axes = [CONNECTIONS, "memory", "regions", "window"];
+        let mut evidence = Self {
+            results: Control::ALL.iter().filter_map(result).collect(),
+            axis: axes.into_iter().find(|axis| before.key(axis) != after.key(axis)).unwrap_or(CONNECTIONS),
+            is_outbound: after.key("topology") == "outbound",
+        };
+        for at in 0..evidence.results.len() {
+            let (recovery, is_beyond_noise) = evidence.recovery(&evidence.results[at]).unzip();
+            evidence.results[at].recovery = recovery;
+            evidence.results[at].is_beyond_noise = is_beyond_noise == Some(true);
+        }
+        evidence
+    }
+
+    pub fn get(&self, control: Control) -> Option<&ControlResult> {
+        self.results.iter().find(|result| result.control == control)
+    }
+
+    pub fn effect(&self, control: Control) -> Option<Effect> {
+        self.get(control).map(ControlResult::effect)
+    }
+
+    /// The share of the fall that a control undoes, and whether that is beyond the noise.
+    fn recovery(&self, result: &ControlResult) -> Option<(f64, bool)> {
+        let before = self.get(Control::Before)?.mops;
+        let fallen =
+            self.get(if result.control == Control::OnePeer { Control::AllPeers } else { Control::After })?.mops;
+        let has_fallen = fallen.mean < FALLEN * before.mean && before.differs_from(&fallen) != Some(false);
+        let reference = result.control.reference().and_then(|control| self.get(control));
+        let own = result.mops.scaled(reference.map_or(1.0, |reference| before.mean / reference.mops.mean));
+        let recovery = (own.mean - fallen.mean) / (before.mean - fallen.mean);
+        (has_fallen && !result.control.is_reference()).then(|| (recovery, own.differs_from(&fallen) != Some(false)))
+    }
+}

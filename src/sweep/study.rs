@@ -1,0 +1,192 @@
+//! The controls of all of a run's curves, and their measuring on as few sets of connections as can be.
+
+use std::collections::HashMap;
+
+use super::controls::{Fall, Hosts};
+use super::ledger::undisturbed;
+use super::plan::Stage;
+use super::{Ledger, Plan, Sweep};
+use crate::analysis::explanation::Control;
+use crate::analysis::levels::agreeing;
+use crate::analysis::series::{self, CONNECTIONS, Series};
+use crate::apps::dispatch::{self, ConnectionSetup};
+use crate::base::Result;
+use crate::results::dataset::{Dataset, Metric};
+use crate::workload::{Chosen, Method, Point};
+
+/// Where connections show no fall, these keys may.
+const OTHER_AXES: [&str; 3] = ["memory", "regions", "window"];
+/// A control is repeated until it is known to within this share of the fall, or has this many times its repeats.
+const PRECISION: f64 = 0.25;
+const MOST_ROUNDS: usize = 3;
+
+pub struct Study {
+    /// The curve's name.
+    pub series: String,
+    /// Empty where there is nothing to explain.
+    pub controls: Vec<(Control, Point)>,
+    fall_mops: f64,
+}
+
+/// One control of one study.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    study: &'a Study,
+    control: Control,
+    point: &'a Point,
+}
+
+impl Study {
+    /// One for each curve against connections. If none of those falls, also for each that falls against another key.
+    pub fn all(dataset: &Dataset, hosts: usize, auto_workers: u32) -> Vec<Self> {
+        let along = |axis: &'static str| {
+            let mut all = series::along(dataset, axis, |point| point.has(Metric::Mops));
+            all.retain(|curve| curve.points.len() > 1);
+            let suffix = if axis == CONNECTIONS { String::new() } else { format!(", against {axis}") };
+            let study = |(curve, name): (&Series, String)| {
+                let fall = Fall::of(curve, axis, Hosts { count: hosts, auto_workers });
+                let (controls, fall_mops) = fall.map(|fall| (fall.controls(), fall.mops)).unwrap_or_default();
+                Self { series: name + &suffix, controls, fall_mops }
+            };
+            all.iter().zip(series::names(&all, axis)).map(study).collect::<Vec<_>>()
+        };
+        let mut studies = along(CONNECTIONS);
+        if studies.iter().all(|study| study.controls.is_empty()) {
+            let is_alone = studies.is_empty();
+            studies
+                .extend(OTHER_AXES.into_iter().flat_map(along).filter(|study| is_alone || !study.controls.is_empty()));
+        }
+        share_residents(&mut studies);
+        studies
+    }
+
+    /// The samples that are yet to be taken.
+    pub fn missing(&self, ledger: &Ledger, method: &Method) -> usize {
+        self.tasks().map(|task| least_repeats(method).saturating_sub(task.taken(ledger))).sum()
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = Task<'_>> {
+        self.controls.iter().map(|(control, point)| Task { study: self, control: *control, point })
+    }
+
+    fn after(&self) -> &Point {
+        let (_, after) =
+            self.controls.iter().find(|(control, _)| *control == Control::After).expect("a fall has an end");
+        after
+    }
+}
+
+/// Enough to tell a change from noise.
+fn least_repeats(method: &Method) -> usize {
+    method.repeats.max(3) as usize
+}
+
+/// Gives the controls that can share their connections the same number of resident ones. Those before a knee have a
+/// set of their own, so that they show what the idle QPs of the other set cost.
+fn share_residents(studies: &mut [Study]) {
+    let group = |task: Task| {
+        let is_before_knee = task.control.is_before_knee() && task.point.connections < task.study.after().connections;
+        let any_resident = Point { resident: Chosen::MAX, ..task.point.clone() };
+        (Task { point: &any_resident, ..task }.setup(), is_before_knee && task.control != Control::BeforeOnePeer)
+    };
+    let mut residents = HashMap::new();
+    for task in studies.iter().flat_map(Study::tasks) {
+        let resident = residents.entry(group(task)).or_insert(0);
+        *resident = task.point.connections.max(*resident);
+    }
+    for study in studies {
+        let own: Vec<u32> = study.tasks().map(|task| residents[&group(task)]).collect();
+        study.controls.iter_mut().zip(own).for_each(|((_, point), resident)| point.resident = Chosen::Number(resident));
+    }
+}
+
+impl Task<'_> {
+    /// Equal for the controls that run on the same connections.
+    fn setup(&self) -> ConnectionSetup {
+        let can_switch = dispatch::engine(self.point).can_switch_pages(self.point);
+        let pages = if can_switch { self.study.after().pages } else { self.point.pages };
+        ConnectionSetup::for_point(&Point { pages, ..self.point.clone() })
+    }
+
+    fn taken(&self, ledger: &Ledger) -> usize {
+        ledger.control(self.control.word(), &self.study.series, self.point).len()
+    }
+
+    /// Whether it has too few undisturbed samples, or they scatter too much to tell what it does to the fall.
+    fn is_in_doubt(&self, ledger: &Ledger, repeats: usize) -> bool {
+        let samples = ledger.control(self.control.word(), &self.study.series, self.point);
+        let interval =
+            agreeing(&undisturbed(samples)).filter(|own| own.repeats >= repeats).and_then(|own| own.interval());
+        let has_fall = self.study.controls.len() > 2;
+        has_fall && interval.is_none_or(|(low, high)| high - low > 2.0 * PRECISION * self.study.fall_mops)
+    }
+}
+
+/// The connections that serve some controls.
+fn stage_of(tasks: &[Task]) -> Stage {
+    Stage {
+        series: tasks.iter().map(|task| task.point.clone()).collect(),
+        counts: tasks.iter().map(|task| vec![task.point.connections]).collect(),
+    }
+}
+
+/// Groups tasks by a key, in the order in which the keys first appear.
+fn grouped<'a, K: PartialEq>(
+    tasks: impl IntoIterator<Item = Task<'a>>,
+    key: impl Fn(&Task<'a>) -> K,
+) -> Vec<Vec<Task<'a>>> {
+    let mut groups: Vec<(K, Vec<Task>)> = Vec::new();
+    for task in tasks {
+        let own = key(&task);
+        match groups.iter_mut().find(|(known, _)| *known == own) {
+            Some((_, group)) => group.push(task),
+            None => groups.push((own, vec![task])),
+        }
+    }
+    groups.into_iter().map(|(_, group)| group).collect()
+}
+
+impl Sweep<'_> {
+    /// Measures what the studies lack.
+    pub fn study(&mut self, studies: &[Study]) -> Result<()> {
+        let open: Vec<&Study> = studies.iter().filter(|study| study.missing(self.ledger, self.method) > 0).collect();
+        self.progress.expect(open.iter().map(|study| study.missing(self.ledger, self.method)).sum());
+        for tasks in grouped(open.into_iter().flat_map(Study::tasks), Task::setup) {
+            if self.measurer.can_hold(&Plan { stages: vec![stage_of(&tasks)] })? {
+                self.measure_controls(tasks)?;
+                continue;
+            }
+            for part in grouped(tasks, |task| (&task.study.series, task.point.pages)) {
+                self.measure_controls(part)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Controls that share their connections alternate like the passes of a sweep.
+    fn measure_controls(&mut self, mut tasks: Vec<Task>) -> Result<()> {
+        let stage = stage_of(&tasks);
+        let repeats = least_repeats(self.method);
+        self.ceiling = None;
+        for round in 0..MOST_ROUNDS * repeats {
+            for task in &tasks {
+                let taken = task.taken(self.ledger);
+                let is_further = round >= repeats;
+                // A control whose samples have failed gets no further ones.
+                let is_due =
+                    if is_further { taken == round && task.is_in_doubt(self.ledger, repeats) } else { taken <= round };
+                if !is_due {
+                    continue;
+                }
+                self.progress.expect(is_further.into());
+                let mut sample = self.take(task.point, |ceiling| stage.residency(task.point, ceiling))?;
+                sample.control = task.control.to_string();
+                sample.explains = task.study.series.clone();
+                self.failures += usize::from(!sample.is_ok());
+                self.store(task.point, round as u32, sample)?;
+            }
+            tasks.reverse();
+        }
+        Ok(())
+    }
+}
