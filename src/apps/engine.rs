@@ -7,7 +7,7 @@ use crate::worker::{Tally, Trial, Worker};
 use crate::workload::{Column, Layout, Point, Topology, Warning, Warnings};
 
 /// The common keys that say only how requests are issued, and so can change on any set of connections.
-pub const PACING_KEYS: [&str; 6] = ["window", "batch", "burst", "signal_every", "order", "inline"];
+pub const PACING_KEYS: [&str; 7] = ["window", "window_bytes", "batch", "burst", "signal_every", "order", "inline"];
 
 pub trait Engine: Sync {
     /// Refuses a point that no host could measure.

@@ -58,7 +58,7 @@ impl Keyed for Point {
     }
 
     fn get(&self, key: &str) -> Option<String> {
-        self.uses(key).then(|| self.value_of(key)).flatten()
+        self.uses(key).then(|| self.value_of(key)).flatten().filter(|value| !value.is_empty())
     }
 
     fn settle(&mut self, given: &dyn Fn(&str) -> bool) {

@@ -51,7 +51,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
+    let mut experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
+    if let Some(Ok(record)) = args.out.as_deref().filter(|_| args.resume).map(RunRecord::read) {
+        experiment = resume::as_begun(&record, experiment);
+    }
     if args.dry_run {
         let plan = Plan::of(&experiment.points);
         return print(&super::dry_run::describe(&experiment, &plan)).map(|()| ExitCode::SUCCESS);

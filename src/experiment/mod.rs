@@ -125,6 +125,13 @@ impl Experiment {
         self.points.iter().zip(&self.open_keys).map(chosen).filter(|point| seen.insert(point.identity())).collect()
     }
 
+    /// The same experiment as it was before it had `window_bytes`.
+    pub fn without_window_bytes(mut self) -> Self {
+        self.points.iter_mut().for_each(|point| point.window_bytes = None);
+        self.workloads.iter_mut().for_each(|table| _ = table.shift_remove("window_bytes"));
+        self
+    }
+
     pub fn uses_verbs(&self) -> bool {
         self.points.iter().any(Point::uses_verbs)
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::base::{Error, Result};
-use crate::experiment::{Experiment, Overrides};
+use crate::experiment::{Experiment, ExperimentRecord, Overrides};
 use crate::host::Nic;
 use crate::results::record::{RunRecord, TestbedRecord};
 use crate::workload::{Keyed, Method, Point};
@@ -11,6 +11,14 @@ use crate::workload::{Keyed, Method, Point};
 pub fn refuse(change: String) -> Error {
     Error::input(format!("cannot resume: {change}"))
         .help("--resume takes more repeats, another budget, a larger grid, and other hosts of the same kind; for anything else, start a new run")
+}
+
+/// The built-in `sizes` has not always had `window_bytes`. A run that began without it goes on without it.
+pub fn as_begun(record: &RunRecord, experiment: Experiment) -> Experiment {
+    let lacks_key = |earlier: &ExperimentRecord| {
+        earlier.name == "sizes" && earlier.workload.iter().all(|table| !table.contains_key("window_bytes"))
+    };
+    if record.experiment.as_ref().is_some_and(lacks_key) { experiment.without_window_bytes() } else { experiment }
 }
 
 /// Accepts the same experiment, with more repeats or a larger grid.

@@ -145,7 +145,7 @@ impl<'a> Sweep<'a> {
             let mut measured = sample.clone();
             let error = match &self.ceiling {
                 Some((most, error)) if wanted.connections > *most => error.clone().kind(Kind::Failed),
-                _ => match self.measurer.measure(point, wanted, &mut measured) {
+                _ => match self.measurer.measure(&point.within_window_bytes(), wanted, &mut measured) {
                     Ok(()) => {
                         measured.status = Some(SampleStatus::Ok);
                         return Ok(measured);

@@ -159,3 +159,15 @@ fn resume_takes_a_larger_grid_and_more_repeats_only() {
     assert!(verdict(&["duration=2s"]).unwrap_err().contains("`duration` was 1s"));
     assert!(verdict(&["window=16"]).unwrap_err().contains("no longer has"));
 }
+
+#[test]
+fn large_messages_get_a_narrower_window_unless_their_run_began_without() {
+    let sizes = || Experiment::load("sizes", &Overrides::default()).unwrap();
+    let window_at = |size| sizes().points.iter().find(|point| point.size == size).unwrap().within_window_bytes().window;
+    assert_eq!([64, 1 << 20, 4 << 20].map(window_at), [32, 8, 2]);
+
+    let mut record = RunRecord::default();
+    record.experiment = Some(sizes().without_window_bytes().record());
+    assert!(resume::check_experiment(&record, &sizes()).is_err());
+    assert!(resume::check_experiment(&record, &resume::as_begun(&record, sizes())).is_ok());
+}

@@ -68,6 +68,13 @@ macro_rules! written_as_displayed {
 }
 written_as_displayed!(u8, u32, u64, f64, bool, String);
 
+/// A key that is not set has no text, as in the files of releases that did not know it.
+impl<T: Written> Written for Option<T> {
+    fn written(&self) -> String {
+        self.as_ref().map(T::written).unwrap_or_default()
+    }
+}
+
 impl Written for Duration {
     fn written(&self) -> String {
         humantime::format_duration(*self).to_string()
@@ -209,6 +216,11 @@ pub fn choose(text: &str, words: &[&str]) -> Result<usize> {
     let wanted = text.trim().to_lowercase().replace(['_', ' '], "-");
     let unknown = || Error::input(format!("`{text}` is not known")).help(suggest(&wanted, words.iter().copied()));
     words.iter().position(|word| word.eq_ignore_ascii_case(&wanted)).ok_or_else(unknown)
+}
+
+/// The parser of a key that need not be set.
+pub fn optional<T>(parse: impl Fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Option<T>> {
+    move |text| parse(text).map(Some)
 }
 
 /// A whole number from `least` to `most`.

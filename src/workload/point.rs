@@ -2,7 +2,7 @@
 //!
 //! An app adds keys of its own, and says which of these it uses. `apps::point_keys` puts the two together.
 
-use super::key::{amount, flag};
+use super::key::{amount, flag, optional};
 use super::values::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, mtu};
 use super::{AppName, Chosen, Inline, OwnKeys, Pages, PickOrder, QueueTuning, Topology, Transport, Verb};
 use crate::base::units::{GIB, MIB};
@@ -35,6 +35,8 @@ key_fields! {
         workers: Chosen, Chosen::parser(&["auto"], 1, MAX_WORKERS), "auto" => Chosen::AUTO;
         /// Requests in flight per worker, over all its connections.
         window: u32, amount(1, MAX_WINDOW), "32, or more if that saturates a raw curve" => 32;
+        /// The most payload bytes in flight per worker, which narrows `window` for large messages, down to two.
+        window_bytes: Option<u64>, optional(amount(1, 1024 * GIB)), "no limit" => None;
         /// Requests per doorbell, at most `burst` and `window`; for a server, requests that it takes at once.
         batch: u32, amount(1, MAX_WINDOW), "1; 16 for a server" => 1;
         /// Requests to one connection before the next is picked.
@@ -74,7 +76,7 @@ pub const MAX_WINDOW: u64 = 1 << 16;
 pub const FOLLOWERS: [&str; 4] = ["burst", "signal_every", "memory", "srq"];
 
 /// Keys whose values are bytes.
-pub const BYTE_KEYS: [&str; 3] = ["size", "memory", "mtu"];
+pub const BYTE_KEYS: [&str; 4] = ["size", "memory", "mtu", "window_bytes"];
 
 impl Point {
     pub fn is_raw(&self) -> bool {
@@ -88,6 +90,13 @@ impl Point {
     /// A TCP stream is the one workload with no window.
     pub fn has_window(&self) -> bool {
         self.uses_verbs() || self.verb != Verb::Send
+    }
+
+    /// The point with the window that `window_bytes` leaves it.
+    pub fn within_window_bytes(&self) -> Self {
+        let fitting = self.window_bytes.map_or(u64::MAX, |bytes| bytes / u64::from(self.size.max(1)));
+        let least = self.batch.max(self.signal_every).max(2);
+        Self { window: fitting.max(least.into()).min(self.window.into()) as u32, ..self.clone() }
     }
 
     pub fn with_connections(&self, connections: u32) -> Self {

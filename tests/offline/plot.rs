@@ -17,6 +17,18 @@ fn the_json_gives_each_series_its_cliff() {
 }
 
 #[test]
+fn a_verdict_gives_one_interval_and_says_what_it_cannot_tell() {
+    let verdict = |found: &Value| found[0]["verdict"].as_str().unwrap().to_string();
+    assert_eq!(verdict(&cliffs(sweep(""))).matches("between").count(), 1);
+    let far_apart = cliffs("connections,mops\n2,12\n50,12\n900,4\n");
+    assert!(verdict(&far_apart).contains("50 and 900 are too far apart") && far_apart[0]["inconclusive"] == true);
+    let dipping = cliffs("connections,mops\n1,8\n2,4\n4,8\n8,7.6\n16,7\n");
+    assert!(verdict(&dipping).contains("dips by 30% or more at 2") && dipping[0]["shape"] == "slope");
+    let marked = cliffs("connections,mops,warnings\n1,9,\n2,9,\n4,5,disturbed\n4,5,disturbed\n4,9,\n8,2,\n");
+    assert_eq!(json!([marked[0]["knee"], marked[0]["knee_interval"]]), json!([4, null]));
+}
+
+#[test]
 fn warnings_qualify_the_verdict() {
     assert!(cliffs(sweep("lossy"))[0]["verdict"].as_str().unwrap().contains("may not be the NIC's"));
     assert_eq!(cliffs(sweep("unsaturated"))[1]["inconclusive"], true);

@@ -20,7 +20,9 @@ fn cause(plant: &str, sweep: &str) -> (Bench, serde_json::Value) {
 #[test]
 fn each_planted_cause_is_named() {
     for (plant, sweep, expected) in [
-        ("STANDIN_PAGE_CACHE=64", "--set memory=128K,16M", "translation-cache"),
+        ("STANDIN_PAGE_CACHE=64", "--set memory=128K,16M --set pages=4K", "translation-cache"),
+        ("STANDIN_PAGE_CACHE=8", "--set memory=4M,128M --set pages=2M", "translation-cache"),
+        ("STANDIN_ACTIVE_QPS=40", "--set connections=16,32,1024", "active-qps"),
         ("STANDIN_QUEUE_CACHE=200", "--set window=128,512", "queue-depth"),
         ("STANDIN_CPU_NS=200000 STANDIN_CPU_FROM=50", "--set connections=16,1024", "cpu"),
         ("STANDIN_CACHE=5000", "--set connections=16,64,256", "unknown"),
@@ -39,4 +41,49 @@ fn a_planted_cache_is_named_and_fitted() {
     );
     let fit = &bench.json("qpcliff model fit r --json")[0];
     assert!((85..=115).contains(&fit["cache_connections"].as_u64().unwrap()), "{fit:#}");
+}
+
+#[test]
+fn a_responder_that_falls_behind_is_not_taken_for_the_network() {
+    let sweep = "--set connections=32,64,128,256,1024 --hosts localhost,localhost,localhost";
+    for (has_pfc, counter) in [(1, "tx_pause_ctrl_phy"), (0, "rx_discards_phy")] {
+        let (bench, found) =
+            cause(&format!("STANDIN_RESPONDER_CACHE=70 STANDIN_BUFFER=16 STANDIN_PFC={has_pfc}"), sweep);
+        let named = [&found["cause"], &found["side"], &found["attributed_to"]];
+        assert_eq!(named, ["qp-cache", "responder", "nic"], "{found:#}");
+
+        let last = bench.ok_rows("r", 5).remove(4);
+        assert!(last["warnings"].contains("backpressure") && !last["warnings"].contains("congested"), "{last:?}");
+        let is_of_last = |row: &Row| row["file"] == "samples.csv" && row["line"] == "6" && row["counter"] == counter;
+        let ranks: Vec<String> =
+            bench.table("r/counters.csv").into_iter().filter(is_of_last).map(|row| row["rank"].clone()).collect();
+        assert!(!ranks.is_empty() && !ranks.contains(&"0".into()), "{ranks:?}");
+    }
+    let (_, found) = cause("STANDIN_CACHE=140 STANDIN_UNITS=2", sweep);
+    assert_eq!([&found["cause"], &found["side"]], ["qp-cache", "requester"], "{found:#}");
+}
+
+#[test]
+fn the_controls_of_all_series_share_their_qps() {
+    let (bench, _) = cause("STANDIN_CACHE=100", "--set connections=16,64,1024 --set verb=read,write --set size=16,64");
+    let log = bench.read("standin.log");
+    let made = log.split(" qps=").skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap());
+    // The sweep makes 1,024, and the controls as many again.
+    assert!((2048..2400).contains(&made.max().unwrap()), "{log}");
+    let controls = bench.table("r/controls.csv");
+    let page_bytes =
+        |control: &str| controls.iter().find(|row| row["control"] == control).unwrap()["page_bytes"].clone();
+    assert_eq!([page_bytes("after"), page_bytes("other-pages")], ["2097152", "4096"]);
+}
+
+#[test]
+fn a_run_with_fewer_controls_is_explained_without_its_hosts() {
+    let (bench, _) = cause("STANDIN_CACHE=100", "--set connections=16,64,1024");
+    let stored = bench.read("r/controls.csv");
+    let kept = stored
+        .lines()
+        .filter(|line| !["sliding-set", "fewer-active", "other-pages"].iter().any(|new| line.contains(new)));
+    bench.write("r/controls.csv", &kept.flat_map(|line| [line, "\n"]).collect::<String>());
+    let ended = bench.run("qpcliff explain r --device absent").expect(0, "only the stored controls count");
+    assert!(ended.out.contains("Consistent with qp-cache: long-bursts"), "{}", ended.out);
 }

@@ -112,3 +112,30 @@ fn an_open_window_is_raised_until_the_nic_is_the_limit_and_kept_on_resume() {
         assert!(row["window"] == "128" && !row["warnings"].contains("unsaturated"), "{row:?}");
     }
 }
+
+#[test]
+fn a_slot_that_is_too_slow_is_named_as_the_limit() {
+    let bench = Bench::new();
+    let points = "--set verb=write --set size=64,16K --set connections=16 --set window=64";
+    bench
+        .run(&format!("{SLOW} STANDIN_PCIE_MBPS=500 with-standin qpcliff run x.toml {BRIEF} {LONGER} {points} --out r"))
+        .expect(0, "pcie-bound");
+    let rows = bench.ok_rows("r", 2);
+    assert_eq!([&rows[0]["limit"], &rows[1]["limit"]], ["nic", "pcie"]);
+    assert_near(&rows[1], "pcie_share", 1.0);
+}
+
+#[test]
+fn samples_that_a_busy_loop_disturbs_are_marked_and_taken_again() {
+    let bench = Bench::new();
+    let keys = "--set verb=write --set connections=16 --set window=64 --set repeats=2 --set budget=8 --set cores=0,1";
+    let busy_loop = bench.start("taskset -c 0 sh -c 'while :; do :; done'");
+    let run = bench.start(&format!("{SLOW} with-standin qpcliff run x.toml {BRIEF} {LONGER} {keys} --out r"));
+    bench.wait_for_rows("r", 2);
+    drop(busy_loop);
+    run.finish(60).expect(0, "");
+    let (disturbed, quiet): (Vec<Row>, Vec<Row>) =
+        bench.table("r/samples.csv").into_iter().partition(|row| row["warnings"].contains("disturbed"));
+    assert!(disturbed.len() >= 2 && number(&disturbed[0], "preempted") > 0.3, "{disturbed:?}");
+    assert_eq!(quiet.len(), 2);
+}

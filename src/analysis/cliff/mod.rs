@@ -7,6 +7,8 @@ use super::stats::student;
 const NEAR_PEAK: f64 = 0.9;
 /// A cliff keeps at most this share over one doubling of connections.
 const CLIFF_KEEPS: f64 = 0.7;
+/// However much its repeats scatter, a level is trusted to be this share of its best when the peak is sought.
+const LEAST_ASSURED: f64 = 0.75;
 /// A last step of this share, up or down, shows a curve that has not settled.
 const UNSETTLED: f64 = 0.05;
 /// Makes a figure that is exactly on a threshold count as reaching it.
@@ -81,7 +83,7 @@ impl Cliff {
         let differ = |high: Estimate, low: Estimate| high.0 > low.0 * (sure * high.1.hypot(low.1)).exp();
 
         // The highest of many noisy levels is a lucky one, so the peak is the mean of all that cannot be told from it.
-        let assured = |at: usize| levels[at].mops * (-levels[at].error).exp();
+        let assured = |at: usize| levels[at].range.0.max(LEAST_ASSURED * levels[at].mops);
         let top = (0..levels.len()).reduce(|best, at| if assured(at) > assured(best) { at } else { best })?;
         let on_plateau =
             |level: &Level| level.mops >= CLIFF_KEEPS * levels[top].mops && !differ(alone(&levels[top]), alone(level));

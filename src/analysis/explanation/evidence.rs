@@ -9,7 +9,7 @@ use crate::workload::{Keyed, Limit, Point, Warning};
 /// A control undoes the fall when it takes away this share of it.
 pub const MUCH: f64 = 0.5;
 /// A point has fallen when it keeps less than this share of the one before the knee.
-const FALLEN: f64 = 0.9;
+pub const FALLEN: f64 = 0.9;
 
 words! {
     /// docs/explain.md says what each is.
@@ -185,7 +185,10 @@ impl Evidence {
             self.get(if result.control == Control::OnePeer { Control::AllPeers } else { Control::After })?.mops;
         let has_fallen = fallen.mean < FALLEN * before.mean && before.differs_from(&fallen) != Some(false);
         let reference = result.control.reference().and_then(|control| self.get(control));
-        let own = result.mops.scaled(reference.map_or(1.0, |reference| before.mean / reference.mops.mean));
+        let factor = reference.map_or(1.0, |reference| before.mean / reference.mops.mean);
+        // A change that only lowers the top, as a window that is too small does, undoes nothing. But one peer may be
+        // slower than all at any count.
+        let own = result.mops.scaled(if result.control == Control::OnePeer { factor } else { factor.min(1.0) });
         let recovery = (own.mean - fallen.mean) / (before.mean - fallen.mean);
         (has_fallen && !result.control.is_reference()).then(|| (recovery, own.differs_from(&fallen) != Some(false)))
     }

@@ -39,6 +39,8 @@ fn the_qps_in_use_are_told_from_those_busy_at_once() {
     assert_eq!(with_fewer_active(9.8, 10.0), Cause::ActiveQps);
     // A smaller window lifts both ends, and leaves the fall as it is.
     assert_eq!(with_fewer_active(8.0, 40.0), Cause::QpCache);
+    // It lowers the top, and leaves the bottom as it is.
+    assert_eq!(with_fewer_active(2.0, 3.0), Cause::QpCache);
     assert_eq!(cause("connections", &[(Sliding, 2.5), (Bursts, 9.0)]), Cause::Unknown);
     assert_eq!(cause("connections", &[(Idle, 3.0), (Sliding, 9.0)]), Cause::Unknown);
     assert_eq!(cause("window", &[(Sliding, 9.0), (BeforeSliding, 10.0)]), Cause::ActiveQps);
@@ -94,6 +96,11 @@ fn one_peer_with_its_share_tells_which_end_falls() {
         explained("connections", &controls, |_, _| {}).side().map(|(side, _)| side)
     };
     assert_eq!([5.0, 2.0, 3.5].map(side), [Some(Side::Requester), Some(Side::Responder), None]);
+
+    let controls = [(Sliding, 10.0), (AllPeers, 4.0), (OnePeer, 4.0), (BeforeOnePeer, 10.0)];
+    let swamped =
+        explained("connections", &controls, |control, row| row.warn_if(control == OnePeer, Warning::Backpressure));
+    assert_eq!(swamped.side(), None);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The cause that the evidence is consistent with, and the end of the connections at which it acts.
 
-use super::evidence::{Control, ControlResult, Effect, Evidence};
+use super::evidence::{Control, ControlResult, Effect, Evidence, FALLEN};
 use crate::analysis::series::CONNECTIONS;
 use crate::base::units::percent;
 use crate::host::memory::HUGE_PAGE;
@@ -134,7 +134,13 @@ impl Evidence {
         let after = self.get(Control::After)?;
         // With too few requests in flight to saturate it, a NIC has time for its misses. And it then drops nothing.
         let has_other_relief = fewer.limit != after.limit || after.discards > Some(0.0);
+        let shows_no_cost =
+            self.get(Control::BeforeFewerActive).is_some_and(|top| fewer.mops.mean >= FALLEN * top.mops.mean);
         Some(match fewer.effect() {
+            Effect::Leaves if shows_no_cost && fewer.limit == Some(Limit::Window) => unknown(format!(
+                "{}, but fewer-active has too little load to tell the QPs in use from those busy at once",
+                undoing(sliding)
+            )),
             Effect::Leaves => {
                 (Cause::QpCache, format!("{}, and having fewer QPs busy at once does not", undoing(sliding)))
             }
@@ -221,11 +227,14 @@ impl Evidence {
             return Some((peers, "more peers undo the fall"));
         }
         let alone = self.get(Control::OnePeer)?;
+        // One peer also gets all the traffic, which may swamp it where its share did not.
+        let has_backpressure = |result: &ControlResult| result.warnings.contains(&Warning::Backpressure);
+        let is_swamped = has_backpressure(alone) && !has_backpressure(self.get(Control::AllPeers)?);
         match alone.recovery? {
             NEARLY_ALL.. if alone.effect() == Effect::Undoes => {
                 Some((own, "one peer copes with its share of the connections"))
             }
-            recovery if recovery <= 1.0 - NEARLY_ALL => {
+            recovery if recovery <= 1.0 - NEARLY_ALL && !is_swamped => {
                 Some((peers, "one peer falls with just its share of the connections"))
             }
             _ => None,
