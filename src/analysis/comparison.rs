@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::likeness::Likeness;
 use super::series::{self, CONNECTIONS, Series, shown};
+use super::set_up::SetUps;
 use super::stats::Summary;
-use crate::results::dataset::{Dataset, Input, Measured, Metric, ORIGIN, fields};
+use crate::results::dataset::{Dataset, Input, Measured, Metric, fields};
 use crate::results::record::{HostRecord, ModelRecord, TestbedRecord};
 use crate::results::sample::COLUMN;
 
@@ -44,7 +46,7 @@ const HOST_ASPECTS: [Aspect; 4] = [
 /// Keys that are listed even where only some inputs state them.
 const MAIN_KEYS: [&str; 8] = ["source", "path", "verb", "transport", "topology", "size", "workers", "window"];
 
-/// What is compared: an input, or a series that has a name of its own.
+/// What is compared: a set-up, or a series that has a name of its own.
 struct Subject<'a> {
     name: &'a str,
     input: Option<&'a Input>,
@@ -79,21 +81,16 @@ impl Subject<'_> {
     }
 }
 
-pub fn differences(dataset: &Dataset) -> Vec<Difference> {
+pub fn differences(dataset: &Dataset, set_ups: &SetUps) -> Vec<Difference> {
     let all = series::along(dataset, CONNECTIONS, |point| !point.samples.is_empty());
     let mut subjects = Vec::<Subject>::new();
     let mut known = HashMap::new();
     for curve in all.iter().filter(|curve| curve.points[0].connections > 0 || curve.get("source") != "published") {
         let own = curve.get("series");
-        let input = curve.get("input");
-        let at = *known.entry((own, input)).or_insert(subjects.len());
+        let at = *known.entry((own, set_ups.index(curve))).or_insert(subjects.len());
         if at == subjects.len() {
-            let name = if own.is_empty() { input } else { own };
-            subjects.push(Subject {
-                name,
-                input: dataset.inputs.iter().find(|known| known.name == input),
-                curves: vec![],
-            });
+            let name = if own.is_empty() { set_ups.name(curve) } else { own };
+            subjects.push(Subject { name, input: dataset.input_of(curve.points[0].setting), curves: vec![] });
         }
         subjects[at].curves.push(curve);
     }
@@ -120,52 +117,71 @@ pub fn differences(dataset: &Dataset) -> Vec<Difference> {
     keys.chain(got).chain(hosts).collect()
 }
 
+/// A curve of the first input, and the one that a later input has for the same workload.
+pub struct CurvePair<'a> {
+    pub later_input: &'a str,
+    pub old: Series<'a>,
+    pub new: Option<Series<'a>>,
+}
+
+impl<'a> CurvePair<'a> {
+    /// For each later input, every curve of the first. Published figures are nobody's repeat.
+    pub fn all(dataset: &'a Dataset) -> Vec<Self> {
+        let curves = series::along(dataset, CONNECTIONS, |point| dataset.get(point.setting, "source") != "published");
+        let mut inputs = curves.chunk_by(|a, b| a.get("input") == b.get("input"));
+        let first = inputs.next().unwrap_or_default();
+        let likeness = Likeness::of(dataset);
+        let mut pairs = Vec::new();
+        for later in inputs {
+            let mut by_workload = HashMap::<_, Vec<&Series>>::new();
+            later.iter().for_each(|curve| by_workload.entry(likeness.workload(curve)).or_default().push(curve));
+            pairs.extend(first.iter().map(|old| {
+                let differences = |new: &&Series| fields().filter(|field| new.get(field) != old.get(field)).count();
+                let new = by_workload
+                    .get(&likeness.workload(old))
+                    .and_then(|like| like.iter().copied().min_by_key(differences));
+                Self { later_input: later[0].get("input"), old: old.clone(), new: new.cloned() }
+            }));
+        }
+        pairs
+    }
+
+    /// The later input's point at a count.
+    pub fn new_point(&self, connections: u32) -> Option<&'a Measured> {
+        let points = &self.new.as_ref()?.points;
+        points.binary_search_by_key(&connections, |point| point.connections).ok().map(|at| points[at])
+    }
+}
+
 /// One point as the first input and a later one measured it.
 pub struct Change<'a> {
     /// The later point, as a series of its own.
     pub point: Series<'a>,
-    pub before: Summary,
-    pub after: Summary,
+    earlier: &'a Measured,
 }
 
-impl Change<'_> {
-    pub fn share(&self) -> f64 {
-        self.after.mean / self.before.mean - 1.0
-    }
-
-    /// `None` where a side has no repeats.
-    pub fn exceeds_noise(&self) -> Option<bool> {
-        self.before.differs_from(&self.after)
-    }
-}
-
-/// The points that later inputs share with the first. Published figures are nobody's repeat.
-pub fn changes(dataset: &Dataset) -> Vec<Change<'_>> {
-    let get = |point: &Measured, field| dataset.get(point.setting, field);
-    let measured = |point: &&Measured| get(point, "source") != "published";
-    // `queues` changes how the host drives the NIC and not the workload, and older runs lack tuned ones.
-    let queues = dataset.position("queues");
-    let workload = |point: &Measured| {
-        let words = dataset.settings[point.setting].iter().copied().enumerate();
-        let of_workload = words.filter(|&(at, _)| (at == 0 || at >= ORIGIN.len()) && Some(at) != queues);
-        (of_workload.map(|(_, word)| word).collect::<Vec<_>>(), point.connections)
-    };
-    let Some(first) = dataset.points.iter().find(measured).map(|point| get(point, "input")) else { return Vec::new() };
-    let (earlier, later): (Vec<&Measured>, Vec<&Measured>) =
-        dataset.points.iter().filter(measured).partition(|point| get(point, "input") == first);
-    let mut baseline = HashMap::<_, Vec<&Measured>>::new();
-    earlier.into_iter().for_each(|point| baseline.entry(workload(point)).or_default().push(point));
-    let mops = |point: &Measured| Summary::of(&point.values(Metric::Mops));
-    let change = |point| {
-        let before = match baseline.get(&workload(point))?.as_slice() {
-            [only] => only,
-            several => {
-                let namesakes = several.iter().filter(|other| get(other, "label") == get(point, "label"));
-                namesakes.min_by_key(|other| get(other, "queues") != get(point, "queues"))?
+impl<'a> Change<'a> {
+    /// Those for which both sides have a throughput or a p99.
+    pub fn all(pairs: &[CurvePair<'a>]) -> Vec<Self> {
+        let mut changes = Vec::new();
+        for pair in pairs {
+            for &earlier in &pair.old.points {
+                let later = pair.new_point(earlier.connections);
+                changes.extend(
+                    later.map(|later| Self {
+                        point: Series { dataset: pair.old.dataset, points: vec![later] },
+                        earlier,
+                    }),
+                );
             }
-        };
-        let before = mops(before).filter(|before| before.mean > 0.0)?;
-        Some(Change { before, after: mops(point)?, point: Series { dataset, points: vec![point] } })
-    };
-    later.into_iter().filter_map(change).collect()
+        }
+        changes.retain(|change| change.of(Metric::Mops).or(change.of(Metric::P99)).is_some());
+        changes
+    }
+
+    /// A figure before and after.
+    pub fn of(&self, metric: Metric) -> Option<(Summary, Summary)> {
+        let before = Summary::of(&self.earlier.undisturbed(metric)).filter(|before| before.mean > 0.0)?;
+        Some((before, Summary::of(&self.point.points[0].undisturbed(metric))?))
+    }
 }

@@ -90,12 +90,23 @@ impl Finding<'_> {
 
     /// What the curve does, and why that may be wrong.
     pub fn reading(&self) -> String {
+        let whose = self
+            .is_surely_the_nics()
+            .then(|| "The NIC limits the rate past the knee, so the fall is the NIC's.".into());
+        [self.statement()].into_iter().chain(whose).chain(self.doubts()).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn is_surely_the_nics(&self) -> bool {
+        self.attribution.culprit == Some(Culprit::Nic) && self.whose_limit().is_none()
+    }
+
+    /// What the curve does.
+    fn statement(&self) -> String {
         let Cliff { peak_mops, drop, shape, span, .. } = self.cliff;
         let count = |count: u32| grouped(count.into());
         let peak = significant(peak_mops, 3);
-        let first = count(span.0);
         let last = count(span.1);
-        let mut text = match self.cliff.edge() {
+        match self.cliff.edge() {
             Some((low, high)) => format!(
                 "{} between {} and {} connections{}. Throughput at {last} connections is {} below the peak of {peak} Mops.",
                 match shape {
@@ -111,17 +122,25 @@ impl Finding<'_> {
             ),
             None if span.0 == span.1 => {
                 let limit = if self.attribution.is_hosts() { ", which the host's CPU limits" } else { "" };
-                return format!(
-                    "{peak} Mops at connections={last}{limit}. Finding a cliff takes several connection counts."
-                );
+                format!("{peak} Mops at connections={last}{limit}. Finding a cliff takes several connection counts.")
             }
             None if self.inconclusive() => {
                 format!("Inconclusive up to {last} connections, with a peak of {peak} Mops.")
             }
             None if self.cliff.ends_early => format!("No cliff up to {last} connections, with a peak of {peak} Mops."),
             None => format!("No cliff up to {last} connections: throughput levels off at {peak} Mops."),
-        };
-        let mut add = |sentence: &str| text.extend([" ", sentence]);
+        }
+    }
+
+    /// Why that may be wrong, a sentence each.
+    pub fn doubts(&self) -> Vec<String> {
+        let Cliff { drop, shape, span, .. } = self.cliff;
+        let count = |count: u32| grouped(count.into());
+        let mut doubts = Vec::new();
+        if span.0 == span.1 {
+            return doubts;
+        }
+        let mut add = |sentence: &str| doubts.push(sentence.to_string());
         match self.cliff.hidden_cliff {
             Some(HiddenCliff::BetweenCounts(from, to)) => add(&format!(
                 "The counts {} and {} are too far apart to tell a cliff from a slope; measure some between them.",
@@ -157,15 +176,15 @@ impl Finding<'_> {
             ));
         }
         if self.cliff.starts_late {
-            add(&format!("Throughput falls from the first point on, so the knee may lie before {first}."));
+            add("Throughput falls from the first count on, so the knee may lie before it.");
         }
         if self.cliff.ends_early {
             add("The sweep ends too early to tell what follows; add larger counts.");
         }
-        text
+        doubts
     }
 
-    /// What the evidence says of whose the fall is, or of a flat curve whose level is the CPU's.
+    /// Why a fall, or the level of a flat curve, may not be the NIC's.
     pub fn whose_limit(&self) -> Option<String> {
         let count = |count: u32| grouped(count.into());
         let suspects = self.suspects();
@@ -183,11 +202,10 @@ impl Finding<'_> {
             _ if !suspects.is_empty() => {
                 format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects))
             }
-            (Some(Culprit::Nic), ..) => "The NIC limits the rate past the knee, so the fall is the NIC's.".into(),
             (Some(Culprit::Unknown | Culprit::Cpu | Culprit::Network), ..) => {
                 "It is not clear whether the NIC causes the fall; see the column `limit` in samples.csv.".into()
             }
-            (None, ..) => return None,
+            (None | Some(Culprit::Nic), ..) => return None,
         })
     }
 

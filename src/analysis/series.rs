@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::base::units::{compact, grouped};
+use crate::base::units::{bytes, compact, grouped};
 use crate::results::dataset::{Dataset, Measured, ORIGIN, Setting, Word, fields};
 use crate::results::published::{self, Publication};
 use crate::workload::point::{BYTE_KEYS, FOLLOWERS};
@@ -44,6 +44,28 @@ impl<'a> Series<'a> {
     pub fn name(&self, telling: &[&str]) -> String {
         let choices = [telling, &["series"], &["verb", "size"], &["input"]];
         choices.into_iter().map(|fields| self.describe(fields)).find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    /// Such as `64 B READs over UC`, as far as it is known.
+    pub fn traffic(&self) -> String {
+        let size = self.get("size").parse().ok().map(bytes);
+        let transport = Some(self.get("transport")).filter(|&transport| !["", "rc"].contains(&transport));
+        let verb =
+            Some(self.get("verb")).filter(|verb| !verb.is_empty()).map(|verb| format!("{}s", verb.to_uppercase()));
+        let traffic = verb.or_else(|| size.is_some().then(|| "messages".into()));
+        let parts = [size, traffic, transport.map(|transport| format!("over {}", transport.to_uppercase()))];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Such as `64 B READs (batch=4)`, where `telling` are the fields that set it apart from others.
+    pub fn in_words(&self, telling: &[&str]) -> String {
+        let (subject, said): (String, &[&str]) = match (self.get("series"), self.get("app")) {
+            ("", "" | "raw") => (self.traffic(), &["size", "verb", "transport", "app"]),
+            ("", app) => (app.into(), &["app"]),
+            (name, _) => (name.into(), &["series"]),
+        };
+        let rest = self.describe(&telling.iter().copied().filter(|field| !said.contains(field)).collect::<Vec<_>>());
+        if subject.is_empty() || rest.is_empty() { subject + &rest } else { format!("{subject} ({rest})") }
     }
 
     pub fn published(&self) -> Option<&'static Publication> {
@@ -110,7 +132,13 @@ pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
         all.iter().all(|series| names.insert(series.describe(&fields)))
     };
     // The origin is shown beside every name, so a name needs only as much of it as makes it unique.
-    for spare in ["path", "nic", "source"] {
+    // A label names its input.
+    let labelled_input = all.iter().all(|series| !series.get("label").is_empty()).then_some("input");
+    for spare in ["path", "nic", "source"]
+        .into_iter()
+        .chain(labelled_input.filter(|_| origin.contains(&"label")))
+        .collect::<Vec<_>>()
+    {
         let rest: Vec<&str> = origin.iter().copied().filter(|&field| field != spare).collect();
         if rest.len() < origin.len() && distinct(&rest) {
             origin = rest;

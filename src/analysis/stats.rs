@@ -39,6 +39,26 @@ pub fn student(probability: f64, freedom: usize) -> f64 {
     KNOWN.with_borrow_mut(|known| *known.entry((probability.to_bits(), freedom)).or_insert_with(find))
 }
 
+/// A figure, and where it lies at 95% confidence if that is known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ranged {
+    pub value: f64,
+    pub interval: Option<(f64, f64)>,
+}
+
+impl Ranged {
+    /// Its ratio to another, whose interval spans all ratios of the two intervals.
+    pub fn over(self, other: Self) -> Self {
+        let interval = self.interval.zip(other.interval).map(|(own, others)| (own.0 / others.1, own.1 / others.0));
+        Self { value: self.value / other.value, interval }
+    }
+
+    /// Whether a ratio cannot be told from 1, if there is an interval to tell by.
+    pub fn is_within_noise(self) -> Option<bool> {
+        self.interval.map(|(low, high)| low < 1.0 && 1.0 < high || self.value == 1.0)
+    }
+}
+
 /// The repeats of one figure.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
@@ -62,15 +82,26 @@ impl Summary {
         Self { mean, min, max, squares: self.squares * factor * factor, ..self }
     }
 
-    /// Whether two means differ at 95% confidence, by Welch's test. One sample shows no noise to judge by.
-    pub fn differs_from(&self, other: &Self) -> Option<bool> {
+    /// How far the difference of two means may be off at 95% confidence, by Welch. One sample shows no noise to judge by.
+    fn reach_of_difference(&self, other: &Self) -> Option<f64> {
         let spread = |own: &Self| {
             let freedom = Some(own.repeats as f64 - 1.0).filter(|&freedom| freedom > 0.0)?;
             Some((own.squares / freedom / own.repeats as f64, freedom))
         };
         let ((a, a_freedom), (b, b_freedom)) = spread(self).zip(spread(other))?;
         let freedom = (a + b).powi(2) / (a * a / a_freedom + b * b / b_freedom);
-        Some((self.mean - other.mean).abs() > student(0.975, (freedom.round() as usize).max(1)) * (a + b).sqrt())
+        Some(student(0.975, (freedom.round() as usize).max(1)) * (a + b).sqrt())
+    }
+
+    pub fn differs_from(&self, other: &Self) -> Option<bool> {
+        Some((self.mean - other.mean).abs() > self.reach_of_difference(other)?)
+    }
+
+    /// Its mean over another's, with the interval taken on a log scale.
+    pub fn over(&self, other: &Self) -> Ranged {
+        let value = self.mean / other.mean;
+        let reach = self.scaled(1.0 / self.mean).reach_of_difference(&other.scaled(1.0 / other.mean));
+        Ranged { value, interval: reach.map(|reach| (value / reach.exp(), value * reach.exp())) }
     }
 
     /// Where the mean lies at 95% confidence. One sample gives no interval.

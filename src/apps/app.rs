@@ -11,6 +11,8 @@ pub type Totals<'a> = &'a dyn Fn(&Column) -> Option<String>;
 
 pub struct App {
     pub name: AppName,
+    /// What a sentence that starts with it calls it.
+    pub title: &'static str,
     pub own_keys: &'static [KeyGroup],
     /// Whether a key, its own or a common one, has a meaning for a point. It may read the keys before that one.
     /// It is not asked about the keys that describe the path, such as `mtu`.

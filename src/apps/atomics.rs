@@ -16,6 +16,7 @@ keys! {
 
 pub static APP: App = App {
     name: AppName("atomics"),
+    title: "The table of atomic counters",
     own_keys: &[KeyGroup::of::<AtomicsKeys>(Concern::Load)],
     uses: |_, key| SCALING_KEYS.contains(&key) || AtomicsKeys::has(key),
     defaults: |_| &[("size", "8")],

@@ -8,6 +8,7 @@ use crate::workload::{AppName, Keyed, Point};
 
 pub static APP: App = App {
     name: AppName("drtm"),
+    title: "The one-sided store of DrTM-KV",
     own_keys: &[KEY_SPACE],
     uses: |_, key| SCALING_KEYS.contains(&key) || KeySpace::has(key),
     defaults: |_| &[],

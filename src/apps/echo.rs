@@ -12,6 +12,7 @@ use crate::workload::{AppName, Keyed, Point, WorkerId};
 
 pub static APP: App = App {
     name: AppName("echo"),
+    title: "The echo server",
     own_keys: &[rpc::CARRIER_KEYS, rpc::SERVER_KEYS],
     uses: |point, key| key == "size" || Carriers::has(key) || rpc::uses::<Echo>(point, key),
     defaults: |_| &[("size", "32"), rpc::DEFAULT_BATCH],

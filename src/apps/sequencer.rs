@@ -32,6 +32,7 @@ const WRONG_GUESSES: Column = Column::count("wrong_guesses");
 
 pub static APP: App = App {
     name: AppName("sequencer"),
+    title: "The sequencer",
     own_keys: &[KeyGroup::of::<SequencerKeys>(Concern::Design), rpc::CARRIER_KEYS, rpc::SERVER_KEYS],
     uses: |point, key| {
         key == "design"

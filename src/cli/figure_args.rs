@@ -1,18 +1,16 @@
 //! The flags that `plot` and `compare` share: which rows, which figure, and how it fits a page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::print;
-use crate::base::error::suggest;
 use crate::base::text::{normal_name, one_line};
 use crate::base::{Error, Result};
 use crate::report::chart::{self, Quantity};
-use crate::report::figure::Style;
+use crate::report::style::Style;
 use crate::report::{self, Purpose};
-use crate::results::dataset::{Dataset, Metric};
-use crate::results::folder::RECORD;
-use crate::workload::{Keyed, Point};
+use crate::results::dataset::Dataset;
+use crate::results::folder::{RECORD, SUITE};
 
 #[derive(clap::Args)]
 pub struct FigureArgs {
@@ -21,7 +19,7 @@ pub struct FigureArgs {
     pub inputs: Vec<PathBuf>,
     /// Where the files go
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Keeps only the rows with this value; commas give a choice
     #[arg(long = "where", value_name = "KEY=VALUE", help_heading = "One exact figure")]
     filters: Vec<String>,
@@ -60,10 +58,14 @@ impl FigureArgs {
         !self.filters.is_empty() || self.x.is_some() || self.y.is_some()
     }
 
-    /// Draws into `--out`, or else into `folder`.
-    pub fn draw(self, purpose: Purpose, folder: PathBuf) -> Result<ExitCode> {
-        let style = self.style()?;
-        let axes = self.axes()?;
+    /// Whether any flag but --out is given.
+    pub fn shapes_a_figure(&self) -> bool {
+        let texts = [&self.title, &self.x_label, &self.y_label, &self.width, &self.font_size];
+        self.is_partial() || self.no_title || !self.labels.is_empty() || texts.iter().any(|text| text.is_some())
+    }
+
+    /// The rows that pass --where.
+    pub fn load(&self) -> Result<Dataset> {
         let mut dataset = Dataset::load_all(&self.inputs)?;
         dataset.require_rows()?;
         for filter in &self.filters {
@@ -73,69 +75,41 @@ impl FigureArgs {
             };
             narrowed.map_err(|error| error.at(format_args!("--where {filter}")))?;
         }
-        let out = self.out.unwrap_or(folder);
-        let is_own = matches!(&self.inputs[..], [run] if run.canonicalize().ok() == out.canonicalize().ok());
-        if out.join(RECORD).exists() && axes.is_none() && !(is_own && self.filters.is_empty()) {
-            return Err(Error::input(format!("{} holds a run, whose own report this would replace", out.display()))
-                .help("choose another --out"));
-        }
-        print(&match axes {
-            Some((x, y)) => report::write_figure(&dataset, &out, &style, x, y)?,
-            None => report::write(&dataset, &out, Some(&style), purpose)?,
-        })?;
+        Ok(dataset)
+    }
+
+    /// Draws into `--out`, or else into `folder`.
+    pub fn draw(&self, purpose: Purpose, folder: PathBuf) -> Result<ExitCode> {
+        let dataset = self.load()?;
+        print(&self.write(&dataset, purpose, self.out.as_ref().unwrap_or(&folder))?)?;
         let measured = dataset.points.iter().any(|point| !point.samples.is_empty());
         Ok(if measured { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    fn axes(&self) -> Result<Option<(&'static str, Quantity)>> {
-        let name = normal_name(self.x.as_deref().unwrap_or("connections"));
-        let keys = || Point::keys().iter().map(|key| key.name);
-        let x = keys().find(|&key| key == name);
-        let x = x.ok_or_else(|| Error::input(format!("--x: unknown key `{name}`")).help(suggest(&name, keys())))?;
-        let y = match normal_name(self.y.as_deref().unwrap_or("mops")).as_str() {
-            "relative" => chart::RELATIVE,
-            name => {
-                Quantity::of(Metric::ALL.iter().copied().find(|metric| metric.word() == name).ok_or_else(|| {
-                    let known = Metric::ALL.iter().map(|metric| metric.word()).chain(["relative"]);
-                    Error::input(format!("--y: unknown column `{name}`")).help(suggest(name, known))
-                })?)
-            }
-        };
-        Ok((self.x.is_some() || self.y.is_some()).then_some((x, y)))
+    /// Writes the files, and returns the text for the terminal.
+    pub fn write(&self, dataset: &Dataset, purpose: Purpose, out: &Path) -> Result<String> {
+        let style = self.style()?;
+        if self.x.is_some() || self.y.is_some() {
+            let x = chart::x_key(self.x.as_deref().unwrap_or("connections")).map_err(|error| error.at("--x"))?;
+            let y = Quantity::named(self.y.as_deref().unwrap_or("mops")).map_err(|error| error.at("--y"))?;
+            return report::write_figure(dataset, out, &style, x, y);
+        }
+        let is_own = matches!(&self.inputs[..], [run] if run.canonicalize().ok() == out.canonicalize().ok());
+        if [RECORD, SUITE].iter().any(|file| out.join(file).exists()) && !(is_own && self.filters.is_empty()) {
+            return Err(Error::input(format!("{} holds a run, whose own report this would replace", out.display()))
+                .help("choose another --out"));
+        }
+        report::write(dataset, out, Some(&style), purpose)
     }
 
     fn style(&self) -> Result<Style> {
-        let plain = Style::default();
-        let read = |flag, text: &Option<String>, default, (least, most): (f64, f64), help: &str| {
-            let Some(text) = text else { return Ok(default) };
-            let fitting = points(text, flag == "--font-size").filter(|points| (least..=most).contains(points));
-            fitting.ok_or_else(|| Error::input(format!("{flag}: `{text}` is out of range, or has no unit")).help(help))
-        };
-        let width =
-            read("--width", &self.width, plain.width, (108.0, 1440.0), "give 1.5in to 20in, as in 3.3in or 8.5cm")?;
-        let font_size =
-            read("--font-size", &self.font_size, plain.font_size.min(width / 30.0), (3.0, 48.0), "give 3 to 48")?;
-        if width < 16.0 * font_size {
-            return Err(
-                Error::input("the text leaves no room for the plot").help("raise --width, or lower --font-size")
-            );
-        }
         let text = |text: &Option<String>| text.as_deref().map(one_line);
         Ok(Style {
-            width,
-            font_size,
             title: if self.no_title { Some(String::new()) } else { text(&self.title) },
             x_label: text(&self.x_label),
             y_label: text(&self.y_label),
             labels: self.labels.iter().map(|label| one_line(label)).collect(),
+            ..Style::sized(("--width", self.width.as_deref()), ("--font-size", self.font_size.as_deref()))?
         })
     }
-}
-
-fn points(text: &str, bare_is_points: bool) -> Option<f64> {
-    let text = text.trim().to_lowercase().replace(',', ".");
-    let units = [("in", 72.0), ("cm", 72.0 / 2.54), ("mm", 7.2 / 2.54), ("pt", 1.0), ("px", 0.75)];
-    let with_unit = units.into_iter().find_map(|(unit, scale)| Some((text.strip_suffix(unit)?, scale)));
-    let (number, scale) = with_unit.or(bare_is_points.then_some((&text, 1.0)))?;
-    Some(number.trim().parse::<f64>().ok()? * scale)
 }

@@ -3,13 +3,15 @@
 use std::process::ExitCode;
 
 use super::figure_args::FigureArgs;
-use crate::base::Result;
-use crate::report::Purpose;
+use super::output::print;
+use crate::base::{Error, Result};
+use crate::report::{Purpose, paper};
 
-/// Draws plots, tables and report.html from the samples alone
+/// Draws plots, tables and report.html from the samples alone, or all that a figure file asks for
 #[derive(clap::Args)]
 #[command(after_help = "Without --out, a lone run's files go into its folder (with --where, --x or --y, into figure/ \
-                        there), and all others to plots/.\n\nExamples:\n  qpcliff plot results/mine\n  \
+                        there), a figure file's beside it, and all others to plots/.\n\nExamples:\n  qpcliff plot results/mine\n  \
+                        qpcliff plot results/paper/figures.toml\n  \
                         qpcliff plot results/mine --where verb=read --y mops --width 3.3in --font-size 7 --no-title")]
 pub struct Args {
     #[command(flatten)]
@@ -17,6 +19,18 @@ pub struct Args {
 }
 
 pub fn run(Args { figure }: Args) -> Result<ExitCode> {
+    if let Some(file) =
+        figure.inputs.iter().find(|input| input.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")))
+    {
+        if figure.inputs.len() > 1 || figure.shapes_a_figure() {
+            return Err(Error::input(format!(
+                "{} is a figure file, which says by itself what to draw",
+                file.display()
+            ))
+            .help("give it alone, with no flag but --out"));
+        }
+        return print(&paper::write(file, figure.out.as_deref())?).map(|()| ExitCode::SUCCESS);
+    }
     let folder = match &figure.inputs[..] {
         [run] if run.is_dir() && figure.is_partial() => run.join("figure"),
         [run] if run.is_dir() => run.clone(),

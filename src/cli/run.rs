@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use super::output::print;
 use super::site_args::SiteArgs;
 use crate::base::text::slug;
-use crate::base::{Error, Result, note};
-use crate::experiment::{Choices, Experiment};
+use crate::base::{Error, Kind, Result, interrupt, note};
+use crate::experiment::{Choices, Experiment, builtin};
 use crate::report;
 use crate::results::folder::{self, Lock};
 use crate::results::record::{RunPart, RunRecord};
+use crate::results::suite::SuiteRecord;
 use crate::sweep::{Ledger, Plan, Sweep, resume};
 use crate::workload::{Point, QueueTuning};
 
@@ -20,7 +21,7 @@ use crate::workload::{Point, QueueTuning};
     after_help = "Examples:\n  qpcliff run quick\n  qpcliff run connections --hosts node0,node1 --set size=64,4K"
 )]
 pub struct Args {
-    /// An experiment file, or a name from `qpcliff list`
+    /// An experiment file, a name from `qpcliff list`, or `guidelines` for that whole suite
     experiment: String,
     /// The run folder [default: results/NAME-TIMESTAMP]
     #[arg(long, value_name = "DIR")]
@@ -51,19 +52,62 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
-    if let Some(Ok(record)) = args.out.as_deref().filter(|_| args.resume).map(RunRecord::read) {
+    if args.experiment == builtin::SUITE && !Path::new(builtin::SUITE).is_file() {
+        return run_suite(&args);
+    }
+    let experiment = Experiment::load(&args.experiment, &args.site.overrides(&args.set))?;
+    if args.dry_run {
+        return describe(&experiment).map(|()| ExitCode::SUCCESS);
+    }
+    let out = args.out.clone().unwrap_or_else(|| default_folder(&experiment.name));
+    let all_well = measure(&args, experiment, &out, &out)?;
+    finish(&args, &out, all_well)
+}
+
+fn describe(experiment: &Experiment) -> Result<()> {
+    print(&super::dry_run::describe(experiment, &Plan::of(&experiment.points)))
+}
+
+fn finish(args: &Args, out: &Path, all_well: bool) -> Result<ExitCode> {
+    print(&report::publish(out, !args.no_plots).map_err(|error| error.kind(Kind::Failed))?)?;
+    Ok(if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Each guideline is a run in a folder of its own. One that cannot be measured does not stop the others.
+fn run_suite(args: &Args) -> Result<ExitCode> {
+    let experiments = Experiment::load_suite(&builtin::GUIDELINES, args.site.overrides(&args.set))?;
+    if args.dry_run {
+        return experiments.iter().try_for_each(|(_, experiment)| describe(experiment)).map(|()| ExitCode::SUCCESS);
+    }
+    let out = args.out.clone().unwrap_or_else(|| default_folder(builtin::SUITE));
+    let _lock = Lock::take(&out)?;
+    if folder::holds_a_run(&out) && !(args.resume && out.join(folder::SUITE).exists()) {
+        return Err(taken(&out));
+    }
+    for (name, experiment) in experiments.iter().filter(|(name, _)| folder::holds_a_run(&out.join(name))) {
+        resume::check_experiment(&RunRecord::read(&out.join(name))?, experiment).map_err(|error| error.at(name))?;
+    }
+    let suite = SuiteRecord::new(builtin::SUITE, &experiments);
+    suite.write(&out)?;
+    let mut all_well = true;
+    for (at, (name, experiment)) in experiments.into_iter().enumerate().take_while(|_| interrupt::check().is_ok()) {
+        note!("{name}, {} of {}:", at + 1, suite.members.len());
+        let measured = measure(args, experiment, &out.join(name), &out);
+        let published =
+            measured.and_then(|all_well| report::publish(&out.join(name), !args.no_plots).map(|_| all_well));
+        all_well &= published.inspect_err(|error| note!("error: {name}: {error}")).unwrap_or(false);
+    }
+    finish(args, &out, all_well && interrupt::check().is_ok())
+}
+
+/// Measures an experiment into a folder, and says whether all went well. `to_resume` is the folder that --resume takes.
+fn measure(args: &Args, mut experiment: Experiment, out: &Path, to_resume: &Path) -> Result<bool> {
+    if let Some(Ok(record)) = args.resume.then(|| RunRecord::read(out)) {
         experiment = resume::as_begun(&record, experiment);
     }
-    if args.dry_run {
-        let plan = Plan::of(&experiment.points);
-        return print(&super::dry_run::describe(&experiment, &plan)).map(|()| ExitCode::SUCCESS);
-    }
-
     // An existing run is claimed before any agent starts. A new folder is made only once the hosts have passed.
-    let out = args.out.clone().unwrap_or_else(|| default_folder(&experiment.name));
-    let claim = || claim(&out, &experiment, args.resume);
-    let claimed = (folder::holds_a_run(&out) || out.is_file()).then(claim).transpose()?;
+    let claim = || claim(out, &experiment, args.resume);
+    let claimed = (folder::holds_a_run(out) || out.is_file()).then(claim).transpose()?;
     let mut measurer = args.site.start(&experiment, args.retries)?;
     let hosts = measurer.hosts(&experiment.points);
     let earlier = claimed.as_ref().and_then(|(_, earlier)| earlier.as_ref());
@@ -85,9 +129,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     record.experiment = Some(experiment.record());
     record.chosen = Some(choices);
-    record.write(&out)?;
+    record.finished = Some(false);
+    record.write(out)?;
 
-    let mut ledger = Ledger::open(&out, &experiment.app_columns())?;
+    let mut ledger = Ledger::open(out, &experiment.app_columns())?;
     // A model's load is the file's, and a resumed run keeps the load of its samples.
     let may_raise_load = !measurer.is_instant() && !ledger.has_samples();
     let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
@@ -98,19 +143,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         sweep.say(format_args!("The default load does not saturate the NIC, so this run uses {raised}."));
         record.chosen = Some(raised);
-        record.write(&out)?;
+        record.write(out)?;
         let plan = sweep.admit(plan_with(&raised), args.skip_infeasible)?;
         sweep.run(&plan)
     });
     if args.explain {
-        outcome = outcome.and_then(|()| sweep.study(&super::explain::studies(&out, &experiment, &record)?));
+        outcome = outcome.and_then(|()| sweep.study(&super::explain::studies(out, &experiment, &record)?));
     }
     let failures = sweep.failures;
     drop(sweep);
     if let Err(error) = &outcome {
         note!(
             "error: {error}\nThe finished rows are in {}; add --resume --out with that folder to go on.",
-            out.display()
+            to_resume.display()
         );
     } else if failures > 0 {
         note!(
@@ -118,9 +163,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             out.join(folder::SAMPLES).display()
         );
     }
-    drop(measurer);
-    print(&report::publish(&out, !args.no_plots).map_err(|error| error.kind(crate::base::Kind::Failed))?)?;
-    Ok(if outcome.is_ok() && failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if outcome.is_ok() {
+        record.finished = Some(true);
+        record.write(out)?;
+    }
+    Ok(outcome.is_ok() && failures == 0)
 }
 
 fn is_tuned(point: &Point) -> bool {
@@ -138,6 +185,11 @@ fn default_folder(name: &str) -> PathBuf {
         .unwrap_or_default()
 }
 
+fn taken(out: &Path) -> Error {
+    Error::input(format!("{} already holds a run", out.display()))
+        .help("add --resume to go on with it, or choose another --out")
+}
+
 /// Locks the folder, and returns the record of the run that is to be resumed there.
 fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Option<RunRecord>)> {
     let lock = Lock::take(out)?;
@@ -145,8 +197,7 @@ fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Opt
         return Ok((lock, None));
     }
     if !resume {
-        return Err(Error::input(format!("{} already holds a run", out.display()))
-            .help("add --resume to go on with it, or choose another --out"));
+        return Err(taken(out));
     }
     let earlier = RunRecord::read(out)?;
     resume::check_experiment(&earlier, experiment)?;

@@ -36,7 +36,11 @@ impl SiteArgs {
             ("registry", &self.registry),
         ];
         let flags = flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?)));
-        Overrides { sets: sets.iter().cloned().chain(flags).collect(), cluster_file: self.cluster.as_deref() }
+        Overrides {
+            sets: sets.iter().cloned().chain(flags).collect(),
+            cluster_file: self.cluster.as_deref(),
+            are_shared: false,
+        }
     }
 
     /// The model that the experiment names, or else its hosts.

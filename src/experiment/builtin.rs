@@ -9,6 +9,22 @@ use crate::workload::{Key, Keyed, Method, Point};
 
 static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/experiments");
 
+/// The name under which `run` takes all of [`GUIDELINES`].
+pub const SUITE: &str = "guidelines";
+/// One experiment for each of the design guidelines, in the paper's order.
+pub const GUIDELINES: [&str; 10] = [
+    "doorbell-batching",
+    "small-requests",
+    "unsignalled",
+    "inlining",
+    "header-only",
+    "multi-queue",
+    "atomic-contention",
+    "translation-cache",
+    "qp-cache",
+    "request-cache",
+];
+
 /// Each one's name and text.
 pub fn all() -> Vec<(String, &'static str)> {
     let files = FOLDER.files().chain(FOLDER.dirs().flat_map(Dir::files));

@@ -39,7 +39,7 @@ keys! {
         registry: String, registry, "auto" => AUTO.into();
         /// The InfiniBand partition's key, such as "0x8001"; auto is the first that all hosts are full members of.
         pkey: String, pkey, "auto" => AUTO.into();
-        /// A name for this set-up in legends.
+        /// A name for this set-up in legends, tables and rankings.
         label: String, line, "none" => String::new();
     }
 }

@@ -97,6 +97,15 @@ impl Document {
     }
 }
 
+/// Reads any other TOML file that users write, with errors of the same form.
+pub fn deserialize<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let content = text::read(path, MAX_FILE_BYTES)?;
+    let reader = TomlReader { origin: &path.display().to_string(), content: &content };
+    DeTable::parse(&content).map_err(|error| reader.syntax_error(&error))?;
+    toml::from_str(&content)
+        .map_err(|error| Error::input(error.message().trim()).at(reader.place(error.span().unwrap_or(0..0))))
+}
+
 type Item<'a> = Spanned<DeValue<'a>>;
 
 struct TomlReader<'a> {

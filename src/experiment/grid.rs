@@ -51,7 +51,6 @@ pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<Grid> {
         points.extend(grid);
         open_keys.resize(points.len(), OpenKeys { window: is_open("window"), queues: is_open("queues") });
     }
-    require_meaning(tables.iter().flatten().filter(|entry| entry.is_override), &points)?;
     let mut seen = HashSet::new();
     let (points, open_keys) =
         points.into_iter().zip(open_keys).filter(|(point, _)| seen.insert(point.identity())).unzip();
@@ -98,7 +97,7 @@ fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
 }
 
 /// A key that no point uses is a mistake, such as `verb` for an app that fixes its own.
-fn require_meaning<'a>(mut entries: impl Iterator<Item = &'a Entry>, points: &[Point]) -> Result<()> {
+pub fn require_meaning<'a>(mut entries: impl Iterator<Item = &'a Entry>, points: &[Point]) -> Result<()> {
     match entries.find(|entry| points.iter().all(|point| point.get(&entry.key).is_none())) {
         Some(entry) => Err(Error::input(format!("`{}` has no meaning for {}", entry.key, points[0].describe()))
             .help("remove it, or choose the `app` that it belongs to")

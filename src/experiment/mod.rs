@@ -4,7 +4,7 @@ pub mod builtin;
 mod choices;
 pub mod cluster;
 mod entry;
-mod file;
+pub mod file;
 pub mod gain;
 mod grid;
 mod list;
@@ -56,6 +56,8 @@ pub struct Overrides<'a> {
     /// `KEY=VALUE` texts; a later one wins.
     pub sets: Vec<String>,
     pub cluster_file: Option<&'a Path>,
+    /// Whether they are meant for several experiments, so that a key need not have a meaning in this one.
+    pub are_shared: bool,
 }
 
 impl Experiment {
@@ -68,6 +70,19 @@ impl Experiment {
             builtin::find(name).map_err(|error| error.followed_by(", and no such file"))?.to_string()
         };
         Self::parse(name, &content, overrides)
+    }
+
+    /// Built-in experiments under one set of overrides, each of which must have a meaning in at least one.
+    pub fn load_suite(names: &[&'static str], overrides: Overrides) -> Result<Vec<(&'static str, Self)>> {
+        let overrides = Overrides { are_shared: true, ..overrides };
+        let load = |&name: &&'static str| {
+            Ok((name, Self::parse(name, builtin::find(name)?, &overrides).map_err(|error| error.at(name))?))
+        };
+        let experiments = names.iter().map(load).collect::<Result<Vec<_>>>()?;
+        let sets = overrides.sets.iter().map(|set| Entry::from_set(set)).collect::<Result<Vec<_>>>()?;
+        let points: Vec<Point> = experiments.iter().flat_map(|(_, experiment)| experiment.points.clone()).collect();
+        grid::require_meaning(sets.iter().filter(|entry| Point::has(&entry.key)), &points)?;
+        Ok(experiments)
     }
 
     pub fn parse(origin: &str, content: &str, overrides: &Overrides) -> Result<Self> {
@@ -102,6 +117,9 @@ impl Experiment {
         let cluster = Cluster::from_entries(&document.cluster, &document.hosts)?;
         let grid::Grid { points, open_keys, records: workloads } =
             grid::expand(&document.workloads, cluster.hosts.len())?;
+        if !overrides.are_shared {
+            grid::require_meaning(document.workloads.iter().flatten().filter(|entry| entry.is_override), &points)?;
+        }
         let stem = Path::new(origin).file_stem().unwrap_or_default().to_string_lossy();
         let name = text::one_line(document.name.as_deref().unwrap_or(&stem));
         Ok(Self {

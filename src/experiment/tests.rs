@@ -4,7 +4,7 @@ fn parse(content: &str, sets: &[&str]) -> Result<Experiment> {
     Experiment::parse(
         "x.toml",
         content,
-        &Overrides { sets: sets.iter().map(|s| s.to_string()).collect(), cluster_file: None },
+        &Overrides { sets: sets.iter().map(|s| s.to_string()).collect(), cluster_file: None, are_shared: false },
     )
 }
 

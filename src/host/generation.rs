@@ -36,3 +36,13 @@ pub fn is_virtual(name: &str) -> bool {
 pub fn name(vendor: u32, part: u32) -> Option<&'static str> {
     PARTS.into_iter().find(|(known, _)| *known == part && MELLANOX_VENDORS.contains(&vendor)).map(|(_, name)| name)
 }
+
+/// The generation of a NIC's name, without its variant: `ConnectX-6` for `ConnectX-6 Dx`.
+pub fn family(name: &str) -> &str {
+    name.split(' ').next().unwrap_or(name)
+}
+
+/// Orders generations from the oldest on, with other names last.
+pub fn age_rank(name: &str) -> usize {
+    PARTS.iter().position(|(_, known)| known.eq_ignore_ascii_case(family(name))).unwrap_or(PARTS.len())
+}

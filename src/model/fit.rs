@@ -169,9 +169,13 @@ mod tests {
 
     #[test]
     fn published_curves_fit_and_their_last_points_are_predicted() {
-        let dataset = Dataset::load("published").unwrap();
-        let fits: Vec<_> =
-            findings(&dataset).into_iter().filter_map(|finding| Some((Fit::of(&finding).ok()?, finding))).collect();
+        let dataset = Dataset::load_all(&["published"]).unwrap();
+        let is_of_reads = |finding: &crate::analysis::finding::Finding| finding.series.get("verb") == "read";
+        let fits: Vec<_> = findings(&dataset)
+            .into_iter()
+            .filter(is_of_reads)
+            .filter_map(|finding| Some((Fit::of(&finding).ok()?, finding)))
+            .collect();
         assert_eq!(fits.len(), 9);
         for (fit, finding) in fits {
             let points: Vec<(f64, f64)> =

@@ -115,7 +115,7 @@ mod tests {
             assert_eq!(Profile::parse(&profile.to_toml()).unwrap().to_toml(), profile.to_toml());
             assert_eq!(profile.is_assumed(Name::QpCache), name == "cx6");
             let Some(series) = profile.parameters[&Name::QpCache].from.strip_prefix("fitted to ") else { continue };
-            let dataset = Dataset::load(&format!("published:{series}")).unwrap();
+            let dataset = Dataset::load_all(&[format!("published:{series}")]).unwrap();
             let finding = &crate::analysis::finding::findings(&dataset)[0];
             for (key, fitted) in Fit::of(finding).unwrap().profile(finding).parameters {
                 assert!(

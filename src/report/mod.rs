@@ -1,97 +1,74 @@
 //! What people read: terminal text, tables, plots and report.html, all made from the samples alone.
 
-mod apps;
+mod answer;
+pub mod changes;
 pub mod chart;
-mod comparison;
+mod counts;
+mod doubts;
 mod draw;
 mod explanation;
 mod export;
-pub mod figure;
+mod figure;
+mod gains;
+mod generations;
 mod html;
+mod output;
+mod palette;
+pub mod paper;
 mod plots;
-mod prose;
+mod purpose;
+pub mod ranking;
+mod scheme;
 mod section;
+mod story;
+pub mod style;
 mod summary;
 mod table;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use self::chart::Quantity;
-use self::export::Exporter;
-use self::figure::{Figure, Style};
-pub use self::plots::Purpose;
-use self::prose::Prose;
-use self::section::Section;
+use self::chart::{Chart, Quantity};
+use self::output::Folder;
+use self::palette::Palette;
+use self::plots::Album;
+pub use self::purpose::Purpose;
+use self::scheme::{SET_UP, Scheme, Wording};
+use self::story::{MOST_SHOWN, Reading, Story};
+use self::style::Style;
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::{self, BySize, Finding};
-use crate::base::text::{self, WRITE_HELP};
-use crate::base::{Context, Error, Kind, Result};
+use crate::analysis::set_up::SetUps;
+use crate::base::text::slug;
+use crate::base::{Error, Result};
+use crate::host::generation;
 use crate::results::dataset::Dataset;
-use crate::results::{journal, published};
+use crate::results::published;
 
 /// Writes a run folder's derived files, and returns the text that ends the run.
 pub fn publish(folder: &Path, plots: bool) -> Result<String> {
-    let dataset = Dataset::load(&folder.to_string_lossy())?;
+    let dataset = Dataset::load_all(&[folder])?;
     write(&dataset, folder, plots.then(Style::default).as_ref(), Purpose::Report)
 }
 
-/// The table of cliffs, a sentence on each, and the warnings.
+/// The table of cliffs, all that can be said of each, and the warnings.
 pub fn describe(dataset: &Dataset, findings: &[Finding]) -> String {
-    let prose = Prose::of(dataset, findings, &BySize::families(findings), usize::MAX);
-    terminal(findings, &prose, &[], usize::MAX)
-}
-
-/// Writes summary.csv into `out`, and with a style the plots, the tables and report.html.
-pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purpose) -> Result<String> {
-    /// The most series that the terminal and the report spell out.
-    const MOST_SHOWN: usize = 200;
-    let folder = Folder::create(out, dataset)?;
-    folder.write("summary.csv", summary::csv(dataset))?;
-    let findings = finding::findings(dataset);
-    let families = BySize::families(&findings);
-    let prose = Prose::of(dataset, &findings, &families, MOST_SHOWN);
-    let mut sections = match purpose {
-        Purpose::Report => explanation::section(&stored_explanations(dataset, &findings))
-            .into_iter()
-            .chain(apps::sections(dataset))
-            .collect(),
-        Purpose::Comparison => comparison::sections(dataset),
+    let is_told = |finding: &&Finding| finding.series.points.len() > 1;
+    let has_curves = findings.iter().any(|finding| is_told(&finding));
+    let reading = |finding: &Finding| {
+        let sentences = [finding.reading()].into_iter().chain(finding.provenance().map(String::from));
+        (format!("{} ({})", finding.name, finding.series.origin()), sentences.collect::<Vec<_>>().join(" "))
     };
-    let text = terminal(&findings, &prose, &sections, MOST_SHOWN);
-    let Some(style) = style else { return Ok(text) };
-
-    let (mut figures, left_out) = plots::choose(dataset, &findings, &families, purpose);
-    let record = Dataset::load(published::NAME)?;
-    let beside =
-        plots::beside_published(&findings, &record).filter(|_| purpose == Purpose::Report && prose.credits.is_empty());
-    let prose =
-        prose.crediting(&record, |name| beside.iter().flat_map(|figure| &figure.lines).any(|line| line.name == name));
-    let added = sections.iter_mut().filter_map(|section| section.figure.take()).chain(beside);
-    figures.splice(figures.len().min(1)..figures.len().min(1), added);
-    let exporter = Exporter::new();
-    let draw = |figure| folder.write_figure(figure, style, &exporter);
-    let drawn = figures.iter().map(draw).collect::<Result<Vec<_>>>()?;
-    // One count shows no cliff, so where series are many, those with one are left to summary.csv.
-    let is_listed = |finding: &&Finding| findings.len() <= MOST_SHOWN || finding.series.points.len() > 1;
-    let mut tables = vec![summary::cliffs(findings.iter().filter(is_listed)), summary::knees_by_size(&families)];
-    tables.extend(sections.iter().map(|section| section.table.clone()));
-    tables.extend(dataset.inputs.iter().any(|input| input.is_imported()).then(|| summary::points(dataset)));
-    tables.retain(|table| !table.rows.is_empty());
-    for table in &mut tables {
-        folder.write(&format!("{}.md", table.stem), table.markdown())?;
-        folder.write(&format!("{}.csv", table.stem), table.csv())?;
-        table.shorten(MOST_SHOWN);
-    }
-    let added_sentences: Vec<&str> =
-        sections.iter().flat_map(|section| &section.sentences).map(String::as_str).collect();
-    let page = html::Page { dataset, more: &added_sentences, prose: &prose, plots: &drawn, left_out, tables: &tables };
-    let report = folder.write("report.html", page.render())?;
-    let more = if left_out > 0 {
-        format!("plots left out: {left_out}; summary.csv holds every point\n")
-    } else {
-        String::new()
+    let readings: Vec<_> = findings.iter().filter(|finding| !has_curves || is_told(finding)).map(reading).collect();
+    let mut blocks = match findings {
+        [] => vec![answer::of_points(dataset) + "\n"],
+        _ => vec![summary::cliffs(&Vec::from_iter(findings)).terminal(), doubts::terminal(&readings)],
     };
-    Ok(format!("{text}\n{more}report: {}\n", report.display()))
+    blocks.push(doubts::incomplete(dataset).into_iter().map(|sentence| sentence + "\n").collect());
+    blocks.extend(
+        [doubts::of_rows(dataset), doubts::credits(dataset, |_| true)].map(|remarks| doubts::terminal(&remarks)),
+    );
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
 }
 
 /// The evidence and the verdicts, for a terminal.
@@ -99,70 +76,80 @@ pub fn describe_causes(explanations: &[Explanation]) -> String {
     explanation::section(explanations).map(|section| section.terminal()).unwrap_or_default()
 }
 
-/// Damaged controls must not cost a run its report.
-fn stored_explanations(dataset: &Dataset, findings: &[Finding]) -> Vec<Explanation> {
-    let runs = dataset.inputs.iter().filter(|input| input.record.is_some()).filter_map(|input| input.file.parent());
-    let read =
-        |run| journal::read_controls(run).inspect_err(|error| crate::base::note!("warning: {}", error.message)).ok();
-    runs.filter_map(read).flat_map(|rows| Explanation::all(&rows)).map(|one| one.beside(findings)).collect()
+/// A palette in which the set-ups have their colours by their generations, and then in the order of the inputs.
+fn palette_of(set_ups: &SetUps) -> Palette {
+    let mut names = set_ups.names.clone();
+    names.sort_by_key(|name| generation::age_rank(name));
+    let mut palette = Palette::default();
+    palette.places(SET_UP, &names);
+    palette
 }
 
-/// Writes one figure, and returns the text that names its files.
+/// Writes summary.csv into `out`, and with a style the plots, the tables and report.html.
+pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purpose) -> Result<String> {
+    let mut folder = Folder::create(out, [dataset])?;
+    folder.write("summary.csv", summary::csv(dataset))?;
+    let findings = finding::findings(dataset);
+    let families = BySize::families(&findings);
+    let set_ups = SetUps::of(dataset);
+    let wording = Wording { set_ups: &set_ups };
+    let mut palette = palette_of(&set_ups);
+    let mut story =
+        Story::of(Reading { dataset, findings: &findings, families: &families, wording }, purpose, &mut palette);
+    let text = story.terminal();
+    if dataset.suite.is_some() {
+        story.sections.iter().try_for_each(|section| folder.write_table(&section.table))?;
+    }
+    let Some(style) = style else { return Ok(text) };
+
+    // A suite's runs have plots of their own.
+    let album = dataset.suite.is_none().then(|| Album::of(dataset, &findings, &families, wording, &mut palette));
+    let (mut figures, left_out) = album.map(|album| (album.figures, album.left_out)).unwrap_or_default();
+    let is_measured = |finding: &Finding| ["hardware", "imported"].contains(&finding.series.get("source"));
+    if matches!(purpose, Purpose::Report)
+        && dataset.suite.is_none()
+        && story.credits.is_empty()
+        && findings.iter().any(is_measured)
+    {
+        let record = Dataset::load_all(&[published::NAME])?;
+        let beside = generations::beside_published(&findings, &record);
+        story.credits = doubts::credits(&record, |name| {
+            beside.iter().flat_map(|figure| figure.lines()).any(|line| line.name == name)
+        });
+        story.figures.extend(beside);
+    }
+    let place = if story.has_leading_figure { 0 } else { figures.len().min(1) };
+    figures.splice(place..place, std::mem::take(&mut story.figures));
+    let draw = |figure: &figure::Figure| Ok((figure.stem.clone(), folder.write_figure(figure, style)?));
+    let drawn = figures.iter().map(draw).collect::<Result<Vec<_>>>()?;
+    for table in story.sections.iter_mut().map(|section| &mut section.table).filter(|table| !table.rows.is_empty()) {
+        folder.write_table(table)?;
+        table.shorten(MOST_SHOWN);
+    }
+    let left_out = (!left_out.is_empty())
+        .then(|| format!("These plots are left out: {}. `qpcliff plot --where` draws any part.", left_out.join("; ")));
+    let page = html::Page { dataset, story: &story, plots: &drawn, left_out: left_out.as_deref() };
+    let report = folder.write("report.html", page.render())?;
+    Ok(format!(
+        "{text}\n{}report: {}\n",
+        left_out.map(|sentence| sentence + "\n").unwrap_or_default(),
+        report.display()
+    ))
+}
+
+/// Writes one figure with one panel, and returns the text that names its files.
 pub fn write_figure(dataset: &Dataset, out: &Path, style: &Style, x: &'static str, y: Quantity) -> Result<String> {
-    let figure = plots::exact(dataset, x, y)?;
-    if style.labels.len() > figure.lines.len() {
-        return Err(Error::input(format!("there are {} labels for {} lines", style.labels.len(), figure.lines.len()))
+    let set_ups = SetUps::of(dataset);
+    let wording = Wording { set_ups: &set_ups };
+    let curves = plots::curves_for(dataset, x, &[y])?;
+    let scheme = Scheme { colour: wording.facets(&curves, x), ..Scheme::default() };
+    plots::require_legible(wording, &curves, &scheme)?;
+    if style.labels.len() > curves.len() {
+        return Err(Error::input(format!("there are {} labels for {} lines", style.labels.len(), curves.len()))
             .help("give --label at most once for each line"));
     }
-    Folder::create(out, dataset)?.write_figure(&figure, style, &Exporter::new())?;
+    let chart = Chart { wording, curves: &curves, x, quantities: &[y], scheme: &scheme };
+    let figure = chart.figure(slug(&format!("{} {x}", y.names()[0])), &mut palette_of(&set_ups));
+    Folder::create(out, [dataset])?.write_figure(&figure, style)?;
     Ok(format!("figure: {}.svg, .png, .pdf and .csv\n", out.join(&figure.stem).display()))
-}
-
-fn terminal(findings: &[Finding], prose: &Prose, sections: &[Section], most: usize) -> String {
-    let shown = &findings[..findings.len().min(most)];
-    let mut blocks = Vec::new();
-    if !shown.is_empty() {
-        blocks.push(summary::overview(shown).terminal());
-    }
-    let answers = prose.answers.iter().map(|(subject, sentence)| format!("{subject}: {sentence}\n"));
-    blocks.push(answers.chain(prose.remarks.iter().map(|remark| format!("{remark}\n"))).collect());
-    blocks.extend(sections.iter().map(Section::terminal));
-    for lines in [&prose.warnings, &prose.credits] {
-        blocks.push(lines.iter().map(|(subject, text)| format!("{subject}: {text}\n")).collect());
-    }
-    blocks.retain(|block| !block.is_empty());
-    blocks.join("\n")
-}
-
-/// Where derived files go. None of them may replace an input.
-struct Folder<'a> {
-    path: &'a Path,
-    inputs: Vec<PathBuf>,
-}
-
-impl<'a> Folder<'a> {
-    fn create(path: &'a Path, dataset: &Dataset) -> Result<Self> {
-        let created = std::fs::create_dir_all(path).cannot(format_args!("create {}", path.display()));
-        created.map_err(|error| error.kind(Kind::Input).help(WRITE_HELP))?;
-        Ok(Self { path, inputs: dataset.inputs.iter().filter_map(|input| input.file.canonicalize().ok()).collect() })
-    }
-
-    /// Returns its file stem and SVG.
-    fn write_figure<'f>(&self, figure: &'f Figure, style: &Style, exporter: &Exporter) -> Result<(&'f str, String)> {
-        let svg = draw::svg(figure, style)?;
-        let (png, pdf) = exporter.png_and_pdf(&svg)?;
-        for (ending, content) in [("svg", svg.as_bytes()), ("png", &png), ("pdf", &pdf), ("csv", &figure.csv())] {
-            self.write(&format!("{}.{ending}", figure.stem), content)?;
-        }
-        Ok((&figure.stem, svg))
-    }
-
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
-        let path = self.path.join(name);
-        if path.canonicalize().is_ok_and(|path| self.inputs.contains(&path)) {
-            return Err(Error::input(format!("{} is an input, and would be overwritten", path.display()))
-                .help("choose another folder with --out"));
-        }
-        text::write(&path, content).map(|()| path)
-    }
 }

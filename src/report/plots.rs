@@ -1,20 +1,24 @@
 //! Which plots a dataset gets, and which series share one.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
-use super::chart::{BANDWIDTH, LATENCY, Quantity, RELATIVE, THROUGHPUT, titled};
-use super::draw::MOST_PENS;
-use super::figure::{Figure, Form, Scale};
-use crate::analysis::finding::{self, BySize, Finding};
+use super::chart::{Chart, Quantity, RELATIVE, THROUGHPUT, titled};
+use super::figure::{Figure, Form, Line, Panel, REPEATS_SPAN};
+use super::palette::{MOST_LOOKS, Palette};
+use super::scheme::{SET_UP, Scheme, Wording};
+use super::style::Scale;
+use crate::analysis::finding::{BySize, Finding};
 use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::base::text::slug;
-use crate::base::units::bytes;
-use crate::base::{Error, Result};
-use crate::results::dataset::{Dataset, Measured};
+use crate::base::units::{bytes, grouped};
+use crate::base::{Error, Result, note};
+use crate::host::generation;
+use crate::results::dataset::{Dataset, Measured, Metric};
 
-/// As many as there are colours. A comparison is worth a fuller plot.
-const MOST_LINES: usize = 8;
-const MOST_OF_A_KIND: usize = 6;
+/// As many as there are colours.
+const MOST_COLOURS: usize = 8;
+const MOST_PANELS: usize = 6;
+const MOST_OF_A_KIND: usize = 4;
 /// For a key that the first plots already show as separate lines.
 const MOST_OF_A_SIDE_KIND: usize = 2;
 const MOST_FIGURES: usize = 20;
@@ -22,144 +26,131 @@ const MOST_HEAT_ROWS: usize = 32;
 /// How many connection counts a plot against another key shows.
 const MOST_COUNTS: usize = 4;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Report,
-    Comparison,
-}
-
-/// The plots, the most telling first, and how many more there could have been.
-pub fn choose(dataset: &Dataset, findings: &[Finding], families: &[BySize], purpose: Purpose) -> (Vec<Figure>, usize) {
-    let counts = typical_counts(dataset);
-    let along = |key| {
-        let mut all = series::along(dataset, key, |p| {
-            is_drawn(dataset, p, key) && (p.connections == 0 || counts.contains(&p.connections))
-        });
-        all.retain(|series| series.points.len() > 1);
-        (key, all)
-    };
-    let others = series::swept(dataset).into_iter().map(along);
-    let mut others = others.filter(|(_, all)| !all.is_empty()).peekable();
-    let swept = findings.iter().any(|finding| finding.series.points.len() > 1);
-    let by_connections = (swept || others.peek().is_none())
-        .then(|| (CONNECTIONS, findings.iter().map(|finding| finding.series.clone()).collect()));
-
-    let comparing = purpose == Purpose::Comparison;
-    let mut album = Album { most_lines: if comparing { MOST_PENS } else { MOST_LINES }, ..Album::default() };
-    for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate() {
-        album.most_of_a_kind = if index == 0 { MOST_OF_A_KIND } else { MOST_OF_A_SIDE_KIND };
-        album.add(&THROUGHPUT, x, &all);
-        if comparing && index == 0 {
-            album.add(&RELATIVE, x, &all);
-        } else if x == CONNECTIONS {
-            album.add_heat_maps(families);
-        }
-        if x == "size" {
-            album.add(&BANDWIDTH, x, &all);
-        }
-        if index == 0 || x == "window" {
-            album.add(&LATENCY, x, &all);
-        }
-    }
-    (album.figures, album.left_out)
-}
-
-fn is_drawn(dataset: &Dataset, point: &Measured, x: &str) -> bool {
-    !point.samples.is_empty() && !dataset.value(point, x).is_empty()
-}
-
-/// The one figure that the user asked for.
-pub fn exact(dataset: &Dataset, x: &'static str, quantity: Quantity) -> Result<Figure> {
-    let mut all = series::along(dataset, x, |point| is_drawn(dataset, point, x) && quantity.is_in(point));
-    if all.iter().any(|series| series.points.len() > 1) {
-        all.retain(|series| series.points.len() > 1);
-    }
-    if all.is_empty() {
-        return Err(Error::input(format!("no row has both `{x}` and `{}`", quantity.metrics[0]))
-            .help("choose another --x or --y; summary.csv shows what the rows hold"));
-    }
-    if all.len() > MOST_PENS {
-        return Err(Error::input(format!(
-            "that figure would have {} lines, and {MOST_PENS} can be told apart",
-            all.len()
-        ))
-        .help(format!("choose with --where; they differ in {}", series::telling(&all, x).join(", "))));
-    }
-    Ok(quantity.figure(slug(&format!("{} {x}", quantity.stem)), x, &all, &[]))
-}
-
-/// The curves of the smallest messages, beside those published for the same generation.
-pub fn beside_published(findings: &[Finding], published: &Dataset) -> Option<Figure> {
-    let family = |series: &Series| series.get("nic").split(' ').next().unwrap_or_default().to_lowercase();
-    let is_own = |finding: &&Finding| ["hardware", "imported"].contains(&finding.series.get("source"));
-    let nic = family(&findings.iter().find(is_own)?.series);
-    let mut own: Vec<&Finding> = findings.iter().filter(is_own).filter(|own| family(&own.series) == nic).collect();
-    let size = |finding: &Finding| finding.series.get("size").parse::<u64>().unwrap_or(0).max(64);
-    let smallest = own.iter().map(|finding| size(finding)).min()?;
-    own.retain(|finding| size(finding) == smallest);
-    let mut theirs = finding::findings(published);
-    theirs.retain(|finding| family(&finding.series) == nic);
-    let shown = own.iter().copied().take(MOST_LINES).chain(&theirs);
-    let lines = shown.map(|finding| THROUGHPUT.line(&finding.series, finding.name.clone(), CONNECTIONS)).collect();
-    let title = format!("Beside the published curves for {}", theirs.first()?.series.get("nic"));
-    Some(Figure { title, lines, ..THROUGHPUT.figure("published".into(), CONNECTIONS, &[own[0].series.clone()], &[]) })
-}
-
-#[derive(Default)]
-struct Album {
-    figures: Vec<Figure>,
+/// A dataset's plots, the most telling first.
+pub struct Album<'a> {
+    pub figures: Vec<Figure>,
+    /// What further plots would have shown.
+    pub left_out: Vec<String>,
+    wording: Wording<'a>,
+    palette: &'a mut Palette,
     stems: HashSet<String>,
-    most_lines: usize,
     most_of_a_kind: usize,
-    left_out: usize,
 }
 
-impl Album {
-    fn add(&mut self, quantity: &Quantity, x: &'static str, all: &[Series]) {
-        let all: Vec<Series> =
-            all.iter().filter(|series| series.points.iter().any(|p| quantity.is_in(p))).cloned().collect();
-        let telling = series::telling(&all, x);
-        let pages = pages(all, &telling, self.most_lines);
-        let room = self.room(pages.len());
-        for page in &pages[..room] {
-            let own = series::telling(page, x);
-            let apart: Vec<&str> = telling.iter().copied().filter(|field| !own.contains(field)).collect();
-            let stem = self.stem(&format!("{} {x} {}", quantity.stem, page[0].describe(&apart)));
-            let mut figure = quantity.figure(stem, x, page, &apart);
-            // Generations lie so far apart that the slower ones would hug the axis.
-            let tops = || figure.lines.iter().map(|line| line.marks.iter().map(|mark| mark.y.mean).fold(0.0, f64::max));
-            let far_apart = tops().fold(0.0, f64::max) > 20.0 * tops().fold(f64::MAX, f64::min);
-            if far_apart && self.most_lines > MOST_LINES && figure.scale == Scale::Linear {
-                figure.scale = Scale::Log;
+impl<'a> Album<'a> {
+    pub fn of(
+        dataset: &Dataset,
+        findings: &[Finding],
+        families: &[BySize],
+        wording: Wording<'a>,
+        palette: &'a mut Palette,
+    ) -> Self {
+        let counts = typical_counts(dataset);
+        let along = |key| {
+            let mut all = series::along(dataset, key, |p| {
+                is_drawn(dataset, p, key) && (p.connections == 0 || counts.contains(&p.connections))
+            });
+            all.retain(|series| series.points.len() > 1);
+            (key, all)
+        };
+        let others = series::swept(dataset).into_iter().map(along);
+        let mut others = others.filter(|(_, all)| !all.is_empty()).peekable();
+        let swept = findings.iter().any(|finding| finding.series.points.len() > 1);
+        let by_connections = (swept || others.peek().is_none())
+            .then(|| (CONNECTIONS, findings.iter().map(|finding| finding.series.clone()).collect()));
+
+        let is_comparing = wording.set_ups.names.len() > 1;
+        let (figures, left_out, stems) = Default::default();
+        let mut album = Self { figures, left_out, wording, palette, stems, most_of_a_kind: 0 };
+        for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate() {
+            album.most_of_a_kind = if index == 0 { MOST_OF_A_KIND } else { MOST_OF_A_SIDE_KIND };
+            album.add("throughput", &[THROUGHPUT], x, &all);
+            if is_comparing && index == 0 {
+                album.add("relative", &[RELATIVE], x, &all);
+            } else if x == CONNECTIONS {
+                album.add_heat_maps(families);
             }
-            self.figures.push(figure);
+            if x == "size" {
+                album.add("bandwidth", &[Quantity::of(Metric::Gbps)], x, &all);
+            }
+            if index == 0 || x == "window" {
+                album.add(
+                    "latency",
+                    &[Metric::Mean, Metric::P50, Metric::P99, Metric::P999].map(Quantity::of),
+                    x,
+                    &all,
+                );
+            }
+        }
+        album
+    }
+
+    fn add(&mut self, kind: &str, quantities: &[Quantity], x: &'static str, all: &[Series]) {
+        let mut all: Vec<Series> =
+            all.iter().filter(|series| quantities.iter().any(|one| one.is_in(series))).cloned().collect();
+        if all.iter().any(|series| series.published().is_some()) {
+            all.sort_by_key(|series| generation::age_rank(series.get("nic")));
+        }
+        let wording = self.wording;
+        let scheme = Scheme::automatic(wording, &all, x);
+        let pages = pages(wording, &all, &scheme);
+        let room = self.room(&format!("{kind} against {x}"), pages.len(), |at| {
+            wording.of(&pages[at][0], &[&scheme.panels[..], &scheme.colour].concat())
+        });
+        for (at, page) in pages[..room].iter().enumerate() {
+            let mut quantities: Vec<Quantity> =
+                quantities.iter().copied().filter(|one| page.iter().any(|series| one.is_in(series))).collect();
+            // The median and p99 of several panels are as much as a page holds.
+            if quantities.len() > 2 && wording.values(page, &scheme.panels).len() > 1 {
+                quantities.retain(|one| [Metric::P50, Metric::P99].contains(&one.metric));
+            }
+            // Generations lie so far apart that the slower ones would hug the axis.
+            if quantities == [THROUGHPUT] && scheme.panels == [SET_UP] {
+                quantities[0].scale = Scale::Log;
+            }
+            let about = if at > 0 { wording.of(&page[0], &scheme.panels) } else { String::new() };
+            let stem = self.stem(&format!("{kind} {x} {about}"));
+            self.figures.push(
+                Chart { wording, curves: page, x, quantities: &quantities, scheme: &scheme }.figure(stem, self.palette),
+            );
         }
     }
 
     fn add_heat_maps(&mut self, families: &[BySize]) {
-        let room = self.room(families.len());
+        let room = self.room("heat maps", families.len(), |at| families[at].name.clone());
         for family in &families[..room] {
-            let rows = family.sizes.iter().step_by(family.sizes.len().div_ceil(MOST_HEAT_ROWS));
-            let lines = rows.map(|(size, finding)| THROUGHPUT.line(&finding.series, bytes(*size), CONNECTIONS));
+            let stride = family.sizes.len().div_ceil(MOST_HEAT_ROWS);
+            let line = |(size, finding): &(u64, &Finding)| Line {
+                name: bytes(*size),
+                ..THROUGHPUT.line(&finding.series, CONNECTIONS)
+            };
+            let lines = family.sizes.iter().step_by(stride).map(line).collect();
             let workload = || family.sizes[0].1.series.describe(&["verb", "transport"]);
             let context = if family.name.is_empty() { workload() } else { family.name.clone() };
+            let sizes = if stride > 1 { format!("one size in {stride}") } else { "size".into() };
             let stem = self.stem(&format!("heat map {}", family.name));
             self.figures.push(Figure {
                 stem,
-                title: titled("Throughput by size and connections", &context),
+                title: titled(&format!("Throughput by {sizes} and connections"), &context),
                 form: Form::Heat,
-                scale: Scale::Linear,
                 x_key: CONNECTIONS,
-                metrics: THROUGHPUT.metrics.to_vec(),
-                lines: lines.collect(),
+                panels: vec![Panel { label: "size".into(), ..THROUGHPUT.panel(String::new(), lines) }],
+                legend: Vec::new(),
+                whiskers: REPEATS_SPAN,
             });
         }
     }
 
-    /// How many of `wanted` plots of one kind are drawn.
-    fn room(&mut self, wanted: usize) -> usize {
+    /// How many of `wanted` plots of one kind are drawn. The others are named by what the first of them starts with.
+    fn room(&mut self, kind: &str, wanted: usize, starts_with: impl Fn(usize) -> String) -> usize {
         let room = wanted.min(self.most_of_a_kind).min(MOST_FIGURES - self.figures.len());
-        self.left_out += wanted - room;
+        match (room, wanted - room) {
+            (_, 0) => {}
+            (0, _) => self.left_out.push(kind.into()),
+            (_, rest) => {
+                self.left_out.push(format!("{kind} from {} on ({} more)", starts_with(room), grouped(rest as u64)))
+            }
+        }
         room
     }
 
@@ -170,22 +161,76 @@ impl Album {
     }
 }
 
-/// Shares series out among plots. Where they are many, a plot holds those that differ in one field.
-fn pages<'a>(all: Vec<Series<'a>>, telling: &[&str], most: usize) -> Vec<Vec<Series<'a>>> {
-    let within = [CONNECTIONS, "size", "series"].into_iter().find(|field| telling.contains(field));
-    let within = within.or(telling.last().copied());
-    let apart: Vec<&str> = telling.iter().copied().filter(|&field| all.len() > most && Some(field) != within).collect();
-    let mut index = HashMap::new();
-    let mut groups: Vec<Vec<Series>> = Vec::new();
-    for series in all {
-        let at = *index.entry(series.describe(&apart)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(at + 1), Vec::new);
-        groups[at].push(series);
+fn is_drawn(dataset: &Dataset, point: &Measured, x: &str) -> bool {
+    !point.samples.is_empty() && !dataset.value(point, x).is_empty()
+}
+
+/// Shares curves out among figures, so that none has more panels, colours or markers than can be told apart.
+fn pages<'a>(wording: Wording, all: &[Series<'a>], scheme: &Scheme) -> Vec<Vec<Series<'a>>> {
+    let mut pages: Vec<Vec<Series>> = Vec::new();
+    let mut on_page: [HashSet<String>; 2] = Default::default();
+    for panel in wording.groups(all, &scheme.panels) {
+        let most = if scheme.marker.is_empty() { MOST_COLOURS } else { MOST_LOOKS };
+        for part in panel.chunks(panel.len().div_ceil(panel.len().div_ceil(most))) {
+            let own = [&scheme.panels, &scheme.colour].map(|facets| HashSet::from_iter(wording.values(part, facets)));
+            let fits = on_page[0].is_disjoint(&own[0])
+                && on_page[0].len() < MOST_PANELS
+                && on_page[1].union(&own[1]).count() <= MOST_COLOURS;
+            if pages.is_empty() || !fits {
+                pages.push(Vec::new());
+                on_page = Default::default();
+            }
+            on_page.iter_mut().zip(own).for_each(|(known, own)| known.extend(own));
+            pages.last_mut().into_iter().for_each(|page| page.extend_from_slice(part));
+        }
     }
-    let evenly = |group: &Vec<Series<'a>>| {
-        group.chunks(group.len().div_ceil(group.len().div_ceil(most))).map(<[_]>::to_vec).collect::<Vec<_>>()
-    };
-    groups.iter().flat_map(evenly).collect()
+    pages
+}
+
+/// The curves of a figure that the user has asked for. Lone points are left out beside curves, and named.
+pub fn curves_for<'a>(dataset: &'a Dataset, x: &'static str, quantities: &[Quantity]) -> Result<Vec<Series<'a>>> {
+    let has_a_figure = |point: &Measured| quantities.iter().any(|quantity| point.has(quantity.metric));
+    let all = series::along(dataset, x, |point| is_drawn(dataset, point, x) && has_a_figure(point));
+    if let Some(lacking) = quantities.iter().find(|quantity| !all.iter().any(|series| quantity.is_in(series))) {
+        return Err(Error::input(format!("no row has both `{x}` and `{}`", lacking.metric))
+            .help("choose another x or y; summary.csv shows what the rows hold"));
+    }
+    for input in dataset
+        .inputs
+        .iter()
+        .filter(|input| dataset.points.iter().any(|point| dataset.get(point.setting, "input") == input.name))
+    {
+        if all.iter().all(|series| series.get("input") != input.name) {
+            note!(
+                "warning: no row of {} has both `{x}` and `{}`, so that input is left out",
+                input.name,
+                quantities[0].metric
+            );
+        }
+    }
+    let has_curves = all.iter().any(|series| series.points.len() > 1);
+    let names = series::names(&all, x);
+    let (kept, lone): (Vec<_>, Vec<_>) =
+        all.into_iter().zip(names).partition(|(series, _)| !has_curves || series.points.len() > 1);
+    if let Some((_, first)) = lone.first() {
+        let others = if lone.len() > 1 { format!(" and {} more", lone.len() - 1) } else { String::new() };
+        note!("warning: series with only one value of `{x}` are left out: {first}{others}");
+    }
+    Ok(kept.into_iter().map(|(series, _)| series).collect())
+}
+
+/// Refuses a figure whose lines could not be told apart.
+pub fn require_legible(wording: Wording, all: &[Series], scheme: &Scheme) -> Result<()> {
+    for facets in [&scheme.colour, &scheme.marker] {
+        let kinds = wording.values(all, facets).len();
+        if kinds > MOST_LOOKS {
+            return Err(Error::input(format!(
+                "that figure would have {kinds} lines, and {MOST_LOOKS} can be told apart"
+            ))
+            .help(format!("choose some with `where`; they differ in {}", facets.join(", "))));
+        }
+    }
+    Ok(())
 }
 
 /// A few connection counts from the smallest to the largest, among those that most series were measured at.

@@ -52,32 +52,42 @@ pub fn points(dataset: &Dataset) -> Table {
         let means = metrics.iter().map(|&metric| figure(Summary::of(&point.values(metric)).map(|own| own.mean)));
         keys.iter().map(|key| dataset.value(point, key)).chain(means).collect()
     };
-    let header = keys.into_iter().chain(metrics.iter().map(|metric| metric.word())).collect();
-    Table { stem: "points", title: "Points", header, rows: dataset.points.iter().map(row).collect() }
+    let header: Vec<&str> = keys.into_iter().chain(metrics.iter().map(|metric| metric.word())).collect();
+    Table::new("points", "Points", &header, dataset.points.iter().map(row))
 }
 
-/// The cliffs in few enough columns for a terminal.
-pub fn overview(findings: &[Finding]) -> Table {
-    let count = |count: Option<u32>| count.map_or("-".into(), |count| grouped(count.into()));
-    let row = |finding: &Finding| {
+pub fn count(count: Option<u32>) -> String {
+    count.map_or("-".into(), |count| grouped(count.into()))
+}
+
+/// The counts between which a fall starts.
+pub fn edge(finding: &Finding) -> String {
+    finding.cliff.edge().map_or("-".into(), |(low, high)| format!("{} to {}", count(Some(low)), count(Some(high))))
+}
+
+/// A row for each curve.
+pub fn cliffs(findings: &[&Finding]) -> Table {
+    let row = |finding: &&Finding| {
         let cliff = &finding.cliff;
         vec![
             finding.name.clone(),
             finding.series.origin(),
             significant(cliff.peak_mops, 3),
             count(cliff.knee),
-            cliff.edge().map_or("-".into(), |(low, high)| format!("{} to {}", count(Some(low)), count(Some(high)))),
+            edge(finding),
             percent(cliff.drop),
             finding.qualified_shape(),
             finding.attribution.culprit.map_or("-", Culprit::word).into(),
             listed(&finding.warnings()),
         ]
     };
-    let header = vec!["series", "source", "peak Mops", "knee", "interval", "drop", "shape", "whose", "warnings"];
-    Table { stem: "cliffs", title: "Cliffs", header, rows: findings.iter().map(row).collect() }
+    let header = ["series", "source", "peak Mops", "knee", "interval", "drop", "shape", "whose", "warnings"];
+    let exact = findings.iter().map(|finding| [finding.name.clone()].into_iter().chain(cliff_cells(finding)).collect());
+    let table = Table::new("cliffs", "Cliffs", &header, findings.iter().map(row)).without_empty_columns();
+    table.with_csv(&[&["series"][..], &CLIFF_COLUMNS].concat(), exact)
 }
 
-const CLIFF_COLUMNS: [&str; 12] = [
+pub const CLIFF_COLUMNS: [&str; 12] = [
     "source",
     "nic",
     "path",
@@ -92,7 +102,7 @@ const CLIFF_COLUMNS: [&str; 12] = [
     "attributed_to",
 ];
 
-fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
+pub fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
     let cliff = &finding.cliff;
     let (low, high) = cliff.knee_interval.unzip();
     let origin = ["source", "nic", "path"].map(|field| finding.series.get(field).to_string());
@@ -102,11 +112,6 @@ fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
     origin.into_iter().chain([significant(cliff.peak_mops, 4)]).chain(counts).chain(verdict)
 }
 
-pub fn cliffs<'a>(findings: impl Iterator<Item = &'a Finding<'a>>) -> Table {
-    let rows = findings.map(|finding| [finding.name.clone()].into_iter().chain(cliff_cells(finding)).collect());
-    Table { stem: "cliffs", title: "Cliffs", header: [&["series"][..], &CLIFF_COLUMNS].concat(), rows: rows.collect() }
-}
-
 pub fn knees_by_size(families: &[BySize]) -> Table {
     let rows = families.iter().flat_map(|family| {
         family.sizes.iter().map(|(size, finding)| {
@@ -114,5 +119,5 @@ pub fn knees_by_size(families: &[BySize]) -> Table {
         })
     });
     let header = [&["series", "size"][..], &CLIFF_COLUMNS].concat();
-    Table { stem: "knee-by-size", title: "Knee by message size", header, rows: rows.collect() }
+    Table::new("knee-by-size", "Knee by message size", &header, rows)
 }

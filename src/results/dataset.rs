@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::record::RunRecord;
-use super::sample::{COLUMN, COLUMNS};
+use super::sample::COLUMNS;
+use super::suite::SuiteRecord;
 use crate::apps::{APPS, dispatch};
 use crate::base::error::suggest;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, note};
 use crate::workload::{Column, Keyed, Limit, Point, Summing, Warning};
 
 /// The fields that say where a figure came from. Rows that differ in one are never merged.
@@ -27,19 +28,6 @@ pub fn fields() -> impl Iterator<Item = &'static str> {
 words! {
     /// A column that can be plotted, and of which every repeat is kept.
     enum Metric { Mops = "mops", Gbps = "gbps", Mean = "mean_us", P50 = "p50_us", P99 = "p99_us", P999 = "p999_us" }
-}
-
-impl Metric {
-    pub fn column(self) -> &'static Column {
-        match self {
-            Self::Mops => &COLUMN.mops,
-            Self::Gbps => &COLUMN.gbps,
-            Self::Mean => &COLUMN.mean_us,
-            Self::P50 => &COLUMN.p50_us,
-            Self::P99 => &COLUMN.p99_us,
-            Self::P999 => &COLUMN.p999_us,
-        }
-    }
 }
 
 /// The sum of a column over those repeats of a point that have it.
@@ -118,11 +106,18 @@ pub struct Input {
     pub file: PathBuf,
     /// Its `run.json`.
     pub record: Option<RunRecord>,
+    /// How many of the samples that its experiment plans it holds, and of how many.
+    pub progress: Option<(usize, usize)>,
     /// The values that occur in the columns that are compared between inputs.
     pub distinct: HashMap<&'static str, BTreeSet<String>>,
 }
 
 impl Input {
+    pub fn is_incomplete(&self) -> bool {
+        let was_cut_short = self.record.as_ref().is_some_and(|record| record.finished == Some(false));
+        was_cut_short || self.progress.is_some_and(|(held, planned)| held < planned)
+    }
+
     pub fn is_imported(&self) -> bool {
         self.record.as_ref().is_some_and(|record| record.imported.is_some())
     }
@@ -130,6 +125,8 @@ impl Input {
 
 pub struct Dataset {
     pub inputs: Vec<Input>,
+    /// Set where the inputs are the runs of one suite.
+    pub suite: Option<SuiteRecord>,
     /// In the order in which they first appear.
     pub settings: Vec<Setting>,
     /// By setting, then by connections.
@@ -142,7 +139,7 @@ pub struct Dataset {
 impl Dataset {
     pub fn empty() -> Self {
         let (inputs, settings, points, texts, words) = Default::default();
-        let mut dataset = Self { inputs, settings, points, fields: fields().collect(), texts, words };
+        let mut dataset = Self { inputs, suite: None, settings, points, fields: fields().collect(), texts, words };
         dataset.intern("");
         dataset
     }
@@ -165,6 +162,11 @@ impl Dataset {
             let help =
                 if known.is_empty() { "no row states it".into() } else { format!("choose from {}", known.join(", ")) };
             return Err(Error::input("no row is left").help(help));
+        }
+        let inputs_of =
+            |points: &[Measured]| BTreeSet::from_iter(points.iter().map(|point| self.get(point.setting, "input")));
+        for emptied in inputs_of(&others).difference(&inputs_of(&kept)) {
+            note!("warning: no row of {emptied} has {field}={values}, so that input is left out");
         }
         let settings = std::mem::take(&mut self.settings);
         let mut last = None;
@@ -204,6 +206,14 @@ impl Dataset {
     /// Where a field stands in a [`Setting`].
     pub fn position(&self, field: &str) -> Option<usize> {
         self.fields.iter().position(|&known| known == field)
+    }
+
+    /// The input that a setting was read from.
+    pub fn input_of(&self, setting: usize) -> Option<&Input> {
+        let name = self.get(setting, "input");
+        // A table of several inputs' rows gives them names below its own.
+        let is_part = |input: &&Input| name.strip_prefix(&input.name).is_some_and(|rest| rest.starts_with('/'));
+        self.inputs.iter().find(|input| input.name == name).or_else(|| self.inputs.iter().find(is_part))
     }
 
     /// A setting's value of a field; empty where it is not known.

@@ -8,6 +8,7 @@ use crate::base::units::MIB;
 use crate::base::{Context, Error, Kind, Result, note};
 
 pub const RECORD: &str = "run.json";
+pub const SUITE: &str = "suite.json";
 pub const SAMPLES: &str = "samples.csv";
 pub const CONTROLS: &str = "controls.csv";
 pub const COUNTERS: &str = "counters.csv";
@@ -16,7 +17,7 @@ pub const COUNTERS: &str = "counters.csv";
 pub const FILE_LIMIT: u64 = 256 * MIB;
 
 pub fn holds_a_run(path: &Path) -> bool {
-    path.join(RECORD).exists() || path.join(SAMPLES).exists()
+    [RECORD, SAMPLES, SUITE].iter().any(|file| path.join(file).exists())
 }
 
 /// The right to write to a folder. The kernel takes it back when the process ends, however that happens.

@@ -1,38 +1,49 @@
 //! From the inputs that a user names to a dataset.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::dataset::{Dataset, Input};
+use super::dataset::{Dataset, Input, Measured};
 use super::folder::{FILE_LIMIT, RECORD, SAMPLES};
 use super::record::RunRecord;
+use super::suite::SuiteRecord;
 use super::{gather, published};
 use crate::base::text::{self, one_line};
 use crate::base::{Error, Result, note};
+use crate::experiment::Overrides;
 
 /// How many of a file's oddities are spelled out.
 const MOST_REMARKS: usize = 5;
 
 impl Dataset {
-    /// Reads a run folder, `published`, or any CSV file with the columns `connections` and `mops`.
-    pub fn load(input: &str) -> Result<Self> {
-        Self::load_all(&[input])
+    /// Reads run folders, suites, `published`, or any CSV files with the columns `connections` and `mops`. Their series
+    /// stay apart, and one that is given twice counts once.
+    pub fn load_all(inputs: &[impl AsRef<Path>]) -> Result<Self> {
+        Self::load_under(Path::new(""), inputs)
     }
 
-    /// Reads several inputs, whose series stay apart. One that is given twice counts once.
-    pub fn load_all(inputs: &[impl AsRef<Path>]) -> Result<Self> {
+    /// The same for paths that are relative to a folder.
+    pub fn load_under(base: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self> {
         let mut dataset = Self::empty();
-        let mut paths: Vec<&Path> = Vec::new();
+        let mut paths: Vec<PathBuf> = Vec::new();
         let mut series = Vec::new();
-        for path in inputs.iter().map(AsRef::as_ref) {
-            match published::select(&path.to_string_lossy()) {
-                Some(selected) => series.extend(selected?),
-                None if paths.contains(&path) => {}
-                None => paths.push(path),
+        for given in inputs.iter().map(AsRef::as_ref) {
+            if let Some(selected) = published::select(&given.to_string_lossy()) {
+                series.extend(selected?);
+                continue;
             }
+            let path = base.join(given);
+            let suite = SuiteRecord::read(&path)?;
+            let runs = suite.as_ref().map(|suite| suite.members.iter().map(|member| path.join(&member.name)));
+            let runs = runs.map(|runs| runs.filter(|run| run.join(SAMPLES).exists()).collect());
+            for path in runs.unwrap_or_else(|| vec![path]) {
+                paths.extend((!paths.contains(&path)).then_some(path));
+            }
+            dataset.suite = suite.filter(|_| inputs.len() == 1);
         }
         for path in &paths {
             let unique = paths.iter().filter(|other| short_name(other) == short_name(path)).count() == 1;
-            dataset.add_path(path, &if unique { short_name(path) } else { path.display().to_string() })?;
+            let whole = || path.strip_prefix(base).unwrap_or(path).display().to_string();
+            dataset.add_path(path, &if unique { short_name(path) } else { whole() })?;
         }
         if !series.is_empty() {
             dataset.add_csv(published::NAME, &published::csv(&series))?;
@@ -68,11 +79,23 @@ impl Dataset {
     }
 
     fn add(&mut self, mut input: Input, text: &str) -> Result<Vec<String>> {
+        let earlier_points = self.points.len();
         let remarks = gather::read(self, &mut input, text)?;
+        input.progress = input.record.as_ref().and_then(|record| progress(record, &self.points[earlier_points..]));
         self.points.sort_by_key(|point| (point.setting, point.connections));
         self.inputs.push(input);
         Ok(remarks)
     }
+}
+
+/// How many of the planned samples a run has taken, whether or not they succeeded, and of how many.
+fn progress(record: &RunRecord, points: &[Measured]) -> Option<(usize, usize)> {
+    let counts = record.planned_counts()?;
+    let experiment = record.experiment(&Overrides::default()).ok()?;
+    let repeats = experiment.method.repeats as usize;
+    let planned = points.iter().filter(|point| counts.contains(&point.connections));
+    let held = planned.map(|point| repeats.min(point.samples.len() + point.failures.len())).sum();
+    Some((held, repeats * experiment.points_with(&record.choices(), true).len()))
 }
 
 /// A folder's name, or a file's without its extension.

@@ -12,3 +12,4 @@ pub mod published;
 pub mod record;
 pub mod sample;
 mod sheet;
+pub mod suite;

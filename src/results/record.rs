@@ -1,8 +1,9 @@
 //! `run.json`: what was asked for, and what it was measured on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -12,7 +13,7 @@ use crate::experiment::{Choices, Experiment, ExperimentRecord, Overrides};
 use crate::host::Facts;
 use crate::host::doctor::{Check, Status};
 
-const FORMAT: u64 = 1;
+pub(super) const FORMAT: u64 = 1;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +25,9 @@ pub struct RunRecord {
     pub experiment: Option<ExperimentRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chosen: Option<Choices>,
+    /// False from the start of each part until it has measured all that it set out to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resumed: Vec<RunPart>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,6 +119,20 @@ impl RunPart {
     }
 }
 
+/// Reads a JSON file that states its `format`, and gives it also as it was stored.
+pub(super) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<(T, Map<String, Value>)> {
+    let invalid = |cause: serde_json::Error| {
+        Error::input(format!("{} is not valid: {cause}", path.display())).help("restore it, or start a new run")
+    };
+    let stored: Map<String, Value> = serde_json::from_str(&text::read(path, FILE_LIMIT)?).map_err(invalid)?;
+    let format = stored.get("format").unwrap_or_default();
+    if !matches!(format.as_u64(), Some(1..=FORMAT)) {
+        let cause = format!("{} has format {format}, which this qpcliff cannot read", path.display());
+        return Err(Error::input(cause).help("upgrade qpcliff"));
+    }
+    Ok((T::deserialize(&stored).map_err(invalid)?, stored))
+}
+
 impl RunRecord {
     pub fn new(first: RunPart) -> Self {
         Self { first, ..Self::default() }
@@ -127,22 +145,12 @@ impl RunRecord {
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(RECORD);
-        let invalid = |cause: serde_json::Error| {
-            Error::input(format!("{} is not valid: {cause}", path.display())).help("restore it, or start a new run")
-        };
-        let stored: Map<String, Value> = serde_json::from_str(&text::read(&path, FILE_LIMIT)?).map_err(invalid)?;
-        let format = stored.get("format").unwrap_or_default();
-        if !matches!(format.as_u64(), Some(1..=FORMAT)) {
-            let cause = format!("{} has format {format}, which this qpcliff cannot read", path.display());
-            return Err(Error::input(cause).help("upgrade qpcliff"));
-        }
-        let record = Self::deserialize(&stored).map_err(invalid)?;
+        let (record, stored) = read_versioned(&folder.join(RECORD))?;
         Ok(Self { stored, ..record })
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        const CHANGED_BY_RESUMING: [&str; 4] = ["command", "experiment", "chosen", "resumed"];
+        const CHANGED_BY_RESUMING: [&str; 5] = ["command", "experiment", "chosen", "finished", "resumed"];
         let mut whole = self.stored.clone();
         for (key, value) in json!(self).as_object().into_iter().flatten() {
             if self.stored.is_empty() || CHANGED_BY_RESUMING.contains(&key.as_str()) {
@@ -157,6 +165,14 @@ impl RunRecord {
             Error::input("it records no experiment").help("only what `qpcliff run` measured can be measured further")
         })?;
         Experiment::from_record(record, overrides)
+    }
+
+    /// The counts that the experiment asks for, as opposed to those that a sweep adds beside a knee.
+    pub fn planned_counts(&self) -> Option<HashSet<u32>> {
+        let tables =
+            self.experiment.as_ref().map(|experiment| &experiment.workload).filter(|tables| !tables.is_empty())?;
+        let counts = tables.iter().filter_map(|table| table.get("connections")?.as_array()).flatten();
+        Some(counts.filter_map(|count| count.as_u64()?.try_into().ok()).collect())
     }
 
     pub fn choices(&self) -> Choices {

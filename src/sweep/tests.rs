@@ -52,7 +52,8 @@ impl Measure for Fake {
 }
 
 fn experiment(sets: &[&str]) -> Experiment {
-    let overrides = Overrides { sets: sets.iter().map(|set| set.to_string()).collect(), cluster_file: None };
+    let overrides =
+        Overrides { sets: sets.iter().map(|set| set.to_string()).collect(), cluster_file: None, are_shared: false };
     Experiment::parse("x", "[workload]\nconnections = '16..1024 x4'\n[measure]\nrepeats = 2", &overrides).unwrap()
 }
 

@@ -1,8 +1,9 @@
 //! `compare`, `import` and the published figures.
 
+use std::collections::BTreeSet;
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -22,13 +23,97 @@ fn the_published_curves_have_their_known_readings_and_their_credit() {
     }
     let said = run(folder.path(), "compare published", 0);
     assert!(said.contains("cliff (load-varies)") && said.contains("SYSTOR 2019"), "{said}");
-    for stem in ["throughput-connections", "relative-connections"] {
+    let rankings = &json(folder.path(), "compare published --json")["rankings"];
+    let labels: Vec<_> = rankings[0]["entries"].as_array().unwrap().iter().map(|entry| &entry["series"]).collect();
+    assert_eq!(json!([labels, rankings[1]]), json!([["storm19-cx5", "storm19-cx3pro"], null]));
+    for stem in ["generations", "throughput-connections", "relative-connections"] {
         let svg = read(folder.path(), &format!("comparison/{stem}.svg"));
         assert!(
-            ["ConnectX-3", "Connect-IB", "ConnectX-5", "ConnectX-6", "OSDI"].iter().all(|word| svg.contains(word)),
+            ["ConnectX-3", "Connect-IB", "ConnectX-4", "ConnectX-5", "ConnectX-6", "OSDI"]
+                .iter()
+                .all(|word| svg.contains(word)),
             "{stem}"
         );
     }
+}
+
+#[test]
+fn the_set_up_that_holds_most_is_named_with_its_ratios() {
+    let folder = three_nics();
+    let here = folder.path();
+    let said = run(here, "compare b.csv c.csv a.csv --out c", 0);
+    let answer = "C scales best. C holds 16× the connections of A at 64 B with verb=read, and 1.5× its peak.";
+    assert!(said.starts_with(answer) && read(here, "c/report.html").contains(answer), "{said}");
+    assert!(read(here, "c/ranking.csv").contains("\nverb=read,64,2,B,\"CX-B, hardware\",256,256,512,4,2,8,"));
+
+    let found = json(here, "compare b.csv c.csv a.csv --json");
+    let entries = |at: usize, key: &str| -> Value {
+        (0..3).map(|rank| found["rankings"][at]["entries"][rank][key].clone()).collect()
+    };
+    assert_eq!(found["rankings"][0]["workload"], json!({"verb": "read", "size": 64}));
+    assert_eq!([entries(0, "label"), entries(0, "knee_ratio")], [json!(["C", "B", "A"]), json!([16.0, 4.0, 1.0])]);
+    // No curve of large messages falls, so their peaks rank them.
+    assert_eq!([entries(3, "label"), entries(3, "knee")], [json!(["C", "B", "A"]), json!([null, null, null])]);
+    assert!(!here.join("comparison").exists());
+}
+
+#[test]
+fn a_set_up_has_one_colour_and_one_name_in_every_plot() {
+    let folder = three_nics();
+    run(folder.path(), "compare a.csv b.csv c.csv --out c", 0);
+    for stem in ["knee-and-peak", "throughput-connections", "relative-connections", "latency-connections"] {
+        let svg = read(folder.path(), &format!("c/{stem}.svg"));
+        assert_eq!(
+            ["A", "B", "C"].map(|label| colour_of_entry(&svg, label)),
+            ["#0072B2", "#E69F00", "#000000"],
+            "{stem}"
+        );
+    }
+}
+
+#[test]
+fn unlike_workloads_are_not_ranked_and_an_emptied_input_is_named() {
+    let folder = three_nics();
+    let here = folder.path();
+    fs::write(
+        here.join("b.csv"),
+        read(here, "b.csv").replace("d,64,", "d,32,").replace("e,64,", "e,32,").replace(",16384,", ",8192,"),
+    )
+    .unwrap();
+    assert!(run(here, "compare a.csv b.csv", 0).starts_with("These inputs share no workload"));
+    let (code, _, err) = qpcliff(here, &["compare", "a.csv", "b.csv", "--where", "size=64"]);
+    assert!(code == 0 && err.contains("no row of b has size=64"), "{err}");
+}
+
+#[test]
+fn a_check_fails_on_what_is_worse_or_missing() {
+    let folder = three_nics();
+    let here = folder.path();
+    let old = read(here, "b.csv");
+    let worse = |new: String, options: &str| {
+        fs::write(here.join("new.csv"), new).unwrap();
+        let (code, out, err) =
+            qpcliff(here, &format!("compare b.csv new.csv --check --json{options}").split(' ').collect::<Vec<_>>());
+        let found: Value = serde_json::from_str(&out).expect(&err);
+        let metrics: BTreeSet<&str> =
+            found["regressions"].as_array().unwrap().iter().map(|one| one["metric"].as_str().unwrap()).collect();
+        assert_eq!(code, i32::from(!metrics.is_empty()));
+        Vec::from_iter(metrics).join(" ")
+    };
+    assert_eq!(worse(old.clone(), ""), "");
+    assert_eq!(worse(nic("B", 64, 50.0, 1.0), ""), "knee mops p99_us");
+    assert_eq!(worse(nic("B", 256, 50.0, 3.0), ""), "p99_us");
+    assert_eq!(worse(nic("B", 256, 50.0, 3.0), " --tolerance p99_us=250%"), "");
+    assert_eq!(
+        worse(old.lines().filter(|row| !row.contains(",16384,8,")).flat_map(|row| [row, "\n"]).collect(), ""),
+        "missing"
+    );
+    assert_eq!(worse(old.clone() + "hardware,CX-B,B,read,64,8,,\n", ""), "failed");
+
+    fs::write(here.join("new.csv"), nic("B", 256, 50.0, 10.0)).unwrap();
+    assert!(run(here, "compare b.csv new.csv", 0).lines().next().unwrap().contains("p99 latency is higher"));
+    assert!(run(here, "compare b.csv published --check", 2).contains("an old and a new input"));
+    assert!(run(here, "compare b.csv new.csv --check --tolerance p99_us=25", 2).contains("no percentage"));
 }
 
 #[test]
@@ -45,7 +130,7 @@ fn two_runs_show_their_changes_and_what_else_differs() {
     run(folder.path(), "compare old new --out c", 0);
     assert_eq!(read(folder.path(), "c/differences.csv"), "what,value,in\nfirmware,20.1,old\nfirmware,20.2,new\n");
     let changes = read(folder.path(), "c/changes.csv");
-    assert_eq!([changes.matches("+100.0%,yes").count(), changes.matches("+0.0%,no").count()], [2, 8], "{changes}");
+    assert_eq!([changes.matches(",1,yes").count(), changes.matches(",0,no").count()], [2, 8], "{changes}");
 }
 
 #[test]

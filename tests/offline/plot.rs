@@ -63,6 +63,29 @@ fn plot_writes_the_same_bytes_each_time() {
 }
 
 #[test]
+fn a_report_starts_with_its_answer_and_gives_each_doubt_once() {
+    let folder = folder_with(nic("A", 64, 40.0, 1.0));
+    run(folder.path(), "plot .", 0);
+    let report = read(folder.path(), "report.html");
+    let answer = "With 64 B READs, throughput falls off a cliff between 64 and 128 connections: it peaks at 40 Mops";
+    let places = [answer, "Measured on CX-A", "<svg", "<table", "How to read it", "Details"]
+        .map(|part| report.find(part).expect(part));
+    assert!(places.is_sorted(), "{places:?}");
+
+    let folder =
+        folder_with(sweep("unsaturated") + sweep("unsaturated").replace("read", "write").split_once('\n').unwrap().1);
+    let said = run(folder.path(), "plot .", 0);
+    assert_eq!([said.matches("does not saturate").count(), said.matches("either may cause").count()], [1, 1], "{said}");
+}
+
+#[test]
+fn plots_that_are_left_out_are_named() {
+    let rows: String = (0..80).map(|row| format!("s{},{},1\n", row / 2, 1 + row % 2)).collect();
+    let said = run(folder_with(format!("series,connections,mops\n{rows}")).path(), "plot .", 0);
+    assert!(said.contains("These plots are left out: throughput against connections from s32 on (1 more)"), "{said}");
+}
+
+#[test]
 fn labels_stay_text() {
     let folder = folder_with("series,connections,mops\n=1+<script>x</script>,1,2\n");
     assert_eq!(qpcliff(folder.path(), &["plot", "."]).0, 0);

@@ -44,6 +44,41 @@ pub fn sweep(warning: &str) -> String {
     text
 }
 
+/// READs and WRITEs on one NIC. 64 B falls to a quarter past the knee, and 16K stays level at a tenth of the peak.
+pub fn nic(label: &str, knee: u32, peak: f64, latency: f64) -> String {
+    let mut text = String::from("source,nic,label,verb,size,connections,mops,p99_us\n");
+    for (verb, size) in [("read", 64), ("write", 64), ("read", 16384), ("write", 16384)] {
+        for (count, noise) in (3..13).flat_map(|step| [0.99, 1.0, 1.01].map(|noise| (1 << step, noise))) {
+            let mops = noise * peak
+                / if size > 64 {
+                    10.0
+                } else if count > knee {
+                    4.0
+                } else {
+                    1.0
+                };
+            writeln!(text, "hardware,CX-{label},{label},{verb},{size},{count},{mops},{}", latency * 500.0 / mops)
+                .unwrap();
+        }
+    }
+    text
+}
+
+/// a.csv, b.csv and c.csv, each better than the one before.
+pub fn three_nics() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (label, knee, peak) in [("A", 64, 40.0), ("B", 256, 50.0), ("C", 1024, 60.0)] {
+        fs::write(folder.path().join(format!("{}.csv", label.to_lowercase())), nic(label, knee, peak, 1.0)).unwrap();
+    }
+    folder
+}
+
+/// The colour of the sample beside a legend's entry.
+pub fn colour_of_entry<'a>(svg: &'a str, text: &str) -> &'a str {
+    let before = &svg[..svg.rfind(&format!(">\n{text}\n</text>")).unwrap_or_else(|| panic!("no entry {text}"))];
+    &before[before.rfind("stroke=\"#").unwrap() + 8..][..7]
+}
+
 pub fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().flatten();
     entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()

@@ -34,8 +34,8 @@ pub enum HiddenCliff {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cliff {
     pub peak_mops: f64,
-    /// The standard error of the peak, as a share of it; `None` without repeats.
-    pub peak_error: Option<f64>,
+    /// With repeats, where the peak lies at 95% confidence.
+    pub peak_interval: Option<(f64, f64)>,
     /// A count in the middle of the peak's plateau.
     pub peak_at: u32,
     /// The largest count within 10% of the peak; `None` when flat.
@@ -116,10 +116,11 @@ impl Cliff {
         };
         let is_dip =
             |level: &&Level| level.mops <= CLIFF_KEEPS * peak.0 && is_trusted(level) && differ(peak, alone(level));
+        let peak_factor = (student(0.975, freedom) * peak.1).exp();
         let reached_peak = levels[..=knee].iter().skip_while(|level| !near(level.mops, peak.0));
         Some(Self {
             peak_mops: peak.0,
-            peak_error: (freedom > 0).then_some(peak.1),
+            peak_interval: (freedom > 0).then(|| (peak.0 / peak_factor, peak.0 * peak_factor)),
             peak_at: plateau[(plateau.len() - 1) / 2].count,
             knee: falls.then(|| levels[knee].count),
             next: falls.then(|| tail[0].count),

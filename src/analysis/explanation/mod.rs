@@ -109,6 +109,20 @@ impl Explanation {
         (self.cause != Cause::Unknown).then(|| format!("{}; {measured}", self.cause.remedy().1))
     }
 
+    /// The cause in a few words, for someone who does not know its name.
+    pub fn in_words(&self) -> Option<String> {
+        let whose = self.side().map_or("the NIC's".into(), |(side, _)| format!("the {side}'s"));
+        Some(match self.cause {
+            Cause::QpCache => format!("{whose} cache of QP state"),
+            Cause::ActiveQps => "the number of QPs that are busy at once".into(),
+            Cause::TranslationCache => "the NIC's cache of address translations".into(),
+            Cause::QueueDepth => "the number of requests in flight".into(),
+            Cause::NetworkLoss => "packet loss in the network".into(),
+            Cause::Cpu => "the host's CPU".into(),
+            Cause::Unknown => return None,
+        })
+    }
+
     pub fn sentence(&self) -> String {
         let mut text = match self.remedy() {
             Some(remedy) => format!("Consistent with {}: {}. Remedy: {remedy}.", self.cause, self.reason),

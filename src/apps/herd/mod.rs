@@ -23,6 +23,7 @@ const PUTS: Column = Column::count("puts");
 
 pub static APP: App = App {
     name: AppName("herd"),
+    title: "The HERD key-value store",
     own_keys: &[rpc::SERVER_KEYS, KEY_SPACE],
     uses: |point, key| key == "size" || KeySpace::has(key) || rpc::uses::<Herd>(point, key),
     defaults: |_| &[("size", "32"), rpc::DEFAULT_BATCH],

@@ -21,6 +21,7 @@ use crate::workload::{AppName, Concern, KeyGroup, Layout, Point};
 
 pub static APP: App = App {
     name: AppName("write-probe"),
+    title: "The WRITE probe",
     own_keys: &[KeyGroup::of::<ProbeKeys>(Concern::Design)],
     uses: |_, key| matches!(key, "probe" | "size"),
     defaults: |_| &[("peers", "1"), ("size", "4K"), ("workers", "1")],

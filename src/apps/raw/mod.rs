@@ -23,6 +23,7 @@ use crate::workload::{AppName, Point, Transport};
 
 pub static APP: App = App {
     name: AppName::RAW,
+    title: "Plain verbs",
     own_keys: &[],
     uses: |_, key| key != "queues" && Point::FIELDS.iter().any(|field| field.name == key),
     defaults: |_| &[],

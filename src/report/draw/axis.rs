@@ -1,4 +1,4 @@
-//! Scales and their ticks. Each one covers its data, so that no point is clamped to the frame.
+//! Scales and their ticks. Each one covers its data, unless the user has given it limits.
 
 use crate::analysis::series::shown;
 use crate::base::units::{compact, grouped, significant};
@@ -21,15 +21,40 @@ impl Axis {
         (self.floor.map_or(value, |floor| value.max(floor).log2()) - self.low) / (self.high - self.low)
     }
 
+    pub fn holds(&self, value: f64) -> bool {
+        (-1e-9..=1.0 + 1e-9).contains(&self.share(value))
+    }
+
     /// From zero to a round number.
     pub fn linear(most: f64) -> Self {
-        let most = if most > 1e-12 { most * 1.03 } else { 1.0 };
-        let decade = 10f64.powf((most / 6.0).log10().floor());
+        Self::even(0.0, if most > 1e-12 { most * 1.03 } else { 1.0 })
+    }
+
+    /// Even steps, from a round number to a round number.
+    fn even(least: f64, most: f64) -> Self {
+        let span = most - least;
+        let decade = 10f64.powf((span / 6.0).log10().floor());
         let step =
-            [1.0, 2.0, 5.0].into_iter().map(|m| m * decade).find(|step| most / step <= 7.0).unwrap_or(10.0 * decade);
-        let steps = (most / step).ceil();
-        let ticks = (0..=steps as u32).map(|n| f64::from(n) * step).map(|value| (value, significant(value, 4)));
-        Self { low: 0.0, high: steps * step, floor: None, ticks: ticks.collect() }
+            [1.0, 2.0, 5.0].into_iter().map(|m| m * decade).find(|step| span / step <= 7.0).unwrap_or(10.0 * decade);
+        let first = (least / step).floor() as u64;
+        let last = (most / step).ceil() as u64;
+        let label = |value: f64| if step >= 1.0 { grouped(value as u64) } else { significant(value, 6) };
+        let ticks = (first..=last).map(|n| n as f64 * step).map(|value| (value, label(value)));
+        Self { low: first as f64 * step, high: last as f64 * step, floor: None, ticks: ticks.collect() }
+    }
+
+    /// The axis that `make` gives for the values between two limits, cut to just those.
+    pub fn between((low, high): (f64, f64), make: impl Fn(&[f64]) -> Self) -> Self {
+        let whole = make(&[low, high]);
+        let mut axis = match whole.floor {
+            Some(_) => Self { low: low.log2(), high: high.log2(), floor: Some(low / 2.0), ..whole },
+            None => Self { low, high, ..Self::even(low, high) },
+        };
+        axis.ticks.retain(|(value, _)| (low * (1.0 - 1e-9)..=high * (1.0 + 1e-9)).contains(value));
+        if axis.ticks.len() < 2 {
+            axis.ticks = [low, high].map(|value| (value, significant(value, 6))).into();
+        }
+        axis
     }
 
     /// Powers of ten, with 2 and 5 between them where there are few.
@@ -39,12 +64,15 @@ impl Axis {
         let powers = least.log10().floor() as i32 - 1..=most.log10().ceil() as i32 + 1;
         let round: Vec<f64> = powers.flat_map(|power| multiples.iter().map(move |m| m * 10f64.powi(power))).collect();
         let round = &round[round.partition_point(|&v| v < least) - 1..=round.partition_point(|&v| v <= most)];
-        let ticks = round.iter().map(|&value| (value, significant(value, 3))).collect();
+        let ticks = round
+            .iter()
+            .map(|&value| (value, if value >= 1e3 { grouped(value.round() as u64) } else { significant(value, 3) }))
+            .collect();
         Self { low: round[0].log2(), high: round[round.len() - 1].log2(), floor: Some(round[0]), ticks }
     }
 
-    /// For the values of a numeric key: powers of two, with zero a step to the left of the rest.
-    pub fn of_key(key: &str, values: &[f64]) -> Self {
+    /// For the values of a numeric key: powers of two, with zero a step to the left of the rest. A narrow panel writes 4K for 4,096.
+    pub fn of_key(key: &str, values: &[f64], is_narrow: bool) -> Self {
         let (least, most) = positive_range(values);
         if LINEAR_KEYS.contains(&key) {
             return Self::linear(most);
@@ -58,7 +86,9 @@ impl Axis {
         ticks.extend(values.contains(&0.0).then_some(0.0));
         ticks.sort_by(f64::total_cmp);
         ticks.dedup();
-        let label = |value: f64| if BYTE_KEYS.contains(&key) { compact(value as u64) } else { grouped(value as u64) };
+        let label = |value: f64| {
+            if BYTE_KEYS.contains(&key) || is_narrow { compact(value as u64) } else { grouped(value as u64) }
+        };
         let margin = ((most / floor).log2() * 0.035).max(0.05);
         let ticks = ticks.into_iter().map(|value| (value, label(value))).collect();
         Self { low: floor.log2() - margin, high: most.log2() + margin, floor: Some(floor), ticks }
@@ -89,7 +119,7 @@ mod tests {
         assert_eq!(labels(&Axis::linear(0.25)), ["0", "0.05", "0.1", "0.15", "0.2", "0.25", "0.3"]);
         assert_eq!(labels(&Axis::decades(&[3.0, 4.0])), ["2", "5"]);
         assert_eq!(labels(&Axis::decades(&[0.0])), ["0.5", "1", "2"]);
-        assert_eq!(labels(&Axis::of_key("size", &[0.0, 1024.0, 4096.0])), ["0", "1K", "2K", "4K"]);
-        assert!((Axis::of_key("connections", &[100.0]).share(100.0) - 0.5).abs() < 1e-9);
+        assert_eq!(labels(&Axis::of_key("size", &[0.0, 1024.0, 4096.0], false)), ["0", "1K", "2K", "4K"]);
+        assert!((Axis::of_key("connections", &[100.0], false).share(100.0) - 0.5).abs() < 1e-9);
     }
 }

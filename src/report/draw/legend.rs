@@ -1,82 +1,68 @@
-//! What stands under a plot, clear of the data: the key to its series, their source, and notes.
+//! The key to a figure's lines. A long entry takes several lines, and none is cut.
 
-use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{At, Canvas, Font};
-use super::panel::shade;
+use super::canvas::{At, Canvas};
+use super::font::Font;
 use super::pen::Pen;
-use crate::analysis::finding::listed;
+use super::shade::shade;
 use crate::base::Result;
-use crate::base::units::grouped;
-use crate::report::figure::{Figure, Form, Line};
-use crate::workload::Warnings;
+use crate::report::figure::{Figure, Form, Look};
 
-const QUIET: RGBColor = RGBColor(90, 90, 90);
-/// In font sizes: the height of a row, and the room for a sample of a line.
-const ROW: f64 = 1.45;
-const SAMPLE: f64 = 3.0;
+/// In font sizes: the room for a sample of a line, and the gaps between columns and between entries.
+const SAMPLE: f64 = 2.8;
+const COLUMN_GAP: f64 = 1.0;
+const ROW_GAP: f64 = 0.15;
 
-pub struct Legend<'a> {
-    figure: &'a Figure,
+pub struct Legend {
+    form: Form,
     font: Font,
-    entries: Vec<String>,
-    columns: usize,
-    column_width: f64,
-    /// Lines of text under the entries.
-    notes: Vec<(String, Font)>,
+    /// Each entry's lines of text, its look, and the top left corner that it has within the legend.
+    entries: Vec<(Vec<String>, Look, At)>,
+    pub size: At,
 }
 
-impl<'a> Legend<'a> {
-    pub fn new(figure: &'a Figure, labels: &[String], font: Font, width: f64) -> Self {
-        let shared = figure.lines.first().filter(|first| figure.lines.iter().all(|line| line.origin == first.origin));
-        let entry = |(index, line): (usize, &Line)| {
-            let origin = if shared.is_some() { String::new() } else { format!(" ({})", line.origin) };
-            let knee = line.knee.map(|knee| format!(", knee {}", grouped(knee as u64)));
-            let cpu = line.cpu_bound_from.map(|from| format!(", CPU-bound from {}", grouped(from.into())));
-            let knee = knee.or(cpu).unwrap_or_default();
-            font.fit(&format!("{}{knee}{origin}", labels.get(index).unwrap_or(&line.name)), width - SAMPLE * font.size)
-        };
-        let entries: Vec<String> =
-            figure.lines.iter().enumerate().filter(|_| figure.form != Form::Heat).map(entry).collect();
-        let column_width = entries.iter().map(|text| font.width(text)).fold(0.0, f64::max) + (SAMPLE + 1.0) * font.size;
-        let small = Font { size: 0.85 * font.size, colour: QUIET };
-        let texts = shared
-            .map(|line| (source_note(line), font))
-            .into_iter()
-            .chain([reading_note(figure), credit_note(figure)].map(|text| (text, small)));
-        let notes = texts.flat_map(|(text, font)| font.wrap(&text, width).into_iter().map(move |line| (line, font)));
-        let columns = ((width / column_width) as usize).max(1);
-        Self { figure, font, entries, columns, column_width, notes: notes.collect() }
-    }
+impl Legend {
+    /// `labels` replace the texts of the first entries.
+    pub fn new(figure: &Figure, labels: &[String], font: Font, most_width: f64, most_columns: usize) -> Self {
+        let em = font.size;
+        let texts = figure
+            .legend
+            .iter()
+            .enumerate()
+            .map(|(at, entry)| format!("{}{}", labels.get(at).unwrap_or(&entry.text), entry.detail));
+        let texts: Vec<Vec<String>> = texts.map(|text| font.wrap(&text, most_width - SAMPLE * em)).collect();
+        let column_width = |column: &[Vec<String>]| font.widest(column.iter().flatten()) + (SAMPLE + COLUMN_GAP) * em;
+        let fits = |&rows: &usize| texts.chunks(rows).map(column_width).sum::<f64>() - COLUMN_GAP * em <= most_width;
+        let rows = (texts.len().div_ceil(most_columns).max(1)..texts.len()).find(fits).unwrap_or(texts.len().max(1));
 
-    fn key_rows(&self) -> usize {
-        self.entries.len().div_ceil(self.columns).max(1)
-    }
-
-    pub fn height(&self) -> f64 {
-        ROW * self.font.size * (self.key_rows() + self.notes.len()) as f64
+        let mut entries = Vec::new();
+        let mut size = (0.0, if figure.form == Form::Heat { 1.4 * em } else { 0.0 });
+        for (column, of_column) in texts.chunks(rows).zip(figure.legend.chunks(rows)) {
+            let mut top = 0.0;
+            for (lines, entry) in column.iter().zip(of_column) {
+                entries.push((lines.clone(), entry.look, (size.0, top)));
+                top += lines.len().max(1) as f64 * font.line_height() + ROW_GAP * em;
+            }
+            size = (size.0 + column_width(column), f64::max(size.1, top));
+        }
+        Self { form: figure.form, font, entries, size }
     }
 
     pub fn draw(&self, canvas: &Canvas, (left, top): At) -> Result<()> {
         let em = self.font.size;
-        let rows = self.key_rows();
-        let middle = |row: usize| top + (row as f64 + 0.5) * ROW * em;
-        for (index, (text, line)) in self.entries.iter().zip(&self.figure.lines).enumerate() {
-            let x = left + (index / rows) as f64 * self.column_width;
-            let y = middle(index % rows);
-            let pen = Pen::new(index, &line.source, em);
-            if self.figure.form == Form::Lines {
-                pen.line(canvas, &[(x, y), (x + 2.4 * em, y)])?;
+        for (lines, look, corner) in &self.entries {
+            let x = left + corner.0;
+            let y = top + corner.1 + self.font.line_height() / 2.0;
+            let pen = Pen::new(*look, em);
+            match self.form {
+                Form::Bars => canvas.rectangle((x, y - 0.4 * em), (x + 1.3 * em, y + 0.4 * em), pen.colour())?,
+                _ => pen.line(canvas, &[(x, y), (x + 2.3 * em, y)])?,
             }
-            pen.marker(canvas, (x + 1.2 * em, y), false)?;
-            canvas.text(text, (x + SAMPLE * em, y), self.font, HPos::Left)?;
+            pen.marker(canvas, (x + if self.form == Form::Bars { 1.9 } else { 1.15 } * em, y), false)?;
+            canvas.lines(lines, (x + SAMPLE * em, y), self.font, HPos::Left)?;
         }
-        if self.figure.form == Form::Heat {
-            self.colour_bar(canvas, (left, middle(0)))?;
-        }
-        let mut notes = self.notes.iter().zip(rows..);
-        notes.try_for_each(|((text, font), row)| canvas.text(text, (left, middle(row)), *font, HPos::Left))
+        if self.form == Form::Heat { self.colour_bar(canvas, (left, top + 0.6 * em)) } else { Ok(()) }
     }
 
     fn colour_bar(&self, canvas: &Canvas, (left, y): At) -> Result<()> {
@@ -92,41 +78,4 @@ impl<'a> Legend<'a> {
         }
         canvas.text("100% of that size's highest", (edge(23), y), self.font, HPos::Left)
     }
-}
-
-fn source_note(line: &Line) -> String {
-    let unreal = ["software", "model"].contains(&line.source.as_str());
-    format!("Source: {}{}", line.origin, if unreal { " (not a real NIC)" } else { "" })
-}
-
-fn credit_note(figure: &Figure) -> String {
-    let mut credits: Vec<&str> = figure.lines.iter().filter_map(|line| line.credit).collect();
-    credits.sort_unstable();
-    credits.dedup();
-    if credits.is_empty() {
-        String::new()
-    } else {
-        format!("Dashed, from other hosts and workloads: {}.", credits.join("; "))
-    }
-}
-
-fn reading_note(figure: &Figure) -> String {
-    let heat = figure.form == Form::Heat;
-    let warnings: Warnings = figure.marks().flat_map(|mark| &mark.warnings).copied().collect();
-    let mut parts: Vec<String> = Vec::new();
-    if heat {
-        parts.push("Cells: Mops.".into());
-    } else if figure.marks().any(|mark| mark.y.repeats > 1) {
-        parts.push("Whiskers: lowest to highest repeat.".into());
-    }
-    if figure.lines.iter().any(|line| line.knee.is_some()) {
-        parts.push(format!("{}: the knee.", if heat { "Black bar" } else { "Ring" }));
-    }
-    if figure.lines.iter().any(|line| line.cpu_bound_from.is_some()) {
-        parts.push("Where the host's CPU limits a curve, the NIC's knee is not known.".into());
-    }
-    if !warnings.is_empty() {
-        parts.push(format!("{}: {}.", if heat { "Starred" } else { "Hollow markers" }, listed(&warnings)));
-    }
-    parts.join(" ")
 }

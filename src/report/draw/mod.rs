@@ -1,124 +1,85 @@
-//! The one renderer: lays a figure out as title, panels and legend, and gives its SVG.
+//! The one renderer: lays a figure out as title, panels, legend and notes, and gives its SVG.
 
 mod axis;
 mod canvas;
+mod font;
+mod layout;
 mod legend;
+mod notes;
 mod panel;
 mod pen;
+mod shade;
 
+use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
-pub use self::pen::MOST_PENS;
-
-use self::axis::Axis;
-use self::canvas::Font;
+use self::font::Font;
+pub use self::font::is_built_in;
+use self::layout::Grid;
 use self::legend::Legend;
-use self::panel::Panel;
-use super::figure::{Figure, Form, Mark, Scale, Style};
+use self::panel::Plot;
+use super::figure::{Figure, Form};
+use super::style::{LegendPlace, Style};
 use crate::base::Result;
-use crate::results::dataset::Metric;
 use crate::workload::point::BYTE_KEYS;
 
-/// A panel's height, as a share of the page's width.
-const ASPECT: f64 = 0.46;
-/// The most groups of bars.
-const MOST_WORDS: usize = 40;
+const QUIET: RGBColor = RGBColor(80, 80, 80);
+/// The most of the width that a legend on the right takes.
+const RIGHT_LEGEND: f64 = 0.35;
 
 pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
     let em = style.font_size;
-    let font = Font::new(style.font_size);
-    let heading = Font::new(1.15 * style.font_size);
-    let words = words(figure);
-    let x = x_axis(figure, &words);
-    let y = y_axis(figure);
-    let title = heading.wrap(style.title.as_ref().unwrap_or(&figure.title), style.width - 2.0 * em);
-    let legend = Legend::new(figure, &style.labels, font, style.width - 2.0 * em);
-
-    let several = figure.metrics.len() > 1 || is_latency(figure);
-    let top = (1.0 + 1.6 * title.len() as f64 + if several { 1.2 } else { 0.0 }) * em;
-    let left = 2.8 * em + y.ticks.iter().map(|(_, label)| font.width(label)).fold(0.0, f64::max);
-    let across = style.width - left - 1.6 * em;
-    let gap = 1.6 * em;
-    let panels = figure.metrics.len() as f64;
-    let height = if figure.form == Form::Heat {
-        2.2 * em * figure.lines.len().max(3) as f64
-    } else {
-        (ASPECT * style.width).max(15.0 * em)
+    let margin = 0.4 * em;
+    let width = style.width - 2.0 * margin;
+    let font = Font::new(em);
+    let heading = font.scaled(1.15);
+    let small = Font { colour: QUIET, ..font.scaled(0.85) };
+    let title = heading.wrap(style.title.as_ref().unwrap_or(&figure.title), width);
+    let reading = if style.has_notes { notes::reading(figure) } else { String::new() };
+    let notes = small.wrap(&format!("{}\n{reading}", notes::sources(figure, style.has_notes)), width);
+    let legend = match style.legend {
+        LegendPlace::Right => Legend::new(figure, &style.labels, font, RIGHT_LEGEND * width, 1),
+        _ => Legend::new(figure, &style.labels, font, width, usize::MAX),
     };
-    let size = ((across - gap * (panels - 1.0)) / panels, height);
-    let legend_top = top + height + 3.6 * em;
+    let legend_if = |place| if style.legend == place { legend.size } else { (0.0, 0.0) };
+    let grid_width = width - legend_if(LegendPlace::Right).0;
+    let grid = Grid::new(figure, style, font, grid_width)?;
+    let x_label = font.wrap(style.x_label.as_ref().unwrap_or(&x_label(figure)), grid_width);
 
-    canvas::page((style.width, legend_top + legend.height() + 0.5 * em), |canvas| {
-        for (row, text) in title.iter().enumerate() {
-            canvas.text(text, (em, (1.2 + 1.6 * row as f64) * em), heading, HPos::Left)?;
-        }
-        for (index, &metric) in figure.metrics.iter().enumerate() {
-            let corner = (left + index as f64 * (size.0 + gap), top);
-            let panel = Panel { canvas, figure, metric, x: &x, y: &y, corner, size, font };
-            panel.frame(figure.form != Form::Heat, index == 0)?;
-            match figure.form {
-                Form::Lines => panel.lines()?,
-                Form::Bars => panel.bars(&words)?,
-                Form::Heat => panel.cells()?,
+    let under_title = margin + title.len() as f64 * heading.line_height() + if title.is_empty() { 0.0 } else { margin };
+    let grid_top = under_title + legend_if(LegendPlace::Above).1;
+    let under_grid = grid_top + grid.height + x_label.len() as f64 * font.line_height() + margin;
+    let notes_top = (under_grid + legend_if(LegendPlace::Below).1).max(grid_top + em + legend_if(LegendPlace::Right).1);
+    let height = notes_top + notes.len() as f64 * small.line_height() + margin;
+
+    canvas::page((style.width, height), |canvas| {
+        canvas.lines(&title, (margin, margin + heading.line_height() / 2.0), heading, HPos::Left)?;
+        for cell in &grid.cells {
+            let plot = Plot { canvas, cell, corner: (margin + cell.corner.0, grid_top + cell.corner.1), font };
+            plot.draw(figure.form)?;
+            if let Some(x) = cell.y_label_at {
+                let label = style.y_label.as_ref().unwrap_or(&cell.panel.label);
+                let fitting = font.scaled(((cell.size.1 + 2.0 * em) / font.width(label)).min(1.0));
+                canvas.upright_text(label, (margin + x, plot.corner.1 + cell.size.1 / 2.0), fitting)?;
             }
-            if several {
-                canvas.text(names(metric).0, (corner.0 + size.0 / 2.0, top - 0.8 * em), font, HPos::Center)?;
-            }
         }
-        let unit = if BYTE_KEYS.contains(&figure.x_key) { " (bytes)" } else { "" };
-        let x_label = style.x_label.clone().unwrap_or_else(|| format!("{}{unit}", figure.x_key));
-        canvas.text(&x_label, (left + across / 2.0, top + height + 2.6 * em), font, HPos::Center)?;
-        let y_label = match (figure.form, figure.scale) {
-            (Form::Heat, _) => "size".into(),
-            (_, Scale::Relative) => "% of peak".into(),
-            _ => format!("{} ({})", names(figure.metrics[0]).1, figure.metrics[0].column().unit),
-        };
-        canvas.upright_text(style.y_label.as_ref().unwrap_or(&y_label), (1.2 * em, top + height / 2.0), font)?;
-        legend.draw(canvas, (em, legend_top))
+        let middle = margin + (grid.cells[0].corner.0 + grid_width - em) / 2.0;
+        let middle = middle.min(style.width - margin - font.widest(&x_label) / 2.0);
+        canvas.lines(&x_label, (middle, grid_top + grid.height + font.line_height() / 2.0), font, HPos::Center)?;
+        match style.legend {
+            LegendPlace::Below => legend.draw(canvas, (margin, under_grid))?,
+            LegendPlace::Above => legend.draw(canvas, (margin, under_title))?,
+            LegendPlace::Right => legend.draw(canvas, (margin + grid_width + em / 2.0, grid_top + em))?,
+            LegendPlace::None => {}
+        }
+        canvas.lines(&notes, (margin, notes_top + small.line_height() / 2.0), small, HPos::Left)
     })
 }
 
-/// A metric's name over a panel, and on the y axis.
-fn names(metric: Metric) -> (&'static str, &'static str) {
-    match metric {
-        Metric::Mops => ("throughput", "throughput"),
-        Metric::Gbps => ("bandwidth", "payload"),
-        Metric::Mean => ("mean", "latency"),
-        Metric::P50 => ("p50", "latency"),
-        Metric::P99 => ("p99", "latency"),
-        Metric::P999 => ("p99.9", "latency"),
-    }
-}
-
-fn is_latency(figure: &Figure) -> bool {
-    figure.metrics[0] >= Metric::Mean
-}
-
-/// The values on the x axis of bars, as they first appear.
-fn words(figure: &Figure) -> Vec<&str> {
-    let mut words = Vec::new();
-    for mark in figure.marks().filter(|_| figure.form == Form::Bars) {
-        if words.len() < MOST_WORDS && !words.contains(&mark.x.as_str()) {
-            words.push(mark.x.as_str());
-        }
-    }
-    words
-}
-
-fn x_axis(figure: &Figure, words: &[&str]) -> Axis {
+fn x_label(figure: &Figure) -> String {
     match figure.form {
-        Form::Bars => Axis::of_words(figure.x_key, words),
-        _ => Axis::of_key(figure.x_key, &figure.marks().filter_map(Mark::position).collect::<Vec<_>>()),
-    }
-}
-
-fn y_axis(figure: &Figure) -> Axis {
-    let values: Vec<f64> = figure.marks().flat_map(|mark| [mark.y.min, mark.y.max]).collect();
-    let most = values.iter().copied().fold(0.0, f64::max);
-    match figure.form {
-        Form::Heat => Axis::of_words("", &figure.lines.iter().map(|line| line.name.as_str()).collect::<Vec<_>>()),
-        Form::Lines if figure.scale == Scale::Log => Axis::decades(&values),
-        Form::Lines => Axis::linear(most),
-        Form::Bars => Axis::linear(1.04 * most),
+        Form::Ratios => figure.panels[0].label.clone(),
+        _ if BYTE_KEYS.contains(&figure.x_key) => format!("{} (bytes)", figure.x_key),
+        _ => figure.x_key.into(),
     }
 }

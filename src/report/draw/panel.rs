@@ -1,160 +1,238 @@
-//! The inside of a plot: its grid, and its lines, bars or cells.
+//! One panel: its frame, and its lines, bars, cells or ratios.
 
 use plotters::style::text_anchor::HPos;
 use plotters::style::{RGBColor, WHITE};
 
-use super::axis::Axis;
-use super::canvas::{At, Canvas, Font, INK};
+use super::canvas::{At, Canvas};
+use super::font::{Font, INK};
+use super::layout::Cell;
 use super::pen::Pen;
+use super::shade::shade;
 use crate::base::Result;
 use crate::base::units::significant;
-use crate::report::figure::{Figure, Form, Line, Mark};
-use crate::results::dataset::Metric;
+use crate::report::figure::{Form, Line, Mark};
 
 const GRID: RGBColor = RGBColor(228, 228, 228);
 /// Longer lines are drawn with about this many marks.
 const MOST_MARKS: usize = 200;
-const MOST_MARKERS: usize = 50;
-/// Viridis, from nothing to a row's highest. It darkens evenly, so it survives greyscale.
-const SHADES: [[f64; 3]; 5] =
-    [[68.0, 1.0, 84.0], [59.0, 82.0, 139.0], [33.0, 145.0, 140.0], [94.0, 201.0, 98.0], [253.0, 231.0, 37.0]];
+/// In font sizes: a marker is left out where it would lie closer than this to another.
+const MARKER_ROOM: f64 = 0.45;
 
-pub struct Panel<'a, 'svg> {
+pub struct Plot<'a, 'svg> {
     pub canvas: &'a Canvas<'svg>,
-    pub figure: &'a Figure,
-    pub metric: Metric,
-    pub x: &'a Axis,
-    pub y: &'a Axis,
-    /// Its top left corner.
+    pub cell: &'a Cell<'a>,
+    /// Its top left corner on the page.
     pub corner: At,
-    pub size: At,
     pub font: Font,
 }
 
-impl Panel<'_, '_> {
+impl Plot<'_, '_> {
+    pub fn draw(&self, form: Form) -> Result<()> {
+        let title_top = self.corner.1 - (self.cell.title.len() as f64 - 0.2) * self.font.line_height();
+        let title_font = self.font.scaled(self.cell.title_scale(self.font));
+        let middle = self.corner.0 + self.cell.size.0 / 2.0;
+        self.canvas.lines(&self.cell.title, (middle, title_top), title_font, HPos::Center)?;
+        self.y_axis(form)?;
+        self.x_axis(form)?;
+        match form {
+            Form::Lines => self.lines(),
+            Form::Bars => self.bars(),
+            Form::Heat => self.cells(),
+            Form::Ratios => self.ratios(),
+        }
+    }
+
     fn across(&self, x: f64) -> f64 {
-        self.corner.0 + self.size.0 * self.x.share(x)
+        self.corner.0 + self.cell.size.0 * self.cell.x.share(x)
     }
 
     fn down(&self, y: f64) -> f64 {
-        self.corner.1 + self.size.1 * (1.0 - self.y.share(y))
+        self.corner.1 + self.cell.size.1 * (1.0 - self.cell.y.share(y))
     }
 
     fn bottom(&self) -> f64 {
-        self.corner.1 + self.size.1
+        self.corner.1 + self.cell.size.1
     }
 
-    fn marks<'a>(&self, line: &'a Line) -> Vec<&'a Mark> {
-        let marks: Vec<&Mark> = line.marks.iter().filter(|mark| mark.metric == self.metric).collect();
-        let stride = marks.len().div_ceil(MOST_MARKS);
-        let last = marks.len().saturating_sub(1);
-        let kept = |&(at, mark): &(usize, &Mark)| at % stride == 0 || at == last || is_knee(line, mark);
-        marks.into_iter().enumerate().filter(kept).map(|(_, mark)| mark).collect()
+    fn right(&self) -> f64 {
+        self.corner.0 + self.cell.size.0
     }
 
-    pub fn frame(&self, grid: bool, y_labels: bool) -> Result<()> {
-        let em = self.font.size;
-        let (left, top) = self.corner;
-        let right = self.corner.0 + self.size.0;
-        for (value, label) in &self.y.ticks {
+    fn y_axis(&self, form: Form) -> Result<()> {
+        let left = self.corner.0;
+        let ticks = &self.cell.y.ticks;
+        let stride = (self.font.size * ticks.len() as f64 / self.cell.size.1).ceil().max(1.0) as usize;
+        for (at, (value, label)) in ticks.iter().enumerate() {
             let y = self.down(*value);
-            if grid {
-                self.canvas.line(&[(left, y), (right, y)], GRID, 0.5, None)?;
+            if form != Form::Heat {
+                self.canvas.line(&[(left, y), (self.right(), y)], GRID, 0.5, None)?;
             }
-            if y_labels {
-                self.canvas.text(label, (left - 0.5 * em, y), self.font, HPos::Right)?;
+            let own = [label.clone()];
+            let lines = if form == Form::Ratios { &self.cell.word_lines[at][..] } else { &own };
+            let first = y - (lines.len() as f64 - 1.0) * self.font.line_height() / 2.0;
+            if self.cell.has_y_ticks && at % stride == 0 {
+                self.canvas.lines(lines, (left - 0.4 * self.font.size, first), self.font, HPos::Right)?;
             }
         }
-        let font = self.tick_font();
-        for (value, label) in self.legible_ticks(font) {
-            let x = self.across(*value);
-            self.canvas.line(&[(x, self.bottom()), (x, self.bottom() + 0.3 * em)], INK, 0.6, None)?;
-            let label = font.fit(label, self.size.0 / 2.0);
-            self.canvas.text(&label, (x, self.bottom() + 1.1 * em), font, HPos::Center)?;
-        }
-        self.canvas.line(&[(left, top), (left, self.bottom()), (right, self.bottom())], INK, 0.6, None)
+        self.canvas.line(&[self.corner, (left, self.bottom()), (self.right(), self.bottom())], INK, 0.6, None)
     }
 
-    /// Words cannot be guessed from their neighbours, so they shrink before any is left out.
-    fn tick_font(&self) -> Font {
-        let widest =
-            self.x.ticks.iter().map(|(_, label)| self.font.width(label)).fold(0.0, f64::max) + 0.5 * self.font.size;
-        let fitting = (self.size.0 / self.x.ticks.len() as f64 / widest).clamp(0.6, 1.0);
-        Font { size: self.font.size * if self.figure.form == Form::Bars { fitting } else { 1.0 }, ..self.font }
-    }
-
-    /// Every n-th tick, with n as small as keeps the labels apart.
-    fn legible_ticks(&self, font: Font) -> Vec<&(f64, String)> {
-        let ticks = &self.x.ticks;
-        let apart = |pair: &[&(f64, String)]| {
-            let needed = (font.width(&pair[0].1) + font.width(&pair[1].1)) / 2.0 + 0.4 * font.size;
-            self.across(pair[1].0) - self.across(pair[0].0) >= needed
+    /// Labels every n-th tick, with n as small as keeps the labels apart.
+    fn x_axis(&self, form: Form) -> Result<()> {
+        let em = self.font.size;
+        let font = if form == Form::Bars { self.cell.word_font(self.font) } else { self.font };
+        let lines_of = |(at, (value, label)): (usize, &(f64, String))| {
+            (
+                self.across(*value),
+                if form == Form::Bars { self.cell.word_lines[at].clone() } else { vec![label.clone()] },
+            )
+        };
+        let ticks: Vec<(f64, Vec<String>)> = self.cell.x.ticks.iter().enumerate().map(lines_of).collect();
+        let gap = if form == Form::Bars { 0.1 } else { 0.5 } * font.size;
+        let apart = |pair: &[&(f64, Vec<String>)]| {
+            pair[1].0 - pair[0].0 >= (font.widest(&pair[0].1) + font.widest(&pair[1].1)) / 2.0 + gap
         };
         let mut choices = (1..=ticks.len()).map(|stride| ticks.iter().step_by(stride).collect::<Vec<_>>());
-        choices.find(|chosen| chosen.windows(2).all(apart)).unwrap_or_default()
+        for (x, lines) in choices.find(|chosen| chosen.windows(2).all(apart)).unwrap_or_default() {
+            self.canvas.line(&[(*x, self.bottom()), (*x, self.bottom() + 0.3 * em)], INK, 0.6, None)?;
+            self.canvas.lines(lines, (*x, self.bottom() + em), font, HPos::Center)?;
+        }
+        Ok(())
     }
 
-    pub fn lines(&self) -> Result<()> {
-        for (index, line) in self.figure.lines.iter().enumerate() {
-            let pen = Pen::new(index, &line.source, self.font.size);
-            let marks = self.marks(line);
-            let place = |mark: &&Mark| (self.across(mark.position().unwrap_or(0.0)), self.down(mark.y.mean));
-            let places: Vec<At> = marks.iter().map(place).collect();
-            pen.line(self.canvas, &places)?;
-            let stride = marks.len().div_ceil(MOST_MARKERS / self.figure.metrics.len().min(2));
-            for (at, (mark, &place)) in marks.iter().zip(&places).enumerate() {
+    /// The part of a straight line that lies within the frame.
+    fn clipped(&self, from: At, to: At) -> Option<[At; 2]> {
+        let mut part = (0.0f64, 1.0f64);
+        for (start, end, low, high) in
+            [(from.0, to.0, self.corner.0, self.right()), (from.1, to.1, self.corner.1, self.bottom())]
+        {
+            let [enters, leaves] = [low - 0.01, high + 0.01].map(|edge| (edge - start) / (end - start));
+            part = (part.0.max(enters.min(leaves)), part.1.min(enters.max(leaves)));
+        }
+        (part.0 <= part.1)
+            .then(|| [part.0, part.1].map(|share| (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))))
+    }
+
+    fn place(&self, mark: &Mark) -> At {
+        (self.across(mark.position().unwrap_or(0.0)), self.down(mark.y))
+    }
+
+    /// The first line is drawn last, and so lies on top.
+    fn lines(&self) -> Result<()> {
+        for line in self.cell.panel.lines.iter().rev() {
+            let places: Vec<At> = thinned(line).into_iter().map(|mark| self.place(mark)).collect();
+            let pieces: Vec<[At; 2]> = places.windows(2).filter_map(|pair| self.clipped(pair[0], pair[1])).collect();
+            for joined in pieces.chunk_by(|a, b| distance(a[1], b[0]) < 1e-6) {
+                let corners: Vec<At> = [joined[0][0]].into_iter().chain(joined.iter().map(|piece| piece[1])).collect();
+                Pen::new(line.look, self.font.size).line(self.canvas, &corners)?;
+            }
+        }
+        self.markers()
+    }
+
+    /// Where markers would hide each other, the lines take turns, so that each can be seen to be there.
+    fn markers(&self) -> Result<()> {
+        let is_inside = |mark: &Mark| self.cell.x.holds(mark.position().unwrap_or(0.0)) && self.cell.y.holds(mark.y);
+        let lines = &self.cell.panel.lines;
+        let each = lines.iter().flat_map(|line| thinned(line).into_iter().map(move |mark| (line, mark)));
+        let mut all: Vec<(&Line, &Mark)> = each.filter(|(_, mark)| is_inside(mark)).collect();
+        all.sort_by(|a, b| self.place(a.1).0.total_cmp(&self.place(b.1).0));
+        let mut drawn: Vec<At> = Vec::new();
+        for (turn, at_one_x) in all.chunk_by_mut(|a, b| a.1.x == b.1.x).enumerate() {
+            at_one_x.rotate_left(turn / 2 * 2 % at_one_x.len());
+            if turn % 2 == 1 {
+                at_one_x.reverse();
+            }
+            for &(line, mark) in at_one_x.iter() {
+                let pen = Pen::new(line.look, self.font.size);
+                let place = self.place(mark);
+                let mut recent = drawn.iter().rev().take(4 * lines.len());
+                let has_room = recent.all(|&other| distance(place, other) >= MARKER_ROOM * self.font.size);
                 if is_knee(line, mark) {
                     self.canvas.line(&[place, (place.0, self.bottom())], pen.colour(), 0.5, Some((1.0, 2.0)))?;
                     pen.ring(self.canvas, place)?;
                 }
-                if at % stride == 0 || is_knee(line, mark) {
-                    self.spread(mark, place.0, pen.colour())?;
+                if has_room || is_knee(line, mark) {
+                    self.whiskers(mark, place.0, pen.colour())?;
                     pen.marker(self.canvas, place, !mark.warnings.is_empty())?;
+                    drawn.push(place);
                 }
             }
         }
         Ok(())
     }
 
-    /// A group of bars for each of `words`, each bar topped by its series' marker.
-    pub fn bars(&self, words: &[&str]) -> Result<()> {
-        let count = self.figure.lines.len() as f64;
-        let width = (0.8 * self.size.0 / words.len() as f64 / count).min(5.0 * self.font.size);
-        for (index, line) in self.figure.lines.iter().enumerate() {
-            let pen = Pen::new(index, &line.source, self.font.size);
-            for mark in self.marks(line) {
-                let Some(word) = words.iter().position(|&word| word == mark.x) else { continue };
+    /// A group of bars for each word, each bar topped by its series' marker and its text.
+    fn bars(&self) -> Result<()> {
+        let em = self.font.size;
+        let lines = &self.cell.panel.lines;
+        let count = lines.len() as f64;
+        let width = (0.85 * self.cell.size.0 / self.cell.words.len() as f64 / count).min(5.0 * em);
+        let widest_text = self.font.widest(self.cell.panel.marks().map(|mark| &mark.text));
+        let small = self.font.scaled((1.1 * width / widest_text).clamp(0.55, 0.9));
+        let within = |y: f64| self.down(y).clamp(self.corner.1, self.bottom());
+        for (index, line) in lines.iter().enumerate() {
+            let pen = Pen::new(line.look, em);
+            for mark in &line.marks {
+                let Some(word) = self.cell.words.iter().position(|&word| word == mark.x) else { continue };
                 let x = self.across(word as f64) + (index as f64 - (count - 1.0) / 2.0) * width;
-                let top = self.down(mark.y.mean);
-                self.canvas.rectangle((x - 0.45 * width, top), (x + 0.45 * width, self.bottom()), pen.colour())?;
-                self.spread(mark, x, INK)?;
-                let above = (x, self.down(mark.y.max) - 0.7 * self.font.size);
-                pen.marker(self.canvas, above, !mark.warnings.is_empty())?;
+                self.canvas.rectangle(
+                    (x - 0.45 * width, within(mark.y)),
+                    (x + 0.45 * width, self.bottom()),
+                    pen.colour(),
+                )?;
+                self.whiskers(mark, x, RGBColor(110, 110, 110))?;
+                let top = within(mark.extent()[1]);
+                pen.marker(self.canvas, (x, top - 0.55 * em), !mark.warnings.is_empty())?;
+                if !mark.text.is_empty() {
+                    self.canvas.text(&mark.text, (x, top - 1.4 * em), small, HPos::Center)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A row for each word, with a line where nothing changes. Each row has its text on the right.
+    fn ratios(&self) -> Result<()> {
+        let em = self.font.size;
+        let one = self.across(1.0);
+        self.canvas.line(&[(one, self.corner.1), (one, self.bottom())], INK, 0.6, Some((2.0, 2.0)))?;
+        for (row, word) in self.cell.words.iter().enumerate() {
+            let y = self.down(row as f64);
+            let of_row = |line: &'_ Line| line.marks.iter().position(|mark| mark.x == *word);
+            let marks: Vec<(&Line, &Mark)> =
+                self.cell.panel.lines.iter().filter_map(|line| Some((line, &line.marks[of_row(line)?]))).collect();
+            for (line, mark) in marks.iter().rev() {
+                let pen = Pen::new(line.look, 1.2 * em);
+                self.canvas.line(&mark.extent().map(|ratio| (self.across(ratio), y)), pen.colour(), 1.0, None)?;
+                pen.marker(self.canvas, (self.across(mark.y), y), !mark.warnings.is_empty())?;
+                let font = Font { colour: pen.colour(), ..self.font };
+                self.canvas.text(&mark.text, (self.right() + 0.6 * em, y), font, HPos::Left)?;
             }
         }
         Ok(())
     }
 
     /// A row for each line. A cell reaches halfway to its neighbours, so bisected counts give narrow ones.
-    pub fn cells(&self) -> Result<()> {
-        let small = Font { size: 0.72 * self.font.size, ..self.font };
-        let ends = self.figure.marks().filter_map(Mark::position).map(|x| self.across(x));
+    fn cells(&self) -> Result<()> {
+        let small = self.font.scaled(0.72);
+        let ends = self.cell.panel.marks().filter_map(Mark::position).map(|x| self.across(x));
         let (first, last) = ends.fold((f64::MAX, f64::MIN), |(first, last), x| (first.min(x), last.max(x)));
         let before = first - self.corner.0;
-        let after = self.corner.0 + self.size.0 - last;
-        for (row, line) in self.figure.lines.iter().enumerate() {
-            let marks = self.marks(line);
+        let after = self.right() - last;
+        for (row, line) in self.cell.panel.lines.iter().enumerate() {
+            let marks = thinned(line);
             let xs: Vec<f64> = marks.iter().map(|mark| self.across(mark.position().unwrap_or(0.0))).collect();
-            let highest = marks.iter().map(|mark| mark.y.mean).fold(f64::MIN_POSITIVE, f64::max);
+            let highest = marks.iter().map(|mark| mark.y).fold(f64::MIN_POSITIVE, f64::max);
             let top = self.down(row as f64 + 0.48);
             let bottom = self.down(row as f64 - 0.48);
             let mut knee = None;
             for (at, mark) in marks.iter().enumerate() {
                 let left = if at == 0 { xs[0] - before } else { (xs[at - 1] + xs[at]) / 2.0 };
                 let right = xs.get(at + 1).map_or(xs[at] + after, |next| (xs[at] + next) / 2.0);
-                let share = mark.y.mean / highest;
+                let share = mark.y / highest;
                 self.canvas.rectangle((left, top), (right + 0.2, bottom), shade(share))?;
-                let label = significant(mark.y.mean, 2) + if mark.warnings.is_empty() { "" } else { "*" };
+                let label = significant(mark.y, 2) + if mark.warnings.is_empty() { "" } else { "*" };
                 if small.width(&label) <= right - left {
                     let font = Font { colour: if share < 0.55 { WHITE } else { INK }, ..small };
                     self.canvas.text(&label, ((left + right) / 2.0, (top + bottom) / 2.0), font, HPos::Center)?;
@@ -166,27 +244,25 @@ impl Panel<'_, '_> {
         Ok(())
     }
 
-    /// From the lowest repeat to the highest.
-    fn spread(&self, mark: &Mark, x: f64, colour: RGBColor) -> Result<()> {
-        if mark.y.repeats < 2 {
-            return Ok(());
-        }
-        let low = self.down(mark.y.min);
-        let high = self.down(mark.y.max);
+    fn whiskers(&self, mark: &Mark, x: f64, colour: RGBColor) -> Result<()> {
+        let Some((low, high)) = mark.whiskers else { return Ok(()) };
+        let [low, high] = [low, high].map(|y| self.down(y).clamp(self.corner.1, self.bottom()));
         let cap = 0.2 * self.font.size;
         let path = [(x - cap, low), (x + cap, low), (x, low), (x, high), (x - cap, high), (x + cap, high)];
         self.canvas.line(&path, colour, 0.6, None)
     }
 }
 
+fn distance(a: At, b: At) -> f64 {
+    (a.0 - b.0).hypot(a.1 - b.1)
+}
+
 fn is_knee(line: &Line, mark: &Mark) -> bool {
     line.knee.is_some() && line.knee == mark.position()
 }
 
-pub fn shade(share: f64) -> RGBColor {
-    let at = share.clamp(0.0, 1.0) * (SHADES.len() - 1) as f64;
-    let from = SHADES[at.floor() as usize];
-    let to = SHADES[at.ceil() as usize];
-    let mix = |channel: usize| (from[channel] + (to[channel] - from[channel]) * at.fract()).round() as u8;
-    RGBColor(mix(0), mix(1), mix(2))
+fn thinned(line: &Line) -> Vec<&Mark> {
+    let stride = line.marks.len().div_ceil(MOST_MARKS);
+    let kept = |&(at, mark): &(usize, &Mark)| at % stride == 0 || at + 1 == line.marks.len() || is_knee(line, mark);
+    line.marks.iter().enumerate().filter(kept).map(|(_, mark)| mark).collect()
 }

@@ -1,4 +1,4 @@
-//! How a series looks: a colour and a marker of its own, and a line style that tells its source.
+//! How a series looks: its colour, its marker and its dashes.
 
 use std::f64::consts::TAU;
 
@@ -6,24 +6,15 @@ use plotters::style::{RGBColor, WHITE};
 
 use super::canvas::{At, Canvas, Dash};
 use crate::base::Result;
+use crate::report::figure::Look;
+use crate::report::palette::MOST_LOOKS;
 
-/// Each has a marker of its own. The colours come round twice.
-pub const MOST_PENS: usize = 16;
-
-/// Okabe and Ito's colours, with grey for their yellow, which is faint on white.
-const COLOURS: [RGBColor; 8] = [
-    RGBColor(0, 114, 178),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 0, 0),
-    RGBColor(86, 180, 233),
-    RGBColor(204, 121, 167),
-    RGBColor(120, 120, 120),
-];
+/// The length of a dash and of the gap after it, in font sizes.
+const DASHES: [Dash; 6] =
+    [None, Some((0.6, 0.3)), Some((0.15, 0.25)), Some((1.2, 0.3)), Some((0.35, 0.45)), Some((0.15, 0.6))];
 
 /// Corners, the turn of the first from straight up, and the radii that the corners take in turn.
-const MARKERS: [(u32, f64, [f64; 2]); MOST_PENS] = [
+const MARKERS: [(u32, f64, [f64; 2]); MOST_LOOKS] = [
     (14, 0.0, [1.0, 1.0]),
     (4, 0.125, [1.25, 1.25]),
     (3, 0.0, [1.35, 1.35]),
@@ -44,32 +35,30 @@ const MARKERS: [(u32, f64, [f64; 2]); MOST_PENS] = [
 
 #[derive(Clone, Copy)]
 pub struct Pen {
-    index: usize,
-    dash: Dash,
+    look: Look,
     /// The font size, which lines and markers scale with.
     em: f64,
 }
 
 impl Pen {
-    pub fn new(index: usize, source: &str, em: f64) -> Self {
-        let dash = match source {
-            "published" => Some((0.6 * em, 0.3 * em)),
-            "model" => Some((0.15 * em, 0.25 * em)),
-            _ => None,
-        };
-        Self { index: index % MOST_PENS, dash, em }
+    pub fn new(look: Look, em: f64) -> Self {
+        Self { look, em }
     }
 
     pub fn colour(self) -> RGBColor {
-        COLOURS[self.index % COLOURS.len()]
+        let [red, green, blue] = self.look.colour;
+        RGBColor(red, green, blue)
     }
 
     pub fn line(self, canvas: &Canvas, points: &[At]) -> Result<()> {
-        canvas.line(points, self.colour(), 0.14 * self.em, self.dash)
+        let Some(place) = self.look.dash else { return Ok(()) };
+        let dash = DASHES[place % DASHES.len()].map(|(dash, gap)| (dash * self.em, gap * self.em));
+        canvas.line(points, self.colour(), 0.14 * self.em, dash)
     }
 
     pub fn marker(self, canvas: &Canvas, at: At, hollow: bool) -> Result<()> {
-        let (count, turn, radii) = MARKERS[self.index];
+        let Some(place) = self.look.marker else { return Ok(()) };
+        let (count, turn, radii) = MARKERS[place % MARKERS.len()];
         let corners = outline(at, count, turn, radii.map(|radius| radius * 0.25 * self.em));
         canvas.polygon(&corners, if hollow { WHITE } else { self.colour() })?;
         canvas.line(&corners, self.colour(), 0.09 * self.em, None)

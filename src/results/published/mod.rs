@@ -16,13 +16,14 @@ pub struct Publication {
     pub caveat: &'static str,
 }
 
-const PUBLICATIONS: [Publication; 7] = [
+const PUBLICATIONS: [Publication; 9] = [
     Publication {
         prefix: "fasst16",
         cited_as: "Kalia et al., OSDI 2016",
         credit: "Kalia, Kaminsky and Andersen, \"FaSST\", OSDI 2016, Figures 1 and 2",
         caveat: "Means of their measurements at the best window, with 8 threads on ConnectX-3 and 14 on Connect-IB. \
-                 They count QPs created, and cx3-6hosts begins after the cliff.",
+                 They count QPs created, and cx3-6hosts begins after the cliff. cib-dc-inbound is two figures from the \
+                 notes of their dct-bench: ten hosts READ over DC, and the counts are the responder's contexts.",
     },
     Publication {
         prefix: "storm19",
@@ -51,6 +52,20 @@ const PUBLICATIONS: [Publication; 7] = [
                  grows with connections, so the early fall of READs is more likely queue depth than QP state.",
     },
     Publication {
+        prefix: "socksdirect19",
+        cited_as: "Li et al., SIGCOMM 2019",
+        credit: "Bojie Li's thesis, github.com/bojieli/thesis, the chapter on SocksDirect (SIGCOMM 2019)",
+        caveat: "The data of their plot. One core WRITEs to its connections in rotation over 100G RoCE, so the plateau \
+                 may be that core's limit. The size is not stated.",
+    },
+    Publication {
+        prefix: "gossamer26",
+        cited_as: "Ahmad's thesis, derived",
+        credit: "Noaman Ahmad, \"Delegation for Multi-Threaded and Rack-Scale Software\", github.com/remajin/phd-thesis",
+        caveat: "Derived, not quoted: the thesis gives t threads on each of six 100G hosts and what must be their sum, \
+                 which we take as 5t² connections and six times one NIC's rate. The load grows with connections.",
+    },
+    Publication {
         prefix: "atc16",
         cited_as: "Kalia et al., ATC 2016",
         credit: "Kalia, Kaminsky and Andersen, \"Design Guidelines for High Performance RDMA Systems\", USENIX ATC \
@@ -64,6 +79,10 @@ const PUBLICATIONS: [Publication; 7] = [
         caveat: "Their measurements at 200G, with 96 threads that each have a doorbell.",
     },
 ];
+
+/// The curve that stands for each generation, from the oldest on: one of small messages, at a fixed load if there is one.
+pub const LEADING: [&str; 5] =
+    ["storm19-cx3pro", "fasst16-cib-11hosts", "socksdirect19-cx4", "erpc19-cx5", "guo-cx6-write"];
 
 pub fn source_of(series: &str) -> Option<&'static Publication> {
     PUBLICATIONS.iter().find(|source| series.split('-').next() == Some(source.prefix))

@@ -1,17 +1,12 @@
-//! report.html: one file that needs no network, with the answer first.
+//! The part of a report that says what a run was measured on, and how to repeat it.
 
-use std::path::Path;
-
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use super::prose::Prose;
-use super::table::Table;
-use crate::base::VERSION;
 use crate::base::text::{one_line, shell_line};
 use crate::host::Nic;
 use crate::host::doctor::Status;
-use crate::results::dataset::{Dataset, Input};
+use crate::results::dataset::Input;
 use crate::results::record::{HostRecord, RunPart};
 
 type Fact = fn(&HostRecord, &Nic) -> Value;
@@ -46,86 +41,15 @@ fn host_facts(host: &HostRecord) -> Vec<(&'static str, String)> {
     of_nic.into_iter().chain(of_machine).map(|(name, value)| (name, plain(&value))).collect()
 }
 
-pub struct Page<'a> {
-    pub dataset: &'a Dataset,
-    /// What the answer says besides the cliffs: gains, causes and differences.
-    pub more: &'a [&'a str],
-    pub prose: &'a Prose,
-    /// Each plot's file stem and SVG.
-    pub plots: &'a [(&'a str, String)],
-    pub left_out: usize,
-    pub tables: &'a [Table],
-}
-
-impl Page<'_> {
-    pub fn render(&self) -> String {
-        let experiment = match &self.dataset.inputs[..] {
-            [Input { record: Some(record), .. }] => record.experiment.as_ref(),
-            _ => None,
-        };
-        let title = experiment.map_or("qpcliff".into(), |experiment| format!("qpcliff: {}", experiment.name));
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (title) }
-                    style { (PreEscaped(include_str!("report.css"))) }
-                }
-                body {
-                    h1 { (title) }
-                    p.quiet { @if let Some(experiment) = experiment { (one_line(&experiment.description)) } }
-                    (self.answer())
-                    (self.plots())
-                    @for table in self.tables { h2 { (table.title) } (table.html()) }
-                    @if !self.prose.warnings.is_empty() { h2 { "Warnings" } (pairs(&self.prose.warnings)) }
-                    @if !self.prose.credits.is_empty() { h2 { "Credit" } (pairs(&self.prose.credits)) }
-                    @for input in self.dataset.inputs.iter().filter(|input| input.file != Path::new("")) { (set_up(input)) }
-                    p.quiet { "Drawn by qpcliff " (VERSION) "." }
-                }
-            }
-        };
-        page.into_string()
-    }
-
-    fn answer(&self) -> Markup {
-        let has_curves = self.dataset.curves().any(|curve| curve.len() > 1);
-        let more = html! { @for sentence in self.more { p { (sentence) } } };
-        html! {
-            section.answer {
-                @if !has_curves { (more) }
-                (pairs(&self.prose.answers))
-                @if has_curves { (more) }
-                @for remark in &self.prose.remarks { p { (remark) } }
-            }
-        }
-    }
-
-    fn plots(&self) -> Markup {
-        html! {
-            @if !self.plots.is_empty() { h2 { "Plots" } }
-            @for (stem, svg) in self.plots {
-                figure { (PreEscaped(svg)) figcaption.quiet { (stem) ".svg, .png, .pdf and .csv" } }
-            }
-            @if self.left_out > 0 { p { "Plots left out: " (self.left_out) ". summary.csv holds every point." } }
-        }
-    }
-}
-
-fn pairs(lines: &[(String, String)]) -> Markup {
-    html! { ul { @for (subject, text) in lines { li { b { (subject) } ": " (text) } } } }
-}
-
-fn set_up(input: &Input) -> Markup {
+pub fn set_up(input: &Input) -> Markup {
     let Some(record) = &input.record else {
-        return html! { h2 { "Set-up" } p { "Read from " code { (input.given) } ", which does not record its hosts." } };
+        return html! { h3 { "Set-up" } p { "Read from " code { (input.given) } ", which does not record its hosts." } };
     };
     let RunPart { started_at, version, command, testbed, .. } = &record.first;
     let command = command.iter().map(String::as_str);
     if input.is_imported() {
         return html! {
-            h2 { "Set-up of " (input.name) }
+            h3 { "Set-up of " (input.name) }
             p { "Imported from other tools, which do not record their hosts, with:" }
             pre { (shell_line(command)) }
         };
@@ -139,7 +63,7 @@ fn set_up(input: &Input) -> Markup {
         ("chosen by the run", json!(record.chosen)),
     ];
     html! {
-        h2 { "Set-up of " (input.name) }
+        h3 { "Set-up of " (input.name) }
         p { "Started at " (started_at) " with qpcliff " (version) "." }
         @if let Some(model) = &testbed.model {
             p { "No hosts: the figures come from a model of " (model.nic) ", with these parameters." }
@@ -159,7 +83,7 @@ fn set_up(input: &Input) -> Markup {
         ul { @for (name, value) in &settings {
             @if !plain(value).is_empty() { li { b { (name) } ": " (plain(value)) } }
         } }
-        h3 { "To repeat it" }
+        h4 { "To repeat it" }
         pre { (shell_line(repeatable(command))) }
     }
 }

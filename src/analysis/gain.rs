@@ -1,0 +1,54 @@
+//! The gains that experiments ask for: the best of some points against the best of others.
+
+use super::series::Series;
+use super::stats::{Ranged, Summary};
+use crate::experiment::gain::{Gain, selects};
+use crate::results::dataset::{Dataset, Input, Measured, Metric};
+
+pub struct MeasuredGain<'a> {
+    pub asked: &'a Gain,
+    /// The run that was to show it.
+    pub input: &'a str,
+    /// `None` where that run lacks one side.
+    pub sides: Option<Sides<'a>>,
+}
+
+pub struct Sides<'a> {
+    pub without: Summary,
+    pub with: Summary,
+    /// The best point of each side, in that order.
+    pub points: Series<'a>,
+}
+
+impl<'a> MeasuredGain<'a> {
+    pub fn all(dataset: &'a Dataset) -> Vec<Self> {
+        let of_run = |input: &'a Input| Some((input.name.as_str(), &input.record.as_ref()?.experiment.as_ref()?.gain));
+        let asked: Vec<(&str, &Vec<Gain>)> = match &dataset.suite {
+            Some(suite) => suite.members.iter().map(|member| (member.name.as_str(), &member.gain)).collect(),
+            None => dataset.inputs.iter().filter_map(of_run).collect(),
+        };
+        let each = asked.into_iter().flat_map(|(input, gains)| gains.iter().map(move |asked| (input, asked)));
+        each.map(|(input, asked)| Self { asked, input, sides: sides(dataset, input, asked) }).collect()
+    }
+
+    pub fn ratio(&self) -> Option<Ranged> {
+        self.sides.as_ref().map(|sides| sides.with.over(&sides.without))
+    }
+
+    pub fn paper(&self) -> Option<f64> {
+        Some(self.asked.paper).filter(|&ratio| ratio > 0.0)
+    }
+}
+
+fn sides<'a>(dataset: &'a Dataset, input: &str, gain: &Gain) -> Option<Sides<'a>> {
+    let best = |selector: &str| {
+        let is_chosen = |point: &&Measured| {
+            dataset.get(point.setting, "input") == input && selects(selector, |key| dataset.value(point, key))
+        };
+        let chosen = dataset.points.iter().filter(is_chosen);
+        let measured = chosen.filter_map(|point| Some((Summary::of(&point.undisturbed(Metric::Mops))?, point)));
+        measured.max_by(|a, b| a.0.mean.total_cmp(&b.0.mean)).filter(|(mops, _)| mops.mean > 0.0)
+    };
+    let ((without, baseline), (with, improved)) = best(&gain.baseline).zip(best(&gain.improved))?;
+    Some(Sides { without, with, points: Series { dataset, points: vec![baseline, improved] } })
+}

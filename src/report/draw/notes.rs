@@ -1,0 +1,68 @@
+//! What stands under a figure: where its lines came from, and how to read it.
+
+use crate::analysis::finding::listed;
+use crate::base::units::grouped;
+use crate::report::figure::{Figure, Form, Line};
+use crate::workload::Warnings;
+
+fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut distinct = Vec::new();
+    texts.for_each(|text| distinct.extend((!distinct.contains(&text)).then_some(text)));
+    distinct
+}
+
+fn is_unreal(source: &str) -> bool {
+    ["software", "model"].contains(&source)
+}
+
+/// Without `is_full`, only what must always be said: which lines are no real NIC's, and whose the published ones are.
+pub fn sources(figure: &Figure, is_full: bool) -> String {
+    let own = figure.lines().filter(|line| line.credit.is_none() && !line.source.is_empty());
+    let origins = distinct(own.clone().map(|line| line.origin.as_str()));
+    let sources = distinct(own.clone().map(|line| line.source.as_str()));
+    let is_alone = figure.lines().all(|line| line.credit.is_none()) && sources.len() == 1;
+    let of_source = |source: &str| {
+        let lines = own.clone().filter(|line| line.source == source);
+        let set_ups = distinct(lines.clone().map(|line| line.set_up.as_str()));
+        let is_shared = own.clone().any(|line| line.source != source && set_ups.contains(&line.set_up.as_str()));
+        let names = if is_shared { distinct(lines.map(|line: &Line| line.name.as_str())) } else { set_ups };
+        let unreal = if is_unreal(source) { " (not a real NIC)" } else { "" };
+        match origins[..] {
+            [origin] if is_alone => format!("Source: {origin}{unreal}."),
+            _ if is_alone => format!("Source: {source}{unreal}."),
+            _ => format!("Source of {}: {source}{unreal}.", names.join(", ")),
+        }
+    };
+    let mut parts: Vec<String> =
+        sources.iter().filter(|source| is_full || is_unreal(source)).map(|source| of_source(source)).collect();
+    let credits = distinct(figure.lines().filter_map(|line| line.credit));
+    parts.extend(
+        (!credits.is_empty())
+            .then(|| format!("Published, each for other hosts and workloads, by {}.", credits.join("; "))),
+    );
+    parts.join(" ")
+}
+
+pub fn reading(figure: &Figure) -> String {
+    let heat = figure.form == Form::Heat;
+    let warnings: Warnings = figure.marks().flat_map(|mark| &mark.warnings).copied().collect();
+    let mut parts: Vec<String> = Vec::new();
+    if heat {
+        parts.push("Cells: Mops.".into());
+    } else if figure.marks().any(|mark| mark.whiskers.is_some()) {
+        parts.push(format!("Whiskers: {}.", figure.whiskers));
+    }
+    if figure.lines().any(|line| line.knee.is_some()) {
+        parts.push(format!("{}: the knee.", if heat { "Black bar" } else { "Ring" }));
+    }
+    let of_cpu =
+        |line: &Line| Some(format!("{} is CPU-bound from {}", line.name, grouped(line.cpu_bound_from?.into())));
+    let cpu_bound: Vec<String> = figure.lines().filter_map(of_cpu).collect();
+    if !cpu_bound.is_empty() {
+        parts.push(format!("{}; the NIC's knee is not known past there.", cpu_bound.join("; ")));
+    }
+    if !warnings.is_empty() {
+        parts.push(format!("{}: {}.", if heat { "Starred" } else { "Hollow markers" }, listed(&warnings)));
+    }
+    parts.join(" ")
+}

@@ -1,0 +1,160 @@
+//! `qpcliff plot FILE.toml`: every figure and table of a paper.
+
+mod file;
+mod renaming;
+mod tables;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use toml::Value;
+
+use self::file::{ByValue, FigureFile, FigureKeys, texts};
+use self::renaming::{Renaming, require_matched};
+use super::chart::{self, Chart, Quantity, THROUGHPUT};
+use super::draw;
+use super::figure::Figure;
+use super::output::Folder;
+use super::palette::Palette;
+use super::plots;
+use super::scheme::{SET_UP, Scheme, Wording};
+use super::style::{Scale, Style};
+use crate::analysis::series::CONNECTIONS;
+use crate::analysis::set_up::SetUps;
+use crate::base::error::suggest;
+use crate::base::text::normal_name;
+use crate::base::{Error, Result};
+use crate::results::dataset::{Dataset, fields};
+
+const MOST_PANELS: usize = 36;
+
+/// Returns the text that names the files. Nothing is written unless the whole file is sound.
+pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
+    let file = FigureFile::read(path)?;
+    let base = path.parent().unwrap_or(path);
+    let at = |kind: &str, name: &str| format!("{}: {kind} `{name}`", path.display());
+    let renaming_with = |labels: &ByValue, colours: &ByValue| Renaming {
+        labels: file.labels.clone().into_iter().chain(labels.clone()).collect(),
+        colours: file.colours.clone().into_iter().chain(colours.clone()).collect(),
+        seen: BTreeSet::new(),
+    };
+    let mut seen = BTreeSet::new();
+    let mut datasets = Vec::new();
+    let mut palette = Palette::default();
+    for (name, text) in &file.colours {
+        palette.chosen.insert(name.clone(), renaming::colour(text).map_err(|error| error.at(path.display()))?);
+    }
+
+    let mut figures = Vec::new();
+    for keys in &file.figure {
+        let mut make = || {
+            datasets.push(file::rows(base, &keys.inputs, &keys.filters)?);
+            let style = keys.style()?;
+            let mut figure = figure(keys, &style, &datasets[datasets.len() - 1], &mut palette)?;
+            let mut renaming = renaming_with(&keys.labels, &keys.colours);
+            renaming.apply(&mut figure)?;
+            require_matched("labels", &keys.labels, &renaming.seen)?;
+            require_matched("colours", &keys.colours, &renaming.seen)?;
+            seen.append(&mut renaming.seen);
+            draw::svg(&figure, &style)?;
+            Ok::<_, Error>((figure, style))
+        };
+        figures.push(make().map_err(|error| error.at(at("figure", &keys.name)))?);
+    }
+    let mut tables = Vec::new();
+    for keys in &file.table {
+        let mut make = || {
+            datasets.push(file::rows(base, &keys.inputs, &keys.filters)?);
+            let mut renaming = renaming_with(&keys.labels, &ByValue::new());
+            let (mut table, notes) = tables::table(&datasets[datasets.len() - 1], keys.of, &mut renaming)?;
+            require_matched("labels", &keys.labels, &renaming.seen)?;
+            seen.append(&mut renaming.seen);
+            table.stem = keys.name.clone();
+            Ok::<_, Error>((table, notes))
+        };
+        tables.push(make().map_err(|error| error.at(at("table", &keys.name)))?);
+    }
+    for (key, given) in [("labels", &file.labels), ("colours", &file.colours)] {
+        require_matched(key, given, &seen).map_err(|error| error.at(path.display()))?;
+    }
+
+    let mut folder =
+        Folder::create(out.unwrap_or(if base.as_os_str().is_empty() { Path::new(".") } else { base }), &datasets)?;
+    let mut said = String::new();
+    for (figure, style) in &figures {
+        folder.write_figure(figure, style)?;
+        said += &format!("figure: {}.pdf, .svg, .png and .csv\n", folder.path.join(&figure.stem).display());
+    }
+    for (table, notes) in &tables {
+        folder.write(&format!("{}.csv", table.stem), table.csv())?;
+        folder.write(&format!("{}.md", table.stem), table.markdown_with(notes))?;
+        folder.write(&format!("{}.tex", table.stem), table.latex(notes))?;
+        said += &format!("table: {}.tex, .md and .csv\n", folder.path.join(&table.stem).display());
+    }
+    Ok(said)
+}
+
+/// The fields that a key names. `label` stands for the set-up, which has a name even where it has no label.
+fn facets(key: &str, names: &[String]) -> Result<Vec<&'static str>> {
+    let known = || fields().chain([CONNECTIONS, SET_UP]);
+    let facet = |name: &String| match known().find(|field| normal_name(field) == normal_name(name)) {
+        Some("label") => Ok(SET_UP),
+        Some(field) => Ok(field),
+        None => Err(Error::input(format!("`{key}`: unknown key `{name}`")).help(suggest(name, known()))),
+    };
+    names.iter().map(facet).collect()
+}
+
+fn figure(keys: &FigureKeys, style: &Style, dataset: &Dataset, palette: &mut Palette) -> Result<Figure> {
+    let given = |value: &Option<Value>| value.as_ref().map(texts).unwrap_or_default();
+    let x = chart::x_key(keys.x.as_deref().unwrap_or(CONNECTIONS)).map_err(|error| error.at("`x`"))?;
+    let (columns, panel_keys): (Vec<String>, Vec<String>) =
+        given(&keys.panels).into_iter().partition(|name| Quantity::named(name).is_ok());
+    if !columns.is_empty() && keys.y.is_some() {
+        return Err(Error::input("both `y` and `panels` name columns").help("leave `y` out"));
+    }
+    let columns = [columns, given(&keys.y)].concat();
+    let mut quantities = columns
+        .iter()
+        .map(|name| Quantity::named(name).map_err(|error| error.at("`y`")))
+        .collect::<Result<Vec<_>>>()?;
+    quantities.extend(quantities.is_empty().then_some(THROUGHPUT));
+    quantities.iter_mut().for_each(|quantity| quantity.scale = keys.y_scale.unwrap_or(quantity.scale));
+    let is_log = quantities.iter().any(|quantity| quantity.scale == Scale::Log);
+    let starts_at_zero = |limits: Option<(f64, f64)>| limits.is_some_and(|(low, _)| low == 0.0);
+    if is_log && starts_at_zero(style.y_limits)
+        || style.x_scale != Some(Scale::Linear) && starts_at_zero(style.x_limits)
+    {
+        return Err(
+            Error::input("a log axis cannot start at 0").help("raise its lower limit, or make its scale \"linear\"")
+        );
+    }
+
+    let set_ups = SetUps::of(dataset);
+    let wording = Wording { set_ups: &set_ups };
+    let curves = plots::curves_for(dataset, x, &quantities)?;
+    let mut scheme = Scheme {
+        panels: facets("panels", &panel_keys)?,
+        colour: facets("colour", &given(&keys.colour))?,
+        marker: facets("marker", &given(&keys.marker))?,
+    };
+    // NICs that only their set-ups' names tell apart, such as emulated ones, are coloured by those.
+    if scheme.colour == ["nic"] && wording.values(&curves, &["nic"]).len() == 1
+        || scheme.colour.is_empty() && set_ups.names.len() > 1
+    {
+        scheme.colour = vec![SET_UP];
+    }
+    let scheme = scheme.completed(wording, &curves, x);
+    plots::require_legible(wording, &curves, &scheme)?;
+    let panels = quantities.len() * wording.values(&curves, &scheme.panels).len();
+    if panels > MOST_PANELS {
+        return Err(Error::input(format!("it would have {panels} panels, and the limit is {MOST_PANELS}"))
+            .help("choose some with `where`"));
+    }
+    let mut figure = Chart { wording, curves: &curves, x, quantities: &quantities, scheme: &scheme }
+        .figure(keys.name.clone(), palette);
+    if keys.rings == Some(false) {
+        figure.panels.iter_mut().flat_map(|panel| &mut panel.lines).for_each(|line| line.knee = None);
+    }
+    Ok(figure)
+}

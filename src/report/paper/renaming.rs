@@ -1,0 +1,88 @@
+//! The user's own texts and colours, matched to what a figure or a table shows.
+
+use std::collections::BTreeSet;
+
+use super::file::ByValue;
+use crate::base::error::suggest;
+use crate::base::text::one_line;
+use crate::base::{Error, Result};
+use crate::report::figure::{Colour, Figure, Look};
+
+/// Remembers every name that it was shown, so that a text or a colour that matched nothing can be refused.
+#[derive(Default)]
+pub struct Renaming {
+    pub labels: ByValue,
+    pub colours: ByValue,
+    pub seen: BTreeSet<String>,
+}
+
+impl Renaming {
+    /// The names by which a text can be matched: itself, as in `size=4K`, the bare value, and the names of its series.
+    fn names(&mut self, text: &str, series: &[String]) -> Vec<String> {
+        let bare = text.split_once('=').map(|(_, value)| value).filter(|value| !value.contains('='));
+        let names: Vec<String> =
+            [text].into_iter().chain(bare).map(String::from).chain(series.iter().cloned()).collect();
+        self.seen.extend(names.iter().filter(|name| !name.is_empty()).cloned());
+        names
+    }
+
+    pub fn rename(&mut self, text: &mut String, series: &[String]) {
+        if let Some(label) = self.names(text, series).iter().find_map(|name| self.labels.get(name)) {
+            *text = one_line(label);
+        }
+    }
+
+    pub fn apply(&mut self, figure: &mut Figure) -> Result<()> {
+        let mut legend = std::mem::take(&mut figure.legend);
+        let mut recoloured = Vec::new();
+        for entry in &mut legend {
+            let is_of_entry = |look: Look| {
+                look.colour == entry.look.colour
+                    && (entry.look.marker.is_none() && look.dash == entry.look.dash || look.marker == entry.look.marker)
+            };
+            let places = figure
+                .panels
+                .iter()
+                .enumerate()
+                .flat_map(|(at, panel)| (0..panel.lines.len()).map(move |line| (at, line)));
+            let own: Vec<(usize, usize)> =
+                places.filter(|&(panel, line)| is_of_entry(figure.panels[panel].lines[line].look)).collect();
+            let mut series: Vec<String> =
+                own.iter().map(|&(panel, line)| figure.panels[panel].lines[line].name.clone()).collect();
+            series.sort();
+            series.dedup();
+            let series = if series.len() == 1 { &series[..] } else { &[] };
+            if let Some(text) = self.names(&entry.text, series).iter().find_map(|name| self.colours.get(name)) {
+                entry.look.colour = colour(text)?;
+                recoloured.push((own, entry.look.colour));
+            }
+            self.rename(&mut entry.text, series);
+            entry.detail.clear();
+        }
+        for (own, colour) in recoloured {
+            own.into_iter().for_each(|(panel, line)| figure.panels[panel].lines[line].look.colour = colour);
+        }
+        figure.legend = legend;
+        for panel in &mut figure.panels {
+            self.rename(&mut panel.title, &[]);
+            panel.lines.iter_mut().for_each(|line| self.rename(&mut line.set_up, &[]));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a text or a colour for a name that was never shown.
+pub fn require_matched(key: &str, given: &ByValue, seen: &BTreeSet<String>) -> Result<()> {
+    match given.keys().find(|name| !seen.contains(*name)) {
+        Some(name) => Err(Error::input(format!("`{key}` names `{name}`, which nothing shows"))
+            .help(suggest(name, seen.iter().map(String::as_str)))),
+        None => Ok(()),
+    }
+}
+
+pub fn colour(text: &str) -> Result<Colour> {
+    let parsed = text.trim().parse::<svgtypes::Color>().map(|colour| [colour.red, colour.green, colour.blue]);
+    parsed.map_err(|_| {
+        Error::input(format!("`{text}` is no colour")).help("write it as in CSS, like \"#0072b2\" or \"teal\"")
+    })
+}

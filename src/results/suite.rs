@@ -1,0 +1,54 @@
+//! `suite.json`: the experiments of a suite, each of which has a run folder beside that file.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::folder::SUITE;
+use super::record::{FORMAT, read_versioned};
+use crate::base::{Error, Result, text};
+use crate::experiment::Experiment;
+use crate::experiment::gain::Gain;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SuiteRecord {
+    format: u64,
+    pub name: String,
+    pub members: Vec<SuiteMember>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SuiteMember {
+    /// Also that of its folder.
+    pub name: String,
+    /// What it was to show, which the suite's table needs even if it never ran.
+    pub gain: Vec<Gain>,
+}
+
+impl SuiteRecord {
+    pub fn new(name: &str, experiments: &[(&str, Experiment)]) -> Self {
+        let member = |(name, experiment): &(&str, Experiment)| SuiteMember {
+            name: name.to_string(),
+            gain: experiment.record().gain,
+        };
+        Self { format: FORMAT, name: name.into(), members: experiments.iter().map(member).collect() }
+    }
+
+    /// Gives `None` if the folder holds no suite.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(SUITE);
+        let Some((suite, _)) = path.exists().then(|| read_versioned::<Self>(&path)).transpose()? else {
+            return Ok(None);
+        };
+        match suite.members.iter().find(|member| member.name != text::slug(&member.name)) {
+            Some(member) => Err(Error::input(format!("{}: `{}` is no experiment's name", path.display(), member.name))
+                .help("restore the file, or start a new run")),
+            None => Ok(Some(suite)),
+        }
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        text::write(&folder.join(SUITE), format!("{:#}\n", json!(self)))
+    }
+}
