@@ -202,6 +202,9 @@ impl Finding<'_> {
             _ if !suspects.is_empty() => {
                 format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects))
             }
+            (Some(Culprit::Unknown), ..) if !self.series.get("rate").is_empty() => {
+                "In an open loop, throughput follows the offered load. A closed loop shows whose fall it is.".into()
+            }
             (Some(Culprit::Unknown | Culprit::Cpu | Culprit::Network), ..) => {
                 "It is not clear whether the NIC causes the fall; see the column `limit` in samples.csv.".into()
             }

@@ -1,8 +1,10 @@
 //! What the samples say: series, their statistics, their cliffs, and how far to trust those.
 
 pub mod attribution;
+pub mod capacity;
 pub mod cliff;
 pub mod comparison;
+pub mod design;
 pub mod explanation;
 pub mod finding;
 pub mod gain;

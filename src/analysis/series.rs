@@ -9,9 +9,10 @@ use crate::workload::point::{BYTE_KEYS, FOLLOWERS};
 use crate::workload::{Keyed, Point};
 
 pub const CONNECTIONS: &str = "connections";
+pub const RATE: &str = "rate";
 
 /// The keys that the defaults of [`FOLLOWERS`] depend on.
-const LEADERS: [&str; 3] = ["batch", "size", "transport"];
+const LEADERS: [&str; 5] = ["batch", "size", "transport", "mix", "rate"];
 
 /// Points that differ in one key only.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ impl<'a> Series<'a> {
 
     /// Its name among series that differ in `telling`. A lone series goes by its verb and size, or by its file.
     pub fn name(&self, telling: &[&str]) -> String {
-        let choices = [telling, &["series"], &["verb", "size"], &["input"]];
+        let choices = [telling, &["series"], &["verb", "size", "mix"], &["input"]];
         choices.into_iter().map(|fields| self.describe(fields)).find(|name| !name.is_empty()).unwrap_or_default()
     }
 
@@ -52,7 +53,8 @@ impl<'a> Series<'a> {
         let transport = Some(self.get("transport")).filter(|&transport| !["", "rc"].contains(&transport));
         let verb =
             Some(self.get("verb")).filter(|verb| !verb.is_empty()).map(|verb| format!("{}s", verb.to_uppercase()));
-        let traffic = verb.or_else(|| size.is_some().then(|| "messages".into()));
+        let mix = Some(self.get("mix")).filter(|mix| !mix.is_empty()).map(String::from);
+        let traffic = mix.or(verb).or_else(|| size.is_some().then(|| "messages".into()));
         let parts = [size, traffic, transport.map(|transport| format!("over {}", transport.to_uppercase()))];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
@@ -60,7 +62,7 @@ impl<'a> Series<'a> {
     /// Such as `64 B READs (batch=4)`, where `telling` are the fields that set it apart from others.
     pub fn in_words(&self, telling: &[&str]) -> String {
         let (subject, said): (String, &[&str]) = match (self.get("series"), self.get("app")) {
-            ("", "" | "raw") => (self.traffic(), &["size", "verb", "transport", "app"]),
+            ("", "" | "raw") => (self.traffic(), &["size", "verb", "mix", "transport", "app"]),
             ("", app) => (app.into(), &["app"]),
             (name, _) => (name.into(), &["series"]),
         };
@@ -161,7 +163,7 @@ pub fn names(all: &[Series], x: &str) -> Vec<String> {
     }
     if of_unnamed.is_empty() {
         let counted = (x != CONNECTIONS).then_some(CONNECTIONS);
-        of_unnamed = ["verb", "size"].into_iter().chain(counted).filter(|&field| field != x).collect();
+        of_unnamed = ["verb", "size", "mix"].into_iter().chain(counted).filter(|&field| field != x).collect();
     }
     if !named.is_empty() && !of_unnamed.contains(&"input") {
         of_unnamed.insert(0, "input");

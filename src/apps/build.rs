@@ -22,6 +22,8 @@ pub struct Build {
     pub other_pages: Option<Pages>,
     /// Has the resident count.
     pub layout: Layout,
+    /// Whether any of the points has an atomic verb.
+    pub has_atomics: bool,
     pub inline_bytes: u32,
     pub mtu_bytes: u32,
     pub rd_atomic: u8,
@@ -30,10 +32,10 @@ pub struct Build {
 impl Build {
     /// Room for all of `points`, which are not empty. What hosts negotiate is left at 0.
     pub(super) fn new(points: &[Point], layout: Layout, inline_bytes: u32) -> Self {
-        // Atomics cut memory more finely than other verbs, so another verb's buffers serve them too.
-        let mut envelope =
-            points.iter().find(|point| !point.verb.is_atomic()).unwrap_or(&points[0]).with_connections(1);
-        for point in points {
+        let points: Vec<Point> = points.iter().flat_map(Point::parts).map(|(_, part)| part).collect();
+        let leading = points.iter().rev().max_by_key(|point| point.verb.demands()).expect("there is a point");
+        let mut envelope = leading.in_closed_loop().with_connections(1);
+        for point in &points {
             envelope.size = envelope.size.max(point.size);
             envelope.window = envelope.window.max(point.window);
             envelope.batch = envelope.batch.max(point.batch);
@@ -44,7 +46,8 @@ impl Build {
             }
         }
         let other_pages = points.iter().map(|point| point.pages).find(|&pages| pages != envelope.pages);
-        Self { envelope, other_pages, layout, inline_bytes, mtu_bytes: 0, rd_atomic: 0 }
+        let has_atomics = points.iter().any(|point| point.verb.is_atomic());
+        Self { envelope, other_pages, layout, has_atomics, inline_bytes, mtu_bytes: 0, rd_atomic: 0 }
     }
 
     pub(super) fn qp_kind(&self, qp_type: QpType, send_depth: u32, receive_depth: u32, inline_bytes: u32) -> QpKind {

@@ -2,7 +2,7 @@
 
 use super::engine::{Checked, Engine, refuse};
 use super::{APPS, App, Build};
-use crate::workload::{Chosen, Column, Concern, Inline, Keyed, Layout, Point, Summing};
+use crate::workload::{Chosen, Column, Concern, Inline, Keyed, Layout, Point, Summing, Transport};
 
 /// `inline = "auto"` copies payloads up to this size into the work request.
 const AUTO_INLINE_BYTES: u32 = 128;
@@ -26,6 +26,7 @@ pub fn layout(point: &Point, connections: u32, hosts: usize, auto_workers: u32) 
         peers: point.peers.number().unwrap_or(hosts as u32 - 1),
         workers: point.workers.number().unwrap_or(auto_workers),
         connections,
+        pairs_workers: point.multiplex > 1 || point.transport == Transport::Xrc,
     }
 }
 
@@ -80,12 +81,15 @@ pub fn validate(point: &Point, hosts: usize) -> Checked {
 
 /// The inline space that a point needs on a device that grants `limit`.
 pub fn inline_bytes(point: &Point, limit: u32) -> u32 {
-    let payload = engine(point).payload_bytes(point);
-    match point.inline {
-        Inline::On => payload,
-        Inline::Auto if payload <= AUTO_INLINE_BYTES.min(limit) => payload,
-        Inline::Auto | Inline::Off => 0,
-    }
+    let of_part = |(_, part): (f64, Point)| {
+        let payload = engine(point).payload_bytes(&part);
+        match part.inline {
+            Inline::On => payload,
+            Inline::Auto if payload <= AUTO_INLINE_BYTES.min(limit) => payload,
+            Inline::Auto | Inline::Off => 0,
+        }
+    };
+    point.parts().into_iter().map(of_part).max().unwrap_or(0)
 }
 
 /// The columns that some apps add, each once, with the counts first.

@@ -7,7 +7,8 @@ use crate::worker::{Tally, Trial, Worker};
 use crate::workload::{Column, Layout, Point, Topology, Warning, Warnings};
 
 /// The common keys that say only how requests are issued, and so can change on any set of connections.
-pub const PACING_KEYS: [&str; 7] = ["window", "window_bytes", "batch", "burst", "signal_every", "order", "inline"];
+pub const PACING_KEYS: [&str; 9] =
+    ["window", "window_bytes", "batch", "burst", "signal_every", "order", "inline", "rate", "arrivals"];
 
 pub trait Engine: Sync {
     /// Refuses a point that no host could measure.
@@ -53,9 +54,9 @@ pub trait Engine: Sync {
         None
     }
 
-    /// Whether its requests are READs or atomics, of which a QP has only `rd_atomic` in flight.
-    fn fetches(&self, _point: &Point) -> bool {
-        false
+    /// The most that a requesting worker can have in flight. A QP has only `rd_atomic` READs and atomics.
+    fn usable_window(&self, point: &Point, _layout: &Layout, _rd_atomic: u32) -> u32 {
+        point.window
     }
 
     /// Checks what only all workers' tallies together can show.

@@ -15,7 +15,7 @@ mod onesided;
 mod pattern;
 mod point_keys;
 mod probe;
-mod raw;
+pub mod raw;
 #[cfg(feature = "verbs")]
 mod rc_connections;
 #[cfg(feature = "verbs")]

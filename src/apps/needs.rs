@@ -20,10 +20,14 @@ pub struct QpKind {
 impl QpKind {
     /// The bytes of the send ring and of the receive ring, as mlx5 lays them out. Each is a power of two.
     fn ring_bytes(&self) -> (u64, u64) {
+        if self.qp_type.is_target() {
+            return (0, 0);
+        }
         // A send entry has its headers, and then a buffer's address or the inline payload.
         let (header_bytes, send_depth) = match (self.tuning, self.qp_type) {
-            (QueueTuning::Tuned, QpType::Datagram) => (64, self.capacity.tuned_send_depth()),
-            (QueueTuning::Tuned, QpType::Reliable | QpType::Unreliable) => (48, self.capacity.tuned_send_depth()),
+            (_, QpType::DcInitiator) => (96, self.capacity.tuned_send_depth()),
+            (QueueTuning::Tuned, QpType::Datagram | QpType::XrcInitiator) => (64, self.capacity.tuned_send_depth()),
+            (QueueTuning::Tuned, _) => (48, self.capacity.tuned_send_depth()),
             (QueueTuning::Plain, _) => (192, self.capacity.send_depth.max(1)),
         };
         let QpCapacity { receive_depth, inline_bytes, .. } = self.capacity;

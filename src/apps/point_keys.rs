@@ -108,13 +108,21 @@ impl Point {
         self.with_connections(1).identity()
     }
 
+    /// What a key would be, given the others.
+    fn default_of(&self, key: &str) -> Option<String> {
+        let mut point = self.clone();
+        point.settle(&|other| other != key);
+        point.get(key)
+    }
+
     /// What sets this point apart from the defaults, for messages.
     pub fn describe(&self) -> String {
         let plain = Self::from_pairs(&[("app", self.app.0)]).unwrap_or_default();
         let always = ["verb", "connections", "size"];
         let shown = Self::keys().iter().filter_map(|key| {
             let value = self.get(key.name)?;
-            let differs = !FOLLOWERS.contains(&key.name) && plain.get(key.name).as_ref() != Some(&value);
+            let default = if FOLLOWERS.contains(&key.name) { self.default_of(key.name) } else { plain.get(key.name) };
+            let differs = default.as_ref() != Some(&value);
             (differs || always.contains(&key.name) || key.name == "app" && !self.is_raw())
                 .then(|| format!("{}={value}", key.name))
         });

@@ -40,13 +40,13 @@ impl RcConnections {
     }
 
     pub fn offers(&self) -> Vec<Offer> {
-        self.endpoint.offers(&self.region.remote(), |link| self.qps[link].number())
+        self.endpoint.offers(|_| self.region.remote(), |link| self.qps[link].number())
     }
 
     pub fn connect(&mut self, offers: &[Offer]) -> Result<Granted> {
         (self.peers, self.ends) = self.endpoint.accept(offers)?;
         self.endpoint.connect(&mut self.qps, &self.peers, &self.ends)?;
-        Ok(self.endpoint.granted.clone())
+        Ok(self.endpoint.granted())
     }
 
     #[inline(always)]

@@ -102,6 +102,15 @@ impl Endpoint {
         Ok(qps)
     }
 
+    /// What the worker has got, and the time that its QPs have taken so far.
+    pub fn granted(&self) -> Granted {
+        Granted {
+            creating: self.device.creating.get(),
+            connecting: self.device.connecting.get(),
+            ..self.granted.clone()
+        }
+    }
+
     /// Records where the payloads lie.
     pub fn note_memory(&mut self, region: &Region) {
         self.granted.page_bytes = Some(region.page_bytes() as u64);
@@ -114,8 +123,10 @@ impl Endpoint {
         groups
     }
 
-    pub fn offers<T: Serialize>(&self, details: &T, qp_number: impl Fn(usize) -> u32) -> Vec<Offer> {
+    /// An offer for each peer. `details` is given the first link to that peer.
+    pub fn offers<T: Serialize>(&self, details: impl Fn(usize) -> T, qp_number: impl Fn(usize) -> u32) -> Vec<Offer> {
         let offer = |(peer, links): (WorkerId, Vec<u32>)| {
+            let details = details(links[0] as usize);
             let links = links.into_iter().map(|link| (qp_number(link as usize), link)).collect();
             Offer::new(self.id, peer, &Endpoints { address: self.path.local, details, links })
         };

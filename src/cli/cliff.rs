@@ -6,9 +6,11 @@ use std::process::ExitCode;
 use serde_json::Value;
 
 use super::output::print;
+use crate::analysis::capacity::Capacity;
 use crate::analysis::finding::{Finding, findings};
 use crate::base::Result;
 use crate::base::note;
+use crate::base::units::parse_duration;
 use crate::report;
 use crate::results::dataset::Dataset;
 
@@ -19,12 +21,22 @@ pub struct Args {
     /// Run folders, CSV files with the columns `connections` and `mops`, `published` or `published:SERIES`
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// Adds the most connections up to which p99 stays within a time, such as 20us
+    #[arg(long, value_name = "TIME")]
+    p99: Option<String>,
     /// Prints an array with an object for each series
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let target = args
+        .p99
+        .as_deref()
+        .map(parse_duration)
+        .transpose()
+        .map_err(|error| error.at("--p99").help("give it a unit, as in 20us"))?;
+    let capacity = |finding: &Finding| target.map(|target| Capacity::of(&finding.series, target));
     let dataset = Dataset::load_all(&args.inputs)?;
     dataset.require_rows()?;
     let findings = findings(&dataset);
@@ -33,9 +45,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if failed > 0 {
             note!("warning: rows that failed or have no `mops` are left out: {failed}");
         }
-        print(&format!("{:#}\n", findings.iter().map(Finding::to_json).collect::<Value>()))?;
+        print(&format!(
+            "{:#}\n",
+            findings.iter().map(|finding| to_json(finding, capacity(finding))).collect::<Value>()
+        ))?;
     } else {
-        print(&report::describe(&dataset, &findings))?;
+        let sentence = |finding: &Finding| Some(format!("{}: {}\n", finding.name, capacity(finding)?.sentence()));
+        let capacities: String = findings.iter().filter_map(sentence).collect();
+        let gap = if capacities.is_empty() { "" } else { "\n" };
+        print(&format!("{capacities}{gap}{}", report::describe(&dataset, &findings)))?;
     }
     Ok(if findings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn to_json(finding: &Finding, capacity: Option<Capacity>) -> Value {
+    let mut object = finding.to_json();
+    if let Some(capacity) = capacity {
+        object["p99_target_us"] = capacity.target_us.into();
+        object["max_connections"] = capacity.max_connections.into();
+        object["max_connections_is_lower_bound"] = capacity.is_lower_bound().into();
+    }
+    object
 }

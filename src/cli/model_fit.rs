@@ -7,11 +7,15 @@ use std::process::ExitCode;
 use serde_json::{Map, Value, json};
 
 use super::output::print;
+use crate::analysis::design::{Design, Rivals};
 use crate::analysis::finding::{Finding, findings, listed};
 use crate::base::text::{self, WRITE_HELP, slug};
-use crate::base::units::{grouped, significant};
+use crate::base::units::{bytes, grouped, significant};
 use crate::base::{Context, Error, Result, note};
+use crate::model::cluster::{Cluster, Row};
 use crate::model::fit::Fit;
+use crate::report::summary::rounded;
+use crate::report::table::Table;
 use crate::results::dataset::Dataset;
 use crate::workload::key::amount;
 
@@ -24,10 +28,10 @@ pub struct Args {
     /// Connection counts to predict
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     predict: Vec<String>,
-    /// Predicts all-to-all RC among so many hosts
+    /// Predicts all-to-all traffic among so many hosts, for each design of QPs
     #[arg(long, value_name = "N", requires = "threads", value_parser = clap::value_parser!(u32).range(2..=65_536))]
     hosts: Option<u32>,
-    /// The threads of each, which have a QP to every other host
+    /// The threads of each
     #[arg(long, value_name = "N", requires = "hosts", value_parser = clap::value_parser!(u32).range(1..=1024))]
     threads: Option<u32>,
     /// A folder for the profiles, or FILE.toml for a lone one [default: profiles, in the run folder if there is one]
@@ -48,8 +52,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let counts =
         args.predict.iter().map(|count| amount(1, u32::MAX.into())(count).map_err(|error| error.at("--predict")));
     let mut counts = counts.collect::<Result<Vec<u32>>>()?;
-    let cluster = args.hosts.zip(args.threads).map(|(hosts, threads)| (hosts, threads, (hosts - 1) * threads));
-    counts.extend(cluster.map(|(.., connections)| connections).filter(|count| !counts.contains(count)));
+    let cluster = args.hosts.zip(args.threads).map(|(hosts, threads)| Cluster { hosts, threads });
+    counts.extend(cluster.map(Cluster::thread_to_host_qps).filter(|count| !counts.contains(count)));
     let dataset = Dataset::load_all(&[&args.input])?;
     dataset.require_rows()?;
     let findings = findings(&dataset);
@@ -89,18 +93,48 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .map_err(|e| e.help(WRITE_HELP))?;
         text::write(&one.profile, one.fit.profile(one.finding).to_toml())?;
     }
+    let all_rivals = Rivals::all(&findings);
+    let mut blocks: Vec<String> = all.iter().map(|one| one.describe(&counts, cluster)).collect();
+    blocks.extend(
+        cluster.into_iter().flat_map(|cluster| all_rivals.iter().map(move |rivals| describe_designs(cluster, rivals))),
+    );
     print(&match args.json {
-        true => format!("{:#}\n", all.iter().map(|one| one.to_json(&counts, cluster)).collect::<Value>()),
-        false => all.iter().map(|one| one.describe(&counts, cluster)).collect::<Vec<_>>().join("\n"),
+        true => format!("{:#}\n", all.iter().map(|one| one.to_json(&counts, cluster, &all_rivals)).collect::<Value>()),
+        false => blocks.join("\n"),
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Hosts, threads, and the connections that each NIC then has.
-type Cluster = Option<(u32, u32, u32)>;
+fn describe_designs(cluster: Cluster, rivals: &Rivals) -> String {
+    let cells = |row: Row| {
+        let reading = match row.past_the_data {
+            Some(true) => "past the data",
+            Some(false) => "within the data",
+            None => "not measured",
+        };
+        vec![
+            row.design,
+            grouped(row.qps),
+            bytes(row.memory_bytes),
+            rounded(row.setup_seconds),
+            rounded(row.mops),
+            reading.into(),
+        ]
+    };
+    let header = ["design", "QPs", "memory", "set-up s", "Mops", "read from"];
+    let table = Table::new("", "", &header, cluster.rows(rivals).into_iter().map(cells));
+    let Cluster { hosts, threads } = cluster;
+    let first = rivals.curves[0].1;
+    let origin = first.series.origin();
+    format!(
+        "Each NIC among {hosts} hosts of {threads} threads, by the curves beside {} ({origin}):\n{}",
+        first.name,
+        table.terminal()
+    )
+}
 
 impl Fitted<'_> {
-    fn to_json(&self, counts: &[u32], cluster: Cluster) -> Value {
+    fn to_json(&self, counts: &[u32], cluster: Option<Cluster>, all_rivals: &[Rivals]) -> Value {
         let fit = &self.fit;
         let series = &self.finding.series;
         let range = |count: u32| {
@@ -121,14 +155,19 @@ impl Fitted<'_> {
             object["predictions"] = by_count(&|count| fit.predict(count).mops.into()).into();
             object["prediction_ranges"] = by_count(&range).into();
         }
-        if let Some((hosts, threads, connections)) = cluster {
-            object["cluster"] =
-                json!({"hosts": hosts, "threads": threads, "connections": connections, "per_nic": range(connections)});
+        if let Some(cluster) = cluster {
+            let connections = cluster.thread_to_host_qps();
+            let has_this_curve =
+                |rivals: &&Rivals| rivals.curves.iter().any(|(_, curve)| curve.name == self.finding.name);
+            object["cluster"] = json!({
+                "hosts": cluster.hosts, "threads": cluster.threads, "connections": connections, "per_nic": range(connections),
+                "designs": all_rivals.iter().find(has_this_curve).map(|rivals| cluster.rows(rivals)),
+            });
         }
         object
     }
 
-    fn describe(&self, counts: &[u32], cluster: Cluster) -> String {
+    fn describe(&self, counts: &[u32], cluster: Option<Cluster>) -> String {
         let fit = &self.fit;
         let series = &self.finding.series;
         let suspects = self.finding.suspects();
@@ -160,7 +199,9 @@ impl Fitted<'_> {
                 grouped(count.into())
             ));
         }
-        if let Some((hosts, threads, connections)) = cluster {
+        let is_plain_rc = Design::of(series).is_none_or(|design| design == Design::RC);
+        if let Some(cluster @ Cluster { hosts, threads }) = cluster.filter(|_| is_plain_rc) {
+            let connections = cluster.thread_to_host_qps();
             let total = significant(f64::from(hosts) * fit.predict(connections).mops, 3);
             let count = grouped(connections.into());
             lines.push(format!("All-to-all RC among {hosts} hosts of {threads} threads gives each NIC {count} connections, and {total} Mops in all."));

@@ -81,7 +81,9 @@ impl Document {
 
     pub fn apply(&mut self, entry: Entry) -> Result<()> {
         let replace = |entries: &mut Vec<Entry>| {
-            entries.retain(|old| old.key != entry.key);
+            let is_replaced =
+                |old: &Entry| entry.key == "mix" && !old.is_override && ["verb", "size"].contains(&&*old.key);
+            entries.retain(|old| old.key != entry.key && !is_replaced(old));
             entries.push(entry.clone());
         };
         match entry.key.as_str() {

@@ -54,7 +54,9 @@ pub fn expand(items: &[String]) -> Result<Vec<String>> {
     let mut values = Vec::new();
     for item in items {
         if item.contains("..") {
-            values.extend(Range::parse(item)?.values().take(MAX_POINTS + 1).map(|value| value.to_string()));
+            let unit = if item.contains('%') { "%" } else { "" };
+            let range = Range::parse(&item.replace('%', ""))?;
+            values.extend(range.values().take(MAX_POINTS + 1).map(|value| format!("{value}{unit}")));
         } else {
             values.push(item.clone());
         }
@@ -68,7 +70,7 @@ pub fn expand(items: &[String]) -> Result<Vec<String>> {
     Ok(values)
 }
 
-/// `1..16384 x2` or `100..1000 +100`, with both ends included.
+/// `1..16384 x2`, `100..1000 +100` or `10%..90% +20%`, with both ends included.
 struct Range {
     first: u64,
     last: u64,

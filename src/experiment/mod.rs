@@ -21,7 +21,7 @@ use self::cluster::Cluster;
 use self::entry::{Entry, HostTable};
 use self::file::{Document, MAX_FILE_BYTES};
 use self::gain::Gain;
-use crate::apps::dispatch;
+use crate::apps::{dispatch, raw};
 use crate::base::{Result, text};
 use crate::workload::{Column, Keyed, Method, Point};
 
@@ -167,7 +167,9 @@ impl Experiment {
 
     /// The columns that its apps add to the samples.
     pub fn app_columns(&self) -> Vec<&'static Column> {
-        dispatch::columns(self.points.iter().map(dispatch::app_of))
+        let mut columns = dispatch::columns(self.points.iter().map(dispatch::app_of));
+        columns.retain(|column| !raw::parts::is_spare(column, &self.points));
+        columns
     }
 }
 

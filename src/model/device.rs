@@ -8,7 +8,7 @@ use crate::experiment::Experiment;
 use crate::results::record::{ModelRecord, TestbedRecord};
 use crate::results::sample::{Sample, Source};
 use crate::sweep::{Measure, Residency};
-use crate::workload::{Layout, Limit, Point, Warning};
+use crate::workload::{Layout, Limit, Point, Transport, Warning};
 
 /// What `auto` gives on a large host.
 const WORKERS: u32 = 16;
@@ -21,9 +21,13 @@ pub struct ModelDevice<'a> {
 
 impl<'a> ModelDevice<'a> {
     pub fn new(profile: Profile, experiment: &'a Experiment) -> Result<Self> {
-        match experiment.points.iter().find(|point| !point.is_raw() || !point.uses_verbs()) {
+        let is_modelled = |point: &&Point| {
+            let is_plain = point.mix.is_none() && point.rate.is_none() && point.multiplex == 1;
+            point.is_raw() && is_plain && matches!(point.transport, Transport::Rc | Transport::Uc | Transport::Ud)
+        };
+        match experiment.points.iter().find(|point| !is_modelled(point)) {
             Some(point) => Err(Error::input(format!("the model knows only raw verbs, and not {}", point.describe()))
-                .help("measure that on a device, or keep to app = \"raw\" on rc, uc or ud")),
+                .help("measure that on a device, or keep to app = \"raw\" on rc, uc or ud, without `multiplex`, `mix` and `rate`")),
             None => Ok(Self { profile, experiment }),
         }
     }

@@ -6,13 +6,14 @@ use super::scheme::{Looks, SET_UP, Scheme, Wording};
 use super::style::Scale;
 use crate::analysis::attribution::Attribution;
 use crate::analysis::finding::cliff_of;
-use crate::analysis::series::{self, CONNECTIONS, Series};
+use crate::analysis::series::{self, CONNECTIONS, RATE, Series};
 use crate::analysis::stats::Summary;
 use crate::base::error::suggest;
 use crate::base::text::normal_name;
-use crate::base::units::grouped;
+use crate::base::units::{grouped, significant};
 use crate::base::{Error, Result};
 use crate::results::dataset::{Measured, Metric};
+use crate::results::sample::COLUMN;
 use crate::workload::{Keyed, Point, Warning};
 
 /// Longer lines are thinned to this many points; summary.csv keeps them all.
@@ -65,6 +66,8 @@ impl Quantity {
             Metric::P50 => ["p50_us", "Latency", "p50", "latency (µs)"],
             Metric::P99 => ["p99_us", "Latency", "p99", "latency (µs)"],
             Metric::P999 => ["p999_us", "Latency", "p99.9", "latency (µs)"],
+            Metric::Create => ["create_us", "Time for each QP", "to make it", "time (µs)"],
+            Metric::Connect => ["connect_us", "Time for each QP", "to connect it", "time (µs)"],
         }
     }
 
@@ -86,7 +89,10 @@ impl Quantity {
             let repeats = Summary::of(&point.values(self.metric))?.scaled(factor);
             // Disturbed repeats show in the whiskers, and not in the line.
             let y = Summary::of(&point.undisturbed(self.metric)).map_or(repeats.mean, |own| own.mean * factor);
-            Some(Mark { y, ..Mark::of_repeats(series.dataset.value(point, x), repeats, &point.warnings) })
+            // A share of the closed loop's rate is another load at each count.
+            let offered = point.mean(&COLUMN.offered_mops).filter(|_| x == RATE).map(|mops| significant(mops, 4));
+            let place = offered.unwrap_or_else(|| series.dataset.value(point, x));
+            Some(Mark { y, ..Mark::of_repeats(place, repeats, &point.warnings) })
         };
         let stride = series.points.len().div_ceil(MOST_POINTS);
         let knee = cliff.as_ref().and_then(|cliff| cliff.knee);
@@ -158,7 +164,7 @@ impl Chart<'_> {
         let Self { wording, curves, x, scheme, .. } = *self;
         let of_panel = scheme.panels.iter().copied().filter(|_| has_one_panel);
         let is_new = |field: &&str| *field != x && !scheme.colour.contains(field) && !scheme.panels.contains(field);
-        let common = ["app", "verb", "transport", "size", CONNECTIONS].into_iter().filter(is_new);
+        let common = ["app", "verb", "transport", "size", "mix", CONNECTIONS].into_iter().filter(is_new);
         let common =
             common.filter(|&field| wording.values(curves, &[field]).len() == 1 && curves[0].get(field) != "raw");
         let mut subjects: Vec<&str> = self.quantities.iter().map(|quantity| quantity.names()[1]).collect();
@@ -166,7 +172,11 @@ impl Chart<'_> {
         let subject = subjects[1..]
             .iter()
             .fold(subjects[0].to_string(), |all, next| format!("{all} and {}", next.to_lowercase()));
-        titled(&format!("{subject} against {x}"), &wording.of(&curves[0], &of_panel.chain(common).collect::<Vec<_>>()))
+        let against = if x == RATE { "offered load" } else { x };
+        titled(
+            &format!("{subject} against {against}"),
+            &wording.of(&curves[0], &of_panel.chain(common).collect::<Vec<_>>()),
+        )
     }
 }
 

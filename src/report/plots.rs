@@ -6,9 +6,10 @@ use super::chart::{Chart, Quantity, RELATIVE, THROUGHPUT, titled};
 use super::figure::{Figure, Form, Line, Panel, REPEATS_SPAN};
 use super::palette::{MOST_LOOKS, Palette};
 use super::scheme::{SET_UP, Scheme, Wording};
+use super::setup_time;
 use super::style::Scale;
 use crate::analysis::finding::{BySize, Finding};
-use crate::analysis::series::{self, CONNECTIONS, Series};
+use crate::analysis::series::{self, CONNECTIONS, RATE, Series};
 use crate::base::text::slug;
 use crate::base::units::{bytes, grouped};
 use crate::base::{Error, Result, note};
@@ -23,7 +24,7 @@ const MOST_OF_A_KIND: usize = 4;
 const MOST_OF_A_SIDE_KIND: usize = 2;
 const MOST_FIGURES: usize = 20;
 const MOST_HEAT_ROWS: usize = 32;
-/// How many connection counts a plot against another key shows.
+/// How many connection counts a plot against another key shows. One against the offered load has more.
 const MOST_COUNTS: usize = 4;
 
 /// A dataset's plots, the most telling first.
@@ -45,15 +46,15 @@ impl<'a> Album<'a> {
         wording: Wording<'a>,
         palette: &'a mut Palette,
     ) -> Self {
-        let counts = typical_counts(dataset);
         let along = |key| {
+            let counts = typical_counts(dataset, if key == RATE { MOST_COLOURS } else { MOST_COUNTS });
             let mut all = series::along(dataset, key, |p| {
                 is_drawn(dataset, p, key) && (p.connections == 0 || counts.contains(&p.connections))
             });
             all.retain(|series| series.points.len() > 1);
             (key, all)
         };
-        let others = series::swept(dataset).into_iter().map(along);
+        let others = series::swept(dataset).into_iter().filter(|&key| key != RATE).map(along);
         let mut others = others.filter(|(_, all)| !all.is_empty()).peekable();
         let swept = findings.iter().any(|finding| finding.series.points.len() > 1);
         let by_connections = (swept || others.peek().is_none())
@@ -61,7 +62,12 @@ impl<'a> Album<'a> {
 
         let is_comparing = wording.set_ups.names.len() > 1;
         let (figures, left_out, stems) = Default::default();
-        let mut album = Self { figures, left_out, wording, palette, stems, most_of_a_kind: 0 };
+        let mut album = Self { figures, left_out, wording, palette, stems, most_of_a_kind: MOST_OF_A_KIND };
+        album.add("latency", &[Metric::P50, Metric::P99].map(Quantity::of), RATE, &along(RATE).1);
+        if setup_time::is_studied(dataset) {
+            let all: Vec<Series> = findings.iter().map(|finding| finding.series.clone()).collect();
+            album.add("set-up", &[Metric::Create, Metric::Connect].map(Quantity::of), CONNECTIONS, &all);
+        }
         for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate() {
             album.most_of_a_kind = if index == 0 { MOST_OF_A_KIND } else { MOST_OF_A_SIDE_KIND };
             album.add("throughput", &[THROUGHPUT], x, &all);
@@ -234,7 +240,7 @@ pub fn require_legible(wording: Wording, all: &[Series], scheme: &Scheme) -> Res
 }
 
 /// A few connection counts from the smallest to the largest, among those that most series were measured at.
-fn typical_counts(dataset: &Dataset) -> Vec<u32> {
+fn typical_counts(dataset: &Dataset, wanted: usize) -> Vec<u32> {
     let mut uses: BTreeMap<u32, usize> = BTreeMap::new();
     dataset
         .points
@@ -243,6 +249,6 @@ fn typical_counts(dataset: &Dataset) -> Vec<u32> {
         .for_each(|p| *uses.entry(p.connections).or_default() += 1);
     let most = uses.values().copied().max().unwrap_or(0);
     let common: Vec<u32> = uses.into_iter().filter(|&(_, uses)| uses == most).map(|(count, _)| count).collect();
-    let spread = (0..MOST_COUNTS).map(|step| step * common.len().saturating_sub(1) / (MOST_COUNTS - 1));
+    let spread = (0..wanted).map(|step| step * common.len().saturating_sub(1) / (wanted - 1));
     spread.filter_map(|at| common.get(at).copied()).collect()
 }

@@ -67,7 +67,7 @@ impl Wording<'_> {
             all.iter().any(&mut differs)
         };
         let is_workload = |field: &&str| *field == "series" || !ORIGIN.contains(field);
-        let is_traffic = |field: &&str| ["series", "app", "verb", "transport", "size"].contains(field);
+        let is_traffic = |field: &&str| ["series", "app", "verb", "transport", "size", "mix"].contains(field);
         let workload = series::telling(all, x).into_iter().filter(is_workload);
         let workload = workload.filter(|field| has_set_ups && is_traffic(field) || varies_within_a_set_up(field));
         let mut facets: Vec<&str> = has_set_ups.then_some(SET_UP).into_iter().chain(workload).collect();

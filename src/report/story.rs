@@ -6,7 +6,7 @@ use super::palette::Palette;
 use super::purpose::Purpose;
 use super::scheme::Wording;
 use super::section::Section;
-use super::{answer, changes, counts, explanation, gains, generations, ranking, summary};
+use super::{answer, changes, counts, designs, explanation, gains, generations, load, ranking, setup_time, summary};
 use crate::analysis::comparison::CurvePair;
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::{BySize, Finding};
@@ -32,6 +32,11 @@ const RANKING_GUIDE: [&str; 2] = [
     "Set-ups are ranked by the connections that they hold, and where those cannot be told apart, by their peak. Only like \
      workloads are ranked against each other.",
     "≥ marks a curve that shows no fall of the NIC's up to that count.",
+];
+const OPEN_LOOP_GUIDE: [&str; 2] = [
+    "In an open loop, requests fall due at the offered load whether or not earlier ones have completed, and latency runs from \
+     that moment. A load in percent is a share of what the same connections can serve at most.",
+    "`qpcliff cliff --p99 20us` gives the most connections that meet such a target.",
 ];
 const GAINS_GUIDE: [&str; 2] = [
     "A gain is the throughput with a change over that without it, so 1× is no change. It is within the noise if its interval \
@@ -89,7 +94,7 @@ impl Story {
             (Purpose::Report, _) => story.tell_run(reading, palette),
         }
         if dataset.suite.is_none() {
-            story.doubts.splice(..0, doubts::of_curves(findings));
+            story.doubts.splice(..0, doubts::of_curves(if setup_time::is_studied(dataset) { &[] } else { findings }));
             story.sections.push(Section::of_table(summary::knees_by_size(reading.families)));
             story.sections.extend(
                 dataset.inputs.iter().any(Input::is_imported).then(|| Section::of_table(summary::points(dataset))),
@@ -110,6 +115,15 @@ impl Story {
         self.lead_with(section.figure.take());
         self.sections.push(section);
         self.guide.extend(GAINS_GUIDE);
+    }
+
+    /// Makes a section's sentences and its figure the report's answer.
+    fn answer_with(&mut self, title: &str, mut section: Section, guide: &[&'static str]) {
+        self.title = title.into();
+        self.answer.append(&mut section.sentences);
+        self.lead_with(section.figure.take());
+        self.sections.push(section);
+        self.guide.extend(guide);
     }
 
     fn add_ranking(&mut self, reading: Reading, rankings: &[Ranking], palette: &mut Palette) {
@@ -216,14 +230,30 @@ impl Story {
         if self.answer.is_empty() && dataset.inputs.len() > 1 {
             self.add_ranking(reading, &Ranking::all(findings, wording.set_ups), palette);
         }
+        // The cliffs are a detail of a run that asks another question.
+        let mut brief_sections = None;
+        if self.answer.is_empty() {
+            if let Some(section) = setup_time::is_studied(dataset).then(|| setup_time::section(findings)).flatten() {
+                self.answer_with("How long connections take to set up", section, &[]);
+                brief_sections = Some(self.sections.len());
+            } else if let Some(section) = load::open_loop(dataset, findings) {
+                self.answer_with("How latency grows with load and connections", section, &OPEN_LOOP_GUIDE);
+                brief_sections = findings
+                    .iter()
+                    .all(|finding| !finding.series.get("rate").is_empty())
+                    .then_some(self.sections.len());
+            } else if let Some(section) = designs::section(findings, wording, palette) {
+                self.answer_with("Which design scales best", section, &designs::GUIDE);
+            }
+        }
         if self.answer.is_empty() {
             self.answer = answer::of_curves(findings, families, &explanations)
                 .unwrap_or_else(|| vec![answer::of_points(dataset)]);
         }
         self.add_cliffs(findings);
         self.sections.extend(explanation::section(&explanations));
-        self.sections.extend(counts);
-        self.brief_sections = self.sections.len();
+        self.sections.extend(counts.into_iter().chain(load::parts(findings)));
+        self.brief_sections = brief_sections.unwrap_or(self.sections.len());
     }
 
     pub fn terminal(&self) -> String {

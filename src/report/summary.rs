@@ -13,6 +13,11 @@ pub fn figure(value: Option<f64>) -> String {
     value.map(|value| significant(value, 7)).unwrap_or_default()
 }
 
+/// A figure in a table that people read.
+pub fn rounded(value: Option<f64>) -> String {
+    value.map_or("-".into(), |value| if value < 1e3 { significant(value, 3) } else { grouped(value.round() as u64) })
+}
+
 /// summary.csv: each point's means, and the 95% interval of its throughput.
 pub fn csv(dataset: &Dataset) -> Vec<u8> {
     let known = |&(at, field): &(usize, &str)| match field {
@@ -35,9 +40,7 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
         row.extend([mops.map(|m| m.mean), low, high, mops.map(|m| m.min), mops.map(|m| m.max)].map(figure));
         row.extend(others.iter().map(|&metric| figure(Summary::of(&point.values(metric)).map(|m| m.mean))));
         row.push(warning::join(&point.warnings.iter().copied().collect()));
-        row.extend(
-            averaged.iter().map(|column| figure(point.sum(column).map(|sum| sum.total / f64::from(sum.repeats)))),
-        );
+        row.extend(averaged.iter().map(|column| figure(point.mean(column))));
         row
     });
     table::csv(&header, rows)

@@ -27,7 +27,16 @@ pub fn fields() -> impl Iterator<Item = &'static str> {
 
 words! {
     /// A column that can be plotted, and of which every repeat is kept.
-    enum Metric { Mops = "mops", Gbps = "gbps", Mean = "mean_us", P50 = "p50_us", P99 = "p99_us", P999 = "p999_us" }
+    enum Metric {
+        Mops = "mops",
+        Gbps = "gbps",
+        Mean = "mean_us",
+        P50 = "p50_us",
+        P99 = "p99_us",
+        P999 = "p999_us",
+        Create = "create_us",
+        Connect = "connect_us",
+    }
 }
 
 /// The sum of a column over those repeats of a point that have it.
@@ -72,6 +81,11 @@ pub struct Measured {
 impl Measured {
     pub fn sum(&self, column: &Column) -> Option<&Sum> {
         self.sums.iter().find(|sum| sum.column == column)
+    }
+
+    /// The mean of a column that is no [`Metric`].
+    pub fn mean(&self, column: &Column) -> Option<f64> {
+        self.sum(column).map(|sum| sum.total / f64::from(sum.repeats))
     }
 
     pub fn has(&self, metric: Metric) -> bool {

@@ -22,9 +22,12 @@ const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "
 pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<String>> {
     let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
     let sheet = Sheet::open(text, &["connections", "mops"], &metrics)?;
-    let field = |name| Ok(Field { name, column: sheet.column(name)?, seen: HashMap::new() });
-    // In a table that qpcliff did not write, a column such as `lost` may mean anything.
+    // In a table that qpcliff did not write, a column such as `lost` or `rate` may mean anything.
     let is_own = sheet.column("app")?.is_some();
+    let field = |name| {
+        let column = if is_own || name != "rate" { sheet.column(name)? } else { None };
+        Ok(Field { name, column, seen: HashMap::new() })
+    };
     let is_summed = |column: &&Column| {
         is_own && matches!(column.summing, Summing::Mean | Summing::Total) && !metrics.contains(&column.name)
     };
@@ -35,6 +38,8 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<
         metrics: metrics.iter().map(|name| sheet.column(name)).collect::<Result<_>>()?,
         connections: sheet.column("connections")?,
         source: sheet.column(COLUMN.source.name)?,
+        app: sheet.column("app")?,
+        transport: sheet.column("transport")?,
         distinct: all_columns()
             .filter(|column| column.summing == Summing::Distinct)
             .map(|column| Ok((column.name, sheet.column(column.name)?, BTreeSet::new())))
@@ -78,6 +83,8 @@ struct Gatherer<'a> {
     metrics: Vec<Option<usize>>,
     connections: Option<usize>,
     source: Option<usize>,
+    app: Option<usize>,
+    transport: Option<usize>,
     distinct: Vec<(&'static str, Option<usize>, BTreeSet<String>)>,
     summed: Vec<(&'static Column, usize)>,
     hosts: Option<usize>,
@@ -204,13 +211,15 @@ impl Gatherer<'_> {
 
     fn setting(&mut self, row: &StringRecord, counted: bool) -> Result<usize> {
         let mut words = Vec::with_capacity(self.fields.len());
-        let queues = self
-            .is_before_tuning
-            .then(|| cell(row, self.source).parse().ok().and_then(Source::untold_queues))
-            .flatten();
+        // Rows from before a key existed have the value that qpcliff then always used.
+        let untold_queues = cell(row, self.source).parse().ok().and_then(Source::untold_queues);
+        let is_raw_rc = untold_queues.is_some() && [cell(row, self.app), cell(row, self.transport)] == ["raw", "rc"];
         for field in &mut self.fields {
-            let text =
-                queues.filter(|_| field.name == "queues").map(QueueTuning::word).unwrap_or(cell(row, field.column));
+            let text = match (field.name, cell(row, field.column)) {
+                ("queues", _) if self.is_before_tuning => untold_queues.map_or("", QueueTuning::word),
+                ("multiplex", "") if is_raw_rc => "1",
+                (_, text) => text,
+            };
             words.push(match field.seen.get(text) {
                 Some(&word) => word,
                 None => {

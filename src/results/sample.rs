@@ -94,7 +94,10 @@ columns! {
     }
     Outcome {
         active_workers: Option<u32>, "", None;
-        resident_qps: Option<u32>, "", None;
+        resident_qps: Option<u32>, "", Mean;
+        create_us: Option<f64>, "µs", Mean;
+        connect_us: Option<f64>, "µs", Mean;
+        setup_seconds: Option<f64>, "s", Mean;
         sq_depth: Option<u32>, "", None;
         inline_bytes: Option<u32>, "B", None;
         page_bytes: Option<u64>, "B", Distinct;
@@ -108,6 +111,8 @@ columns! {
         seconds: Option<f64>, "s", None;
         mops: Option<f64>, "Mops", Mean;
         gbps: Option<f64>, "Gb/s", Mean;
+        offered_mops: Option<f64>, "Mops", Mean;
+        closed_loop_mops: Option<f64>, "Mops", None;
         p50_us: Option<f64>, "µs", Mean;
         p99_us: Option<f64>, "µs", Mean;
         p999_us: Option<f64>, "µs", Mean;

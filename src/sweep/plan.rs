@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::apps::dispatch::ConnectionSetup;
-use crate::workload::{Chosen, Method, Point};
+use crate::workload::{Chosen, Method, Point, Rate};
 
 /// The connections that a sample runs on.
 #[derive(Clone, Copy)]
@@ -106,7 +106,9 @@ impl Plan {
     /// The time under load: of the probes and passes, and of bisecting every curve's knee and spending its budget.
     pub fn time(&self, method: &Method) -> (Duration, Duration) {
         let curves = self.curves().count() as f64;
-        let samples = self.points().count() as f64 * f64::from(method.repeats) + 2.0 * curves;
+        // A share of the closed loop's rate takes a sample of that loop too.
+        let loads = |point: Point| if matches!(point.rate, Some(Rate::Share(_))) { 2.0 } else { 1.0 };
+        let samples = self.points().map(loads).sum::<f64>() * f64::from(method.repeats) + 2.0 * curves;
         let steps = if method.refine { (2f64.ln() / method.precision.ln_1p()).log2().ceil() } else { 0.0 };
         let time = |samples: f64| method.sample_time().mul_f64(samples);
         (time(samples), time(curves * (steps * f64::from(method.repeats) + steps.max(method.budget.into()))))

@@ -56,8 +56,10 @@ impl Sweep<'_> {
     }
 
     /// Doubles the window at a low count, on connections of its own. A rise is measured again before it is believed.
+    /// An open loop is probed as a closed one.
     /// Gives `None` if the window cannot be doubled, or a sample failed.
     pub(super) fn probe(&mut self, series: &Point, counts: &[u32]) -> Result<Option<Saturation>> {
+        let series = &series.in_closed_loop();
         let window = 2 * series.window;
         let doubled = |count| Point { window, resident: Chosen::EXACT, ..series.with_connections(count) };
         if !series.has_window()

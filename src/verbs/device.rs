@@ -1,10 +1,11 @@
 //! A device context with its protection domain. Each worker opens its own, and so gets its own doorbell registers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::rc::Rc;
+use std::time::Duration;
 
 use rdma_sys::*;
 
@@ -25,6 +26,9 @@ pub struct Device {
     pub(super) is_mlx5: bool,
     pub(super) has_atomics: bool,
     pub name: String,
+    /// The time that it has spent on making QPs, and on changing their states.
+    pub creating: Cell<Duration>,
+    pub connecting: Cell<Duration>,
 }
 
 /// Calls `visit` with every device and its name. A kernel without RDMA has none.
@@ -83,8 +87,19 @@ impl Device {
             })
         };
         let domain = domain.cannot(format_args!("allocate a protection domain on {name}"))?;
-        let handles = RefCell::default();
-        Ok(Self { context, domain, handles, tuning: None, is_mlx5: false, has_atomics: false, name: name.into() })
+        let (handles, creating, connecting) = Default::default();
+        let name = name.into();
+        Ok(Self {
+            context,
+            domain,
+            handles,
+            tuning: None,
+            is_mlx5: false,
+            has_atomics: false,
+            name,
+            creating,
+            connecting,
+        })
     }
 
     /// The domain that queues are made in.

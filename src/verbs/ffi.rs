@@ -54,12 +54,12 @@ impl Plain for rdma_sys::ibv_ah_attr {}
 impl Plain for rdma_sys::ibv_device_attr {}
 impl Plain for rdma_sys::ibv_port_attr {}
 impl Plain for rdma_sys::ibv_qp_attr {}
-impl Plain for rdma_sys::ibv_qp_init_attr {}
 impl Plain for rdma_sys::ibv_qp_init_attr_ex {}
 impl Plain for rdma_sys::ibv_recv_wr {}
 impl Plain for rdma_sys::ibv_send_wr {}
 impl Plain for rdma_sys::ibv_sge {}
 impl Plain for rdma_sys::ibv_srq_init_attr {}
+impl Plain for rdma_sys::ibv_srq_init_attr_ex {}
 impl Plain for rdma_sys::ibv_wc {}
 
 #[cfg(test)]

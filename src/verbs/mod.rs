@@ -4,8 +4,10 @@
 //! leave the thread that made it.
 
 mod completion;
+mod dc;
 mod destination;
 mod device;
+mod extended;
 mod ffi;
 mod footprint;
 mod path;
@@ -16,8 +18,10 @@ mod receive;
 mod region;
 mod request;
 mod ring_memory;
+mod states;
 mod trial;
 mod tuning;
+mod xrc;
 
 pub use completion::{Completion, CompletionQueue, Completions};
 pub use destination::Destination;
@@ -28,5 +32,5 @@ pub use poster::Poster;
 pub use queue_pair::{QueuePair, Queues};
 pub use receive::{Receives, SharedReceiveQueue};
 pub use region::{Access, Region, Remote, RemoteRegion};
-pub use request::{Addressing, Connected, Datagram, Operation, Payload, Requests};
+pub use request::{Addressing, Connected, Datagram, Operation, Payload, Requests, Target};
 pub use trial::{learn_limits, try_qp};

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use rdma_sys::*;
 
 use super::footprint::Footprint;
-use super::{Addressing, Requests};
+use super::{Addressing, Requests, dc};
 use crate::base::{Error, Result};
 
 /// A borrowed QP. It cannot leave its thread, so no two posts overlap.
@@ -34,8 +34,17 @@ impl Poster<'_> {
         assert!(requests.suit(qp_type, context), "the requests were addressed for another kind of QP");
         let mut refused = std::mem::MaybeUninit::uninit();
         // SAFETY: the QP is borrowed, and so alive. The chain stays within `requests`, whose buffers lie in its
-        // registered region, and the provider copies it before returning. `refused` is only written.
-        match unsafe { ibv_post_send(self.raw.as_ptr(), requests.chain(first), refused.as_mut_ptr()) } {
+        // registered region, and the provider copies it before returning. `refused` is only written. The only
+        // QP of the driver's own type that gives a poster is a DC initiator.
+        let status = unsafe {
+            match qp_type {
+                ibv_qp_type::IBV_QPT_DRIVER => {
+                    dc::post(self.raw, requests.chain(first), |work| requests.dc_address(work))
+                }
+                _ => ibv_post_send(self.raw.as_ptr(), requests.chain(first), refused.as_mut_ptr()),
+            }
+        };
+        match status {
             0 => Ok(()),
             status => Err(self.refused(status)),
         }

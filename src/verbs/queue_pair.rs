@@ -2,20 +2,18 @@
 
 use std::ptr::{NonNull, null_mut};
 use std::rc::Rc;
+use std::time::Instant;
 
 use rdma_sys::*;
 
 use super::ffi::{Plain, check_destroyed, created, succeeded, with_neighbour};
 use super::footprint::Footprint;
-use super::path::QKEY;
-use super::{Access, Address, Addressing, CompletionQueue, Path, Poster, Receives, Requests, SharedReceiveQueue};
+use super::states::{self, Transition};
+use super::{
+    Access, Address, Addressing, CompletionQueue, Path, Poster, Receives, Requests, SharedReceiveQueue, dc, extended,
+};
 use crate::base::{Context, Error, Kind, Result};
 use crate::workload::queue::{QpCapacity, QpType};
-
-const RETRIES: u8 = 7;
-/// A sender waits 0.64 ms for a receive, and tries for ever. The worker's progress deadline ends that.
-const RNR_TIMER: u8 = 12;
-const RNR_RETRIES: u8 = 7;
 
 /// The operations that qpcliff may post on a QP.
 fn operations(qp_type: QpType, has_atomics: bool) -> ibv_qp_create_send_ops_flags {
@@ -26,8 +24,8 @@ fn operations(qp_type: QpType, has_atomics: bool) -> ibv_qp_create_send_ops_flag
     match qp_type {
         QpType::Datagram => sends,
         QpType::Unreliable => sends | writes,
-        QpType::Reliable if has_atomics => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ | atomics,
-        QpType::Reliable => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ,
+        _ if has_atomics => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ | atomics,
+        _ => sends | writes | With::IBV_QP_EX_WITH_RDMA_READ,
     }
 }
 
@@ -56,33 +54,68 @@ impl Queues {
         Rc::new(Self { qp_type, shared: shared.cloned(), send: send.clone(), receive: receive.clone() })
     }
 
-    /// A QP in the reset state, and the capacity that it was granted.
-    pub fn create(self: &Rc<Self>, capacity: QpCapacity) -> Result<(QueuePair, QpCapacity)> {
+    /// What a QP of this family is made from. Each type is given only the queues that it uses.
+    fn attributes(&self, capacity: QpCapacity) -> ibv_qp_init_attr_ex {
+        use ibv_qp_type::*;
+        type Mask = ibv_qp_init_attr_mask;
         let device = &self.send.device;
-        let mut wanted = ibv_qp_init_attr::zeroed();
-        wanted.send_cq = self.send.raw.as_ptr();
-        wanted.recv_cq = self.receive.raw.as_ptr();
-        wanted.srq = self.shared.as_ref().map_or(null_mut(), |shared| shared.raw.as_ptr());
-        wanted.qp_type = match self.qp_type {
-            QpType::Reliable => ibv_qp_type::IBV_QPT_RC,
-            QpType::Unreliable => ibv_qp_type::IBV_QPT_UC,
-            QpType::Datagram => ibv_qp_type::IBV_QPT_UD,
-        };
+        let is_tuned = device.tuning.is_some();
         let receive_depth = if self.shared.is_some() { 0 } else { capacity.receive_depth };
-        wanted.cap = ibv_qp_cap {
-            max_send_wr: if device.tuning.is_some() { capacity.tuned_send_depth() } else { capacity.send_depth.max(1) },
+        let cap = ibv_qp_cap {
+            max_send_wr: if is_tuned { capacity.tuned_send_depth() } else { capacity.send_depth.max(1) },
             max_recv_wr: receive_depth,
             max_send_sge: 1,
             max_recv_sge: receive_depth.min(1),
             max_inline_data: capacity.inline_bytes,
         };
-        // SAFETY: the domain and the queues are alive, and the new QP keeps them so.
+        let without_rings = ibv_qp_init_attr_ex {
+            send_cq: self.send.raw.as_ptr(),
+            recv_cq: self.receive.raw.as_ptr(),
+            srq: self.shared.as_ref().map_or(null_mut(), |shared| shared.raw.as_ptr()),
+            comp_mask: Mask::IBV_QP_INIT_ATTR_PD.0,
+            pd: device.domain.as_ptr(),
+            ..Plain::zeroed()
+        };
+        let mut sender = ibv_qp_init_attr_ex { cap, pd: device.queue_domain(), ..without_rings };
+        // Without a list of operations, mlx5 leaves room in each entry for binding a memory window, which quadruples
+        // a small one. DC posts only through the functions that come with that list.
+        if is_tuned || self.qp_type == QpType::DcInitiator {
+            sender.comp_mask |= Mask::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS.0;
+            sender.send_ops_flags = operations(self.qp_type, device.has_atomics).0.into();
+        }
+        let xrc_domain = self.shared.as_ref().and_then(|shared| shared.xrc_domain.as_ref());
+        match self.qp_type {
+            QpType::Reliable => ibv_qp_init_attr_ex { qp_type: IBV_QPT_RC, ..sender },
+            QpType::Unreliable => ibv_qp_init_attr_ex { qp_type: IBV_QPT_UC, ..sender },
+            QpType::Datagram => ibv_qp_init_attr_ex { qp_type: IBV_QPT_UD, ..sender },
+            QpType::XrcInitiator => ibv_qp_init_attr_ex { qp_type: IBV_QPT_XRC_SEND, recv_cq: null_mut(), ..sender },
+            QpType::XrcTarget => ibv_qp_init_attr_ex {
+                qp_type: IBV_QPT_XRC_RECV,
+                comp_mask: Mask::IBV_QP_INIT_ATTR_XRCD.0,
+                xrcd: xrc_domain.expect("an XRC target has a shared queue in its domain").raw.as_ptr(),
+                ..Plain::zeroed()
+            },
+            QpType::DcInitiator => ibv_qp_init_attr_ex { qp_type: IBV_QPT_DRIVER, ..sender },
+            QpType::DcTarget => ibv_qp_init_attr_ex { qp_type: IBV_QPT_DRIVER, ..without_rings },
+        }
+    }
+
+    /// A QP in the reset state, and the capacity that it was granted.
+    pub fn create(self: &Rc<Self>, capacity: QpCapacity) -> Result<(QueuePair, QpCapacity)> {
+        let device = &self.send.device;
+        let mut wanted = self.attributes(capacity);
+        let start = Instant::now();
+        // SAFETY: the domain and the queues are alive, and the new QP keeps them so. The plain attributes are the
+        // start of the extended ones.
         let created = unsafe {
-            match &device.tuning {
-                Some(tuning) => tuning.create_qp(&mut wanted, operations(self.qp_type, device.has_atomics)),
-                None => created(ibv_create_qp(device.domain.as_ptr(), &mut wanted)),
+            match self.qp_type {
+                QpType::DcInitiator | QpType::DcTarget => dc::create_qp(device.context, &mut wanted, self.qp_type),
+                QpType::XrcInitiator | QpType::XrcTarget => extended::create_qp(device.context, &mut wanted),
+                _ if device.tuning.is_some() => extended::create_qp(device.context, &mut wanted),
+                _ => created(ibv_create_qp(wanted.pd, (&raw mut wanted).cast())),
             }
         };
+        device.creating.set(device.creating.get() + start.elapsed());
         let raw = created.map_err(|cause| self.cannot_create(capacity, &cause))?;
         let footprint = match device.tuning.as_ref().and_then(|tuning| tuning.rings.borrow_mut().of_last_qp()) {
             // SAFETY: only libmlx5 gets rings from that memory, and this is the QP that it has just made.
@@ -115,7 +148,7 @@ impl Queues {
 
 impl QueuePair {
     pub fn number(&self) -> u32 {
-        // SAFETY: the QP is alive, and its number never changes.
+        // SAFETY: the QP is alive, and only this thread changes it.
         unsafe { (*self.raw.as_ptr()).qp_num }
     }
 
@@ -124,69 +157,43 @@ impl QueuePair {
         self.send_depth
     }
 
-    fn modify(&mut self, attributes: &mut ibv_qp_attr, mask: ibv_qp_attr_mask, state: &str) -> Result<()> {
-        let mask = (mask | ibv_qp_attr_mask::IBV_QP_STATE).0;
+    fn modify(&mut self, attributes: &mut ibv_qp_attr, transition: &Transition) -> Result<()> {
+        let device = &self.queues.send.device;
+        attributes.qp_state = transition.state;
+        let start = Instant::now();
         // SAFETY: the QP is alive, and the attributes are only read.
-        with_neighbour(|| succeeded(unsafe { ibv_modify_qp(self.raw.as_ptr(), attributes, mask as _) }))
-            .cannot(format_args!("move QP {} of {} to {state}", self.number(), self.queues.send.device.name))
+        let modify = || succeeded(unsafe { ibv_modify_qp(self.raw.as_ptr(), attributes, transition.mask.0 as _) });
+        let outcome = with_neighbour(modify);
+        device.connecting.set(device.connecting.get() + start.elapsed());
+        outcome.cannot(format_args!("move QP {} of {} to {}", self.number(), device.name, transition.name))
     }
 
-    /// Binds the QP to its port, after which it takes receives. A datagram QP is then ready to send too.
+    /// Binds the QP to its port, after which it takes receives. A QP that has no peer is then ready, and only then
+    /// does a DC target have its number.
     pub fn initialise(&mut self, path: &Path, access: Access) -> Result<()> {
-        type Mask = ibv_qp_attr_mask;
-        let mut attributes = ibv_qp_attr::zeroed();
-        attributes.qp_state = ibv_qp_state::IBV_QPS_INIT;
-        attributes.port_num = path.port;
-        attributes.pkey_index = path.pkey_index;
-        let port = Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_PORT;
-        attributes.qp_access_flags = match self.queues.qp_type {
-            QpType::Reliable => access.remote_flags(),
-            QpType::Unreliable => access.remote_flags() & ibv_access_flags::IBV_ACCESS_REMOTE_WRITE.0,
-            QpType::Datagram => {
-                attributes.qkey = QKEY;
-                self.modify(&mut attributes, port | Mask::IBV_QP_QKEY, "INIT")?;
-                attributes.qp_state = ibv_qp_state::IBV_QPS_RTR;
-                self.modify(&mut attributes, Mask::IBV_QP_STATE, "RTR")?;
-                attributes.qp_state = ibv_qp_state::IBV_QPS_RTS;
-                return self.modify(&mut attributes, Mask::IBV_QP_SQ_PSN, "RTS");
-            }
-        };
-        self.modify(&mut attributes, port | Mask::IBV_QP_ACCESS_FLAGS, "INIT")
+        let qp_type = self.queues.qp_type;
+        // DC takes its own end of the path from an address, and ignores the other.
+        let mut attributes = states::attributes(path, path.local, 0);
+        attributes.qp_access_flags = states::access_flags(qp_type, access);
+        let transitions = states::transitions(qp_type);
+        let now = if states::has_peer(qp_type) { &transitions[..1] } else { &transitions };
+        now.iter().try_for_each(|transition| self.modify(&mut attributes, transition))
     }
 
-    /// Connects an initialised QP; a datagram QP needs nothing. Both ends count packets from 0.
+    /// Connects an initialised QP. One that has no peer needs nothing.
     pub fn connect(&mut self, path: &Path, peer: Address, peer_qp: u32) -> Result<()> {
-        type Mask = ibv_qp_attr_mask;
-        let is_acknowledged = match self.queues.qp_type {
-            QpType::Reliable => true,
-            QpType::Unreliable => false,
-            QpType::Datagram => return Ok(()),
-        };
-        let mut attributes = ibv_qp_attr::zeroed();
-        let mut to_receive = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
-        let mut to_send = Mask::IBV_QP_SQ_PSN;
-        attributes.ah_attr = path.attributes(peer);
-        attributes.dest_qp_num = peer_qp;
-        attributes.path_mtu = path.mtu_bytes.clamp(256, 4096).ilog2() - 7;
-        if is_acknowledged {
-            attributes.max_dest_rd_atomic = path.rd_atomic;
-            attributes.min_rnr_timer = RNR_TIMER;
-            to_receive |= Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER;
-            attributes.max_rd_atomic = path.rd_atomic;
-            attributes.timeout = path.ack_timeout;
-            attributes.retry_cnt = RETRIES;
-            attributes.rnr_retry = RNR_RETRIES;
-            to_send |=
-                Mask::IBV_QP_MAX_QP_RD_ATOMIC | Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY;
+        if !states::has_peer(self.queues.qp_type) {
+            return Ok(());
         }
-        attributes.qp_state = ibv_qp_state::IBV_QPS_RTR;
-        self.modify(&mut attributes, to_receive, "RTR").map_err(|error| path.unreachable(peer, error))?;
-        attributes.qp_state = ibv_qp_state::IBV_QPS_RTS;
-        self.modify(&mut attributes, to_send, "RTS")
+        let mut attributes = states::attributes(path, peer, peer_qp);
+        let transitions = states::transitions(self.queues.qp_type);
+        self.modify(&mut attributes, &transitions[1]).map_err(|error| path.unreachable(peer, error))?;
+        self.modify(&mut attributes, &transitions[2])
     }
 
     #[inline(always)]
     pub fn poster(&self) -> Poster<'_> {
+        assert!(!self.queues.qp_type.is_target(), "a target has no send queue");
         // SAFETY: the poster borrows this QP, which therefore outlives it.
         unsafe { Poster::new(self.raw, self.footprint) }
     }

@@ -6,24 +6,39 @@ use std::rc::Rc;
 use rdma_sys::*;
 
 use super::ffi::{Plain, check_destroyed, created};
-use super::{Completions, Device, Region};
+use super::xrc::XrcDomain;
+use super::{CompletionQueue, Completions, Device, Region};
 use crate::base::{Context, Result};
+use crate::workload::queue::QpType;
 
 pub struct SharedReceiveQueue {
     pub(super) raw: NonNull<ibv_srq>,
+    /// The number by which XRC requests name it, and 0 outside an XRC domain.
+    pub xrc_number: u32,
+    pub(super) xrc_domain: Option<Rc<XrcDomain>>,
     device: Rc<Device>,
 }
 
 impl SharedReceiveQueue {
-    pub fn new(device: &Rc<Device>, depth: u32) -> Result<Rc<Self>> {
-        let mut wanted = ibv_srq_init_attr::zeroed();
-        wanted.attr.max_wr = depth;
-        wanted.attr.max_sge = 1;
-        // SAFETY: the domain is allocated, and the queue keeps it so.
-        let raw = created(unsafe { ibv_create_srq(device.queue_domain(), &mut wanted) })
-            .cannot(format_args!("create a shared receive queue of {depth} on {}", device.name))
-            .map_err(|error| error.help("set `srq = false`"))?;
-        Ok(Rc::new(Self { raw, device: device.clone() }))
+    /// A queue for QPs of one type, whose messages complete in `arrivals`.
+    pub fn new(qp_type: QpType, arrivals: &Rc<CompletionQueue>, depth: u32) -> Result<Rc<Self>> {
+        let device = &arrivals.device;
+        let attr = ibv_srq_attr { max_wr: depth, max_sge: 1, srq_limit: 0 };
+        let action = format!("create a shared receive queue of {depth} on {}", device.name);
+        if qp_type != QpType::XrcTarget {
+            let mut wanted = ibv_srq_init_attr { attr, ..Plain::zeroed() };
+            // SAFETY: the domain is allocated, and the queue keeps it so.
+            let raw = created(unsafe { ibv_create_srq(device.queue_domain(), &mut wanted) })
+                .cannot(action)
+                .map_err(|error| error.help("set `srq = false`"))?;
+            return Ok(Rc::new(Self { raw, xrc_number: 0, xrc_domain: None, device: device.clone() }));
+        }
+        let domain = XrcDomain::new(arrivals).cannot(format_args!("open an XRC domain on {}", device.name))?;
+        let raw = domain.create_queue(attr).cannot(&action)?;
+        let mut queue = Self { raw, xrc_number: 0, xrc_domain: Some(domain.clone()), device: device.clone() };
+        // SAFETY: the queue has just been made in that domain.
+        queue.xrc_number = unsafe { domain.number_of(raw) }.cannot(action)?;
+        Ok(Rc::new(queue))
     }
 }
 
@@ -31,7 +46,7 @@ impl Drop for SharedReceiveQueue {
     fn drop(&mut self) {
         // SAFETY: every QP that uses the queue holds an Rc to it, so none is left.
         let status = unsafe { ibv_destroy_srq(self.raw.as_ptr()) };
-        check_destroyed(status, "a shared receive queue", || self.device.clone());
+        check_destroyed(status, "a shared receive queue", || (self.device.clone(), self.xrc_domain.clone()));
     }
 }
 

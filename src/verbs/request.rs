@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use rdma_sys::*;
 
+use super::dc::DcAddress;
 use super::ffi::Plain;
 use super::path::QKEY;
 use super::{Destination, Region, Remote};
@@ -37,6 +38,16 @@ pub struct Payload {
 struct Request {
     work: ibv_send_wr,
     buffer: ibv_sge,
+    dc_address: DcAddress,
+}
+
+/// What a request of XRC or DC names besides its QP.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    /// The number of a shared receive queue. Its protection domain is the one that remote keys must belong to.
+    Xrc(u32),
+    /// A port, and the number of a target there.
+    Dc(&'a Destination, u32),
 }
 
 /// How requests name where they go. The two ways share one union in `ibv_send_wr`, so a list keeps to one.
@@ -47,7 +58,7 @@ trait Sealed {
     const IS_DATAGRAM: bool;
 }
 
-/// The QP knows its peer, and a request names at most a place in the peer's memory.
+/// A request may name a place in the peer's memory. The QP knows its peer, or the request has a [`Target`].
 pub enum Connected {}
 
 /// Each request names an address handle and a QP.
@@ -75,17 +86,33 @@ pub struct Requests<A> {
 
 impl<A: Addressing> Requests<A> {
     fn blank(region: &Rc<Region>, count: usize) -> Self {
-        let blank = || UnsafeCell::new(Request { work: ibv_send_wr::zeroed(), buffer: ibv_sge::zeroed() });
+        let blank = || {
+            UnsafeCell::new(Request {
+                work: Plain::zeroed(),
+                buffer: Plain::zeroed(),
+                dc_address: DcAddress::default(),
+            })
+        };
         Self { list: (0..count).map(|_| blank()).collect(), region: region.clone(), addressing: PhantomData }
     }
 
     /// Whether a QP of this type and context may take them.
     #[inline(always)]
     pub(super) fn suit(&self, qp_type: ibv_qp_type::Type, context: *mut ibv_context) -> bool {
-        match A::IS_DATAGRAM {
-            true => qp_type == ibv_qp_type::IBV_QPT_UD && context == self.region.device.context.as_ptr(),
-            false => qp_type != ibv_qp_type::IBV_QPT_UD,
+        let has_own_handles = || context == self.region.device.context.as_ptr();
+        match qp_type {
+            ibv_qp_type::IBV_QPT_UD => A::IS_DATAGRAM && has_own_handles(),
+            ibv_qp_type::IBV_QPT_DRIVER => !A::IS_DATAGRAM && has_own_handles(),
+            _ => !A::IS_DATAGRAM,
         }
+    }
+
+    /// The DC address of one of this list's requests.
+    #[inline(always)]
+    pub(super) fn dc_address(&self, work: *const ibv_send_wr) -> DcAddress {
+        let index = (work.addr() - self.list.as_ptr().addr()) / size_of::<Request>();
+        // SAFETY: requests change only through `&mut self`.
+        unsafe { (*self.list[index].get()).dc_address }
     }
 
     #[inline(always)]
@@ -175,6 +202,22 @@ impl Requests<Connected> {
             } else {
                 target.rdma.remote_addr = address;
                 target.rdma.rkey = key;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn send_to(&mut self, range: Range<usize>, target: Target) {
+        for request in self.list[range].iter_mut().map(UnsafeCell::get_mut) {
+            match target {
+                Target::Xrc(remote_srqn) => request.work.qp_type.xrc = xrc_t { remote_srqn },
+                Target::Dc(destination, target) => {
+                    assert!(
+                        Rc::ptr_eq(&destination.device, &self.region.device),
+                        "the address handle is another device's"
+                    );
+                    request.dc_address = DcAddress { handle: Some(destination.handle), target };
+                }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{CompletionQueue, Device, Queues};
+use super::{CompletionQueue, Device, Queues, SharedReceiveQueue};
 use crate::base::units::grouped;
 use crate::base::{Error, Result};
 use crate::host::nic::Limits;
@@ -14,7 +14,8 @@ const SMALLEST: QpCapacity = QpCapacity { send_depth: 1, receive_depth: 0, inlin
 
 fn queues_of(device: &Rc<Device>, qp_type: QpType) -> Result<Rc<Queues>> {
     let completions = CompletionQueue::new(device, 1)?;
-    Ok(Queues::new(qp_type, &completions, &completions, None))
+    let shared = qp_type.is_target().then(|| SharedReceiveQueue::new(qp_type, &completions, 1)).transpose()?;
+    Ok(Queues::new(qp_type, &completions, &completions, shared.as_ref()))
 }
 
 /// The largest value below `refused` that is granted, or 0.
@@ -53,12 +54,13 @@ fn least_qp_bytes(queues: &Rc<Queues>) -> Option<u64> {
 
 /// Makes one QP of a capacity. If that fails, the error says what the device would grant instead.
 pub fn try_qp(nic: &Nic, tuning: QueueTuning, qp_type: QpType, capacity: QpCapacity) -> Result<()> {
-    let queues = queues_of(&Device::open(nic, tuning)?, qp_type)?;
+    let lacks_type = |error: Error| {
+        Error::input(format!("{} has no {qp_type} QPs: {}", nic.device, error.message))
+            .help("choose another `transport`, or an app that does without this one")
+    };
+    let queues = queues_of(&Device::open(nic, tuning)?, qp_type).map_err(lacks_type)?;
     let Err(error) = queues.create(capacity) else { return Ok(()) };
-    if let Err(error) = queues.create(SMALLEST) {
-        let message = format!("{} has no {qp_type} QPs: {}", nic.device, error.message);
-        return Err(Error::input(message).help("choose another `transport`, or an app that does without this one"));
-    }
+    queues.create(SMALLEST).map_err(lacks_type)?;
     match most_granted(capacity.send_depth, |send_depth| queues.create(QpCapacity { send_depth, ..capacity }).is_ok()) {
         0 => Err(Error::input(error.message).help("lower `window` or `size`, or set `inline = \"off\"`")),
         most => Err(Error::input(format!(

@@ -4,31 +4,13 @@
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::io;
-use std::mem::offset_of;
 use std::ptr::{NonNull, null_mut};
 
 use rdma_sys::*;
 
-use super::ffi::{Plain, check_destroyed, created};
+use super::extended::extended_verb;
+use super::ffi::{check_destroyed, created};
 use super::ring_memory::RingMemory;
-
-/// A verb of the extended table, if the provider has it. rdma-sys's own test for that table is wrong on 64-bit hosts.
-macro_rules! extended_verb {
-    ($context:expr, $verb:ident) => {
-        extended_table($context, offset_of!(verbs_context, $verb))
-            // SAFETY: the table reaches back as far as this field.
-            .and_then(|table| unsafe { (*table).$verb })
-            .ok_or_else(|| io::Error::from_raw_os_error(libc::EOPNOTSUPP))
-    };
-}
-
-/// The table lies before the context and grows downwards, so an older library's starts after some of our fields.
-fn extended_table(context: NonNull<ibv_context>, field_offset: usize) -> Option<*const verbs_context> {
-    let table = context.as_ptr().wrapping_byte_sub(offset_of!(verbs_context, context)).cast::<verbs_context>();
-    // SAFETY: the context is open. A marker of all ones says that the table is there, and its size comes last.
-    let table_bytes = unsafe { (context.as_ref().abi_compat.addr() == usize::MAX).then(|| (*table).sz)? };
-    (table_bytes >= size_of::<verbs_context>() - field_offset).then_some(table)
-}
 
 /// A thread domain, and the parent domain that QPs are made in. It must be dropped before its context is closed.
 pub struct Tuning {
@@ -66,35 +48,6 @@ impl Tuning {
                 Err(cause)
             }
         }
-    }
-
-    /// Makes a QP for the `operations` alone. Without that list mlx5 leaves room in each entry for binding a memory
-    /// window, which quadruples a small one. The granted sizes are written back to `wanted`.
-    ///
-    /// # Safety
-    /// The queues that `wanted` names must be alive, and outlive the QP.
-    pub(super) unsafe fn create_qp(
-        &self,
-        wanted: &mut ibv_qp_init_attr,
-        operations: ibv_qp_create_send_ops_flags,
-    ) -> io::Result<NonNull<ibv_qp>> {
-        type Mask = ibv_qp_init_attr_mask;
-        let create_qp_ex = extended_verb!(self.context, create_qp_ex)?;
-        let mut extended = ibv_qp_init_attr_ex {
-            send_cq: wanted.send_cq,
-            recv_cq: wanted.recv_cq,
-            srq: wanted.srq,
-            cap: wanted.cap,
-            qp_type: wanted.qp_type,
-            comp_mask: (Mask::IBV_QP_INIT_ATTR_PD | Mask::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS).0,
-            pd: self.parent_domain.as_ptr(),
-            send_ops_flags: operations.0.into(),
-            ..Plain::zeroed()
-        };
-        // SAFETY: the context is open, and the caller answers for the queues.
-        let qp = created(unsafe { create_qp_ex(self.context.as_ptr(), &mut extended) })?;
-        wanted.cap = extended.cap;
-        Ok(qp)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What an app's worker must do, and what it trades with its agent and its peers.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Pace, Tally, Trial};
@@ -64,4 +66,7 @@ pub struct Granted {
     /// Those of a responder's second memory, if its build has one.
     pub other_page_bytes: Option<u64>,
     pub numa_node: Option<u32>,
+    /// The time that all its QPs took to make, and to connect.
+    pub creating: Duration,
+    pub connecting: Duration,
 }

@@ -24,19 +24,28 @@ pub struct Sampler {
     samples: u32,
     last_ticks: u64,
     rng: Rng,
-    histogram: Histogram<u64>,
+    /// One for each part of a mix, or else one for all requests.
+    histograms: Vec<Histogram<u64>>,
 }
 
 /// One that takes no samples.
 impl Default for Sampler {
     fn default() -> Self {
-        Self { enabled: false, interval: 1, samples: 0, last_ticks: 0, rng: Rng::default(), histogram: histogram() }
+        Self {
+            enabled: false,
+            interval: 1,
+            samples: 0,
+            last_ticks: 0,
+            rng: Rng::default(),
+            histograms: vec![histogram()],
+        }
     }
 }
 
 impl Sampler {
     pub fn new(trial: &Trial, worker: WorkerId) -> Self {
-        Self { enabled: trial.method.latency, rng: trial.rng(worker), ..Self::default() }
+        let histograms = trial.point.parts().iter().map(|_| histogram()).collect();
+        Self { enabled: trial.method.latency, rng: trial.rng(worker), histograms, ..Self::default() }
     }
 
     pub(super) fn is_enabled(&self) -> bool {
@@ -57,15 +66,15 @@ impl Sampler {
         self.interval.div_ceil(2) + self.rng.below(self.interval)
     }
 
-    pub(super) fn record(&mut self, elapsed_ticks: u64, pace: &Pace) {
+    pub(super) fn record(&mut self, part: usize, elapsed_ticks: u64, pace: &Pace) {
         if pace.is_timed() {
-            self.histogram.saturating_record(pace.nanoseconds(elapsed_ticks));
+            self.histograms[part].saturating_record(pace.nanoseconds(elapsed_ticks));
         }
     }
 
     /// Each sample stands for `interval` requests, which keeps workers of different speed in proportion.
-    pub fn distribution(&self) -> Distribution {
-        Distribution::of(&self.histogram, self.interval)
+    pub fn distributions(&self) -> Vec<Distribution> {
+        self.histograms.iter().map(|histogram| Distribution::of(histogram, self.interval)).collect()
     }
 }
 

@@ -133,6 +133,11 @@ impl<'a> Pace<'a> {
         self.clock.delta_as_nanos(0, ticks)
     }
 
+    pub fn ticks_per_second(&self) -> f64 {
+        const MANY_TICKS: u64 = 1 << 32;
+        1e9 * MANY_TICKS as f64 / self.nanoseconds(MANY_TICKS) as f64
+    }
+
     /// Says that the loop is about to start, which the start barrier waits for.
     pub fn running(&self) {
         self.gauge.state.store(WorkerState::Running as u8, Ordering::Release);

@@ -32,6 +32,12 @@ impl Rng {
         ((u128::from(self.next()) * u128::from(bound)) >> 64) as u64
     }
 
+    /// A number from 0 up to, but not including, 1.
+    #[inline(always)]
+    pub fn share(&mut self) -> f64 {
+        (self.next() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
     /// Whether an event of this probability happens.
     #[inline(always)]
     pub fn chance(&mut self, probability: f32) -> bool {

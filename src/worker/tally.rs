@@ -1,6 +1,7 @@
 //! What workers report when a sample ends.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,12 +19,22 @@ pub struct Tally {
     pub shares: Shares,
     /// Of the timed part only.
     pub latency: Distribution,
+    /// For each part of a mix.
+    pub parts: Vec<PartTally>,
+    /// In an open loop, the longest that a worker had been behind its schedule when the timed part ended.
+    pub time_behind: Duration,
     /// The share of its rate that the handicap cost each worker that tried it.
     pub handicap_losses: Vec<f64>,
     /// The app's own columns, which are summed over all workers.
     pub counts: BTreeMap<String, u64>,
     /// What workers saw, for their app to judge as a whole.
     pub(crate) observations: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PartTally {
+    pub requests: u64,
+    pub latency: Distribution,
 }
 
 impl Tally {
@@ -58,6 +69,12 @@ impl Tally {
             total.shares.sum += part.shares.sum;
             total.shares.squares += part.shares.squares;
             part.counts.iter().for_each(|(column, &count)| total.add_count(column, count));
+            total.time_behind = total.time_behind.max(part.time_behind);
+            total.parts.resize_with(total.parts.len().max(part.parts.len()), PartTally::default);
+            for (sum, own) in total.parts.iter_mut().zip(&part.parts) {
+                sum.requests = sum.requests.saturating_add(own.requests);
+                sum.latency = Distribution::merge([&sum.latency, &own.latency]);
+            }
             total.handicap_losses.extend_from_slice(&part.handicap_losses);
             total.observations.extend_from_slice(&part.observations);
         }

@@ -12,12 +12,19 @@ pub struct Trial {
     pub method: Method,
     /// Differs from sample to sample, so that old data never passes verification.
     pub number: u64,
-    pub inline: bool,
+    /// Payloads up to this size travel in the work request.
+    pub inline_bytes: u32,
+    /// In an open loop, the requests that fall due at each worker in a second.
+    pub offered_per_worker: Option<f64>,
     /// Whether spinning workers share cores, and so must yield while they wait.
     pub crowded: bool,
 }
 
 impl Trial {
+    pub fn inlines(&self) -> bool {
+        self.inline_bytes > 0
+    }
+
     pub fn rng(&self, worker: WorkerId) -> Rng {
         let parts = [self.method.seed, self.number, worker.rank.into(), worker.index.into()];
         Rng::new(parts.into_iter().fold(0, |seed, part| Rng::mix(seed ^ part)))

@@ -77,11 +77,20 @@ impl Window {
     #[inline(always)]
     pub fn finish_sample(&mut self, start: Option<u64>, pace: &Pace) {
         if let Some(start) = start {
-            self.sampler.record(pace.ticks().saturating_sub(start), pace);
+            self.finish_sample_of_part(0, start, pace);
         }
     }
 
+    #[inline(always)]
+    pub fn finish_sample_of_part(&mut self, part: usize, start: u64, pace: &Pace) {
+        self.sampler.record(part, pace.ticks().saturating_sub(start), pace);
+    }
+
     pub fn latency(&self) -> Distribution {
-        self.sampler.distribution()
+        Distribution::merge(&self.latency_by_part())
+    }
+
+    pub fn latency_by_part(&self) -> Vec<Distribution> {
+        self.sampler.distributions()
     }
 }

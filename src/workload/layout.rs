@@ -37,6 +37,9 @@ pub struct Layout {
     pub workers: u32,
     /// Connections at the NIC under test.
     pub connections: u32,
+    /// Whether all of a worker's links to one host end at one worker there, so that they can share QPs.
+    /// In all-to-all they always do.
+    pub pairs_workers: bool,
 }
 
 impl Layout {
@@ -110,7 +113,7 @@ impl Layout {
 
     fn star(&self, rank: u32, slot: u32) -> Option<End> {
         let peer = 1 + self.spread(slot, self.peers);
-        let peer_slot = slot / self.peers;
+        let peer_slot = if self.pairs_workers { slot } else { slot / self.peers };
         let active_from = slot + 1;
         match rank {
             0 => Some(End { slot, peer, peer_slot, active_from }),
@@ -164,6 +167,7 @@ mod tests {
             peers: rng.u32(1..8),
             workers: rng.u32(1..7),
             connections: rng.u32(1..90),
+            pairs_workers: rng.bool(),
         })
     }
 
@@ -185,6 +189,17 @@ mod tests {
                         assert_eq!(between(me, link.peer), between(link.peer, me), "{layout:?}");
                     }
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn paired_workers_meet_one_worker_of_each_host() {
+        for layout in layouts().filter(|layout| layout.pairs_workers) {
+            for links in (0..layout.hosts()).flat_map(|rank| layout.links(rank as u16)) {
+                let is_alone =
+                    |one: &Link| links.iter().all(|other| other.peer.rank != one.peer.rank || other.peer == one.peer);
+                assert!(links.iter().all(is_alone), "{layout:?}");
             }
         }
     }

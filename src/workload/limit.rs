@@ -8,5 +8,7 @@ words! {
         /// Too few requests are in flight to cover the round trip.
         Window = "window",
         Cpu = "cpu",
+        /// An open loop completed all that it was offered.
+        Rate = "rate",
     }
 }

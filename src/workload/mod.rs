@@ -6,9 +6,11 @@ mod column;
 pub mod layout;
 mod limit;
 pub mod measure;
+pub mod mix;
 mod own_keys;
 pub mod point;
 pub mod queue;
+mod rate;
 mod transport;
 mod values;
 pub mod warning;
@@ -21,6 +23,7 @@ pub use limit::Limit;
 pub use measure::Method;
 pub use own_keys::{AppName, Concern, KeyGroup, OwnKeys};
 pub use point::Point;
+pub use rate::{Arrivals, Rate};
 pub use transport::{GRH_BYTES, Transport};
 pub use values::{
     Chosen, Inline, MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, Pages, PickOrder, QueueTuning, Topology, Verb,

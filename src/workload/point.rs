@@ -3,8 +3,11 @@
 //! An app adds keys of its own, and says which of these it uses. `apps::point_keys` puts the two together.
 
 use super::key::{amount, flag, optional};
+use super::mix::{Mix, Part};
 use super::values::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, mtu};
-use super::{AppName, Chosen, Inline, OwnKeys, Pages, PickOrder, QueueTuning, Topology, Transport, Verb};
+use super::{
+    AppName, Arrivals, Chosen, Inline, OwnKeys, Pages, PickOrder, QueueTuning, Rate, Topology, Transport, Verb,
+};
 use crate::base::units::{GIB, MIB};
 
 key_fields! {
@@ -17,20 +20,30 @@ key_fields! {
     }
     {
         /// read, write, write-imm, send, fetch-add or compare-swap.
-        verb: Verb, str::parse, "read" => Verb::Read;
-        /// rc, uc, ud or tcp.
+        verb: Verb, str::parse, "read" => p.own_mix().map_or(Verb::Read, Mix::leading_verb);
+        /// rc, uc, ud, xrc, dc or tcp.
         transport: Transport, str::parse, "rc" => Transport::Rc;
+        /// For rc, how many of a worker's connections to one host share a QP.
+        multiplex: u32, amount(1, MAX_CONNECTIONS), "1" => 1;
+        /// For dc, the initiator QPs of a worker.
+        initiators: u32, amount(1, MAX_INITIATORS), "4" => 4;
         /// The first host is the requester (outbound), the responder (inbound) or both (all-to-all).
         topology: Topology, str::parse, "outbound" => Topology::Outbound;
         /// How many of the other hosts take part.
         peers: Chosen, Chosen::parser(&["all"], 1, MAX_HOSTS - 1), "all" => Chosen::ALL;
-        /// Connections that carry traffic at the NIC under test; for UD, destinations; for a server, clients.
+        /// Connections that carry traffic at the NIC under test; for UD, XRC, DC and shared QPs, destinations; for a server, clients.
         connections: u32, amount(1, MAX_CONNECTIONS), "1" => 1;
         /// Connections that exist: max (the sweep's largest count), exact (those in use) or a number.
         resident: Chosen, Chosen::parser(&["max", "exact"], 1, MAX_CONNECTIONS), "max" => Chosen::MAX;
         /// Payload bytes; for herd, a value's.
         size: u32, amount(0, GIB), "64; 8 for atomics, 32 for echo and herd, 4K for write-probe" =>
-            if p.verb.is_atomic() { 8 } else { 64 };
+            p.own_mix().map_or(p.verb.default_size(), Mix::largest_size);
+        /// Verbs and sizes in the place of `verb` and `size`, as in "70% read 64 + 30% write 1K".
+        mix: Option<Mix>, optional(str::parse), "none" => None;
+        /// The offered load of an open loop: Mops over all workers, or a share of the closed loop's rate, as in "60%".
+        rate: Option<Rate>, optional(str::parse), "none, which is a closed loop" => None;
+        /// How the requests of an open loop fall due: poisson or even.
+        arrivals: Arrivals, str::parse, "poisson" => Arrivals::Poisson;
         /// Pinned threads on each host; auto is the physical cores beside the NIC, at most 16.
         workers: Chosen, Chosen::parser(&["auto"], 1, MAX_WORKERS), "auto" => Chosen::AUTO;
         /// Requests in flight per worker, over all its connections.
@@ -71,9 +84,10 @@ key_fields! {
 }
 
 pub const MAX_WINDOW: u64 = 1 << 16;
+const MAX_INITIATORS: u64 = 4096;
 
 /// Keys whose default moves with other keys.
-pub const FOLLOWERS: [&str; 4] = ["burst", "signal_every", "memory", "srq"];
+pub const FOLLOWERS: [&str; 7] = ["burst", "signal_every", "memory", "srq", "multiplex", "initiators", "arrivals"];
 
 /// Keys whose values are bytes.
 pub const BYTE_KEYS: [&str; 4] = ["size", "memory", "mtu", "window_bytes"];
@@ -97,6 +111,30 @@ impl Point {
         let fitting = self.window_bytes.map_or(u64::MAX, |bytes| bytes / u64::from(self.size.max(1)));
         let least = self.batch.max(self.signal_every).max(2);
         Self { window: fitting.max(least.into()).min(self.window.into()) as u32, ..self.clone() }
+    }
+
+    /// Other apps ignore a `mix` that was set for all of an experiment's tables.
+    fn own_mix(&self) -> Option<&Mix> {
+        self.mix.as_ref().filter(|_| self.is_raw())
+    }
+
+    /// A point for each part of its mix, with that part's share. A point without a mix is its own only part.
+    pub fn parts(&self) -> Vec<(f64, Self)> {
+        let Some(mix) = &self.mix else { return vec![(1.0, self.clone())] };
+        let alone = |part: &Part| {
+            let inline = if part.verb.fetches() { Inline::Auto } else { self.inline };
+            (part.share, Self { verb: part.verb, size: part.size, mix: None, inline, ..self.clone() })
+        };
+        mix.parts().iter().map(alone).collect()
+    }
+
+    /// The mean of a figure over its requests.
+    pub fn mean_of_parts(&self, figure: impl Fn(&Self) -> f64) -> f64 {
+        self.parts().iter().map(|(share, part)| share * figure(part)).sum()
+    }
+
+    pub fn in_closed_loop(&self) -> Self {
+        Self { rate: None, arrivals: Arrivals::default(), ..self.clone() }
     }
 
     pub fn with_connections(&self, connections: u32) -> Self {

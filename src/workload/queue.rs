@@ -3,7 +3,22 @@
 use serde::{Deserialize, Serialize};
 
 words! {
-    enum QpType { Reliable = "RC", Unreliable = "UC", Datagram = "UD" }
+    enum QpType {
+        Reliable = "RC",
+        Unreliable = "UC",
+        Datagram = "UD",
+        XrcInitiator = "XRC",
+        XrcTarget = "XRC target",
+        DcInitiator = "DC",
+        DcTarget = "DC target",
+    }
+}
+
+impl QpType {
+    /// Whether it only responds, and so has no rings of its own.
+    pub fn is_target(self) -> bool {
+        matches!(self, Self::XrcTarget | Self::DcTarget)
+    }
 }
 
 /// The room in a QP's queues. Each request has at most one buffer.

@@ -4,7 +4,7 @@ use super::Verb;
 use super::queue::QpType;
 
 words! {
-    enum Transport { Rc = "rc", Uc = "uc", Ud = "ud", Tcp = "tcp" }
+    enum Transport { Rc = "rc", Uc = "uc", Ud = "ud", Xrc = "xrc", Dc = "dc", Tcp = "tcp" }
 }
 
 /// A UD receive buffer starts with room for a global routing header.
@@ -13,6 +13,8 @@ pub const GRH_BYTES: usize = 40;
 pub struct Abilities {
     /// `None` where it uses no verbs.
     pub qp_type: Option<QpType>,
+    /// The type of the QPs that send, where those are not the ones that respond.
+    pub initiator_type: Option<QpType>,
     pub verbs: &'static [Verb],
     /// Whether a completion means that the message arrived.
     pub is_reliable: bool,
@@ -32,6 +34,7 @@ impl Transport {
         match self {
             Self::Rc => &Abilities {
                 qp_type: Some(QpType::Reliable),
+                initiator_type: None,
                 verbs: Verb::ALL,
                 is_reliable: true,
                 can_share_receives: true,
@@ -42,6 +45,7 @@ impl Transport {
             },
             Self::Uc => &Abilities {
                 qp_type: Some(QpType::Unreliable),
+                initiator_type: None,
                 verbs: &[Verb::Send, Verb::Write, Verb::WriteImm],
                 is_reliable: false,
                 can_share_receives: false,
@@ -52,6 +56,7 @@ impl Transport {
             },
             Self::Ud => &Abilities {
                 qp_type: Some(QpType::Datagram),
+                initiator_type: Some(QpType::Datagram),
                 verbs: &[Verb::Send],
                 is_reliable: false,
                 can_share_receives: true,
@@ -60,8 +65,32 @@ impl Transport {
                 packet_header_bytes: 8,
                 work_request_header_bytes: 68,
             },
+            Self::Xrc => &Abilities {
+                qp_type: Some(QpType::XrcTarget),
+                initiator_type: Some(QpType::XrcInitiator),
+                verbs: Verb::ALL,
+                is_reliable: true,
+                can_share_receives: true,
+                sends_datagrams: false,
+                receive_header_bytes: 0,
+                packet_header_bytes: 4,
+                work_request_header_bytes: 52,
+            },
+            // Its headers on the wire are not published.
+            Self::Dc => &Abilities {
+                qp_type: Some(QpType::DcTarget),
+                initiator_type: Some(QpType::DcInitiator),
+                verbs: Verb::ALL,
+                is_reliable: true,
+                can_share_receives: true,
+                sends_datagrams: false,
+                receive_header_bytes: 0,
+                packet_header_bytes: 0,
+                work_request_header_bytes: 84,
+            },
             Self::Tcp => &Abilities {
                 qp_type: None,
+                initiator_type: None,
                 verbs: &[Verb::Read, Verb::Write, Verb::Send],
                 is_reliable: true,
                 can_share_receives: false,

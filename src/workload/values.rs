@@ -35,6 +35,16 @@ impl Verb {
     pub fn is_two_sided(self) -> bool {
         matches!(self, Self::Send | Self::WriteImm)
     }
+
+    pub fn default_size(self) -> u32 {
+        if self.is_atomic() { 8 } else { 64 }
+    }
+
+    /// Ranks verbs so that the queues and buffers of one serve all those below it. Atomics cut memory more finely
+    /// than other verbs, and two-sided ones need receives.
+    pub fn demands(self) -> impl Ord {
+        (self.is_two_sided(), !self.is_atomic())
+    }
 }
 
 words! {

@@ -16,6 +16,7 @@ words! {
         AssumedCache = "assumed-cache",
         Disturbed = "disturbed",
         Unsteady = "unsteady",
+        Overloaded = "overloaded",
         Backpressure = "backpressure",
         LinkBound = "link-bound",
         PcieBound = "pcie-bound",
@@ -49,6 +50,9 @@ impl Warning {
             Self::Disturbed => {
                 "Other programs took the workers' cores for a part of the sample. Stop them, or set `cores` to idle ones."
             }
+            Self::Overloaded => {
+                "Requests fell due faster than they completed, so the latency is that of a growing backlog. Lower `rate`."
+            }
             Self::Backpressure => {
                 "A NIC fell behind what it received, and paused its senders or dropped packets. `qpcliff explain` looks for the reason."
             }
@@ -72,7 +76,7 @@ impl Warning {
             }
             Self::LinkBound => "The link was full, which hides the NIC's own limit. Try a smaller `size`.",
             Self::ReducedLoad => {
-                "There are too few connections to keep every worker's window in flight. Read the curve from the first count without this warning."
+                "There are too few QPs to keep every worker's window in flight. Read the curve from the first count without this warning."
             }
             Self::Unsaturated => {
                 "Doubling the window raised throughput, so too little load may hide a cliff. Raise `window`."

@@ -2,6 +2,7 @@
 #include "standin.h"
 
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 /* A context's doorbell registers. Its first few QPs get one each, and the rest share locked ones. */
 enum { REGISTERS = 16, DEDICATED_REGISTERS = 4, SHARED_REGISTERS = REGISTERS - DEDICATED_REGISTERS };
@@ -86,6 +87,7 @@ static int describe_device(struct ib_uverbs_query_device_resp *out) {
         .max_srq = MAX_SRQS,
         .max_srq_wr = MAX_QUEUE_DEPTH - 1,
         .max_srq_sge = MAX_SGES + 1,
+        .device_cap_flags = settings.has_xrc_and_dc ? IBV_DEVICE_XRC : 0,
         .atomic_cap = IBV_ATOMIC_HCA,
     };
     return 0;
@@ -134,9 +136,15 @@ struct command {
     void *out, *mlx5_out;
 };
 
+/* Firmware takes its time over each command on a QP, and serves one at a time. */
+static int after_firmware(int outcome) {
+    if (settings.command_us) usleep(settings.command_us);
+    return outcome;
+}
+
 static int create_qp_in(struct context *context, struct command command) {
     ((struct mlx5_ib_create_qp_resp *)command.mlx5_out)->bfreg_index = next_doorbell_register(context);
-    return create_qp(command.in, command.mlx5_in, command.out);
+    return after_firmware(create_qp(command.in, command.mlx5_in, command.out));
 }
 
 static int run_extended(struct context *context, const struct ib_uverbs_cmd_hdr *header) {
@@ -150,7 +158,13 @@ static int run_extended(struct context *context, const struct ib_uverbs_cmd_hdr 
     case IB_USER_VERBS_EX_CMD_CREATE_QP:
         return create_qp_in(context, command);
     case IB_USER_VERBS_EX_CMD_MODIFY_QP:
-        return modify_qp(command.in);
+        if (extension->provider_out_words) {
+            uint32_t number = FIRST_QP_NUMBER + ((const struct ib_uverbs_modify_qp *)in)->qp_handle;
+            struct mlx5_ib_modify_qp_resp *answer = command.mlx5_out;
+            answer->response_length = offsetof(struct mlx5_ib_modify_qp_resp, dctn) + sizeof answer->dctn;
+            answer->dctn = number;
+        }
+        return after_firmware(modify_qp(command.in));
     default:
         return EOPNOTSUPP;
     }
@@ -192,6 +206,12 @@ static int run_plain(int file, struct context *context, const struct ib_uverbs_c
         return destroy_cq(((const struct ib_uverbs_destroy_cq *)in)->cq_handle);
     case IB_USER_VERBS_CMD_CREATE_SRQ:
         return create_srq(in, out);
+    case IB_USER_VERBS_CMD_CREATE_XSRQ:
+        return create_xrc_queue(in, out);
+    case IB_USER_VERBS_CMD_OPEN_XRCD:
+        return open_xrcd(out);
+    case IB_USER_VERBS_CMD_CLOSE_XRCD:
+        return close_xrcd(((const struct ib_uverbs_close_xrcd *)in)->xrcd_handle);
     case IB_USER_VERBS_CMD_DESTROY_SRQ:
         return destroy_srq(((const struct ib_uverbs_destroy_srq *)in)->srq_handle);
     case IB_USER_VERBS_CMD_CREATE_QP: {
@@ -201,11 +221,11 @@ static int run_plain(int file, struct context *context, const struct ib_uverbs_c
         return create_qp_in(context, (struct command){&wanted->user_handle, wanted + 1, granted, granted + 1});
     }
     case IB_USER_VERBS_CMD_MODIFY_QP:
-        return modify_qp(in);
+        return after_firmware(modify_qp(in));
     case IB_USER_VERBS_CMD_QUERY_QP:
         return query_qp(((const struct ib_uverbs_query_qp *)in)->qp_handle, out);
     case IB_USER_VERBS_CMD_DESTROY_QP:
-        return destroy_qp(((const struct ib_uverbs_destroy_qp *)in)->qp_handle);
+        return after_firmware(destroy_qp(((const struct ib_uverbs_destroy_qp *)in)->qp_handle));
     default:
         return EOPNOTSUPP;
     }

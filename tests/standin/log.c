@@ -47,6 +47,7 @@ __attribute__((destructor)) static void log_totals(void) {
     if (totals.live_regions) violation("MR leaked", 0);
     if (totals.live_cqs) violation("CQ leaked", 0);
     if (totals.live_srqs) violation("SRQ leaked", 0);
+    if (totals.live_xrcds) violation("XRC domain leaked", 0);
     if (totals.live_pds) violation("PD leaked", 0);
     if (totals.live_contexts) violation("context leaked", 0);
     if (!totals.qps) return;

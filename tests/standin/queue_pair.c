@@ -1,17 +1,12 @@
-/* Queue pairs, and the rules of ibv_modify_qp(3) for taking them from RESET to RTS. */
+/* Queue pairs: making them, changing their attributes and destroying them. */
 #include "standin.h"
-
-enum {
-    RC_TO_RECEIVE = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-    RC_TO_SEND = IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
-    CONNECTED_ONLY = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
-};
 
 struct send_queue send_queues[MAX_QPS];
 static struct handles handles = {.most = MAX_QPS};
 
 static void count_in_parents(uint32_t handle, long change) {
     const struct qp_context *qp = &own_nic->qps[handle];
+    if (qp->xrcd) return count_in_xrcd(qp->xrcd - 1, change);
     count_in_pd(qp->pd, change);
     cqs[send_queues[handle].cq]->qps += change;
     cqs[qp->receive_cq]->qps += change;
@@ -27,10 +22,31 @@ static int check_rings(const struct mlx5_ib_create_qp *rings) {
     return 0;
 }
 
+/* Gives 0 for a type that the device lacks. */
+static uint8_t type_of(uint8_t wanted, uint32_t flags) {
+    switch (wanted) {
+    case IBV_QPT_RC:
+    case IBV_QPT_UD:
+        return wanted;
+    case IBV_QPT_UC:
+        return settings.has_uc ? wanted : 0;
+    case IBV_QPT_XRC_SEND:
+    case IBV_QPT_XRC_RECV:
+        return settings.has_xrc_and_dc ? wanted : 0;
+    case IBV_QPT_DRIVER:
+        return !settings.has_xrc_and_dc ? 0 : flags & MLX5_QP_FLAG_TYPE_DCT ? QPT_DCT : QPT_DCI;
+    default:
+        return 0;
+    }
+}
+
 int create_qp(const struct ib_uverbs_ex_create_qp *in, const struct mlx5_ib_create_qp *rings, struct ib_uverbs_create_qp_resp *out) {
-    if (in->qp_type != IBV_QPT_RC && in->qp_type != IBV_QPT_UD && !(in->qp_type == IBV_QPT_UC && settings.has_uc)) return EOPNOTSUPP;
-    if (in->qp_type == IBV_QPT_UC && in->is_srq) return violation("UC QP has an SRQ", EINVAL);
-    if (check_rings(rings)) return EINVAL;
+    uint8_t type = type_of(in->qp_type, rings->flags);
+    if (!type) return EOPNOTSUPP;
+    if (type == IBV_QPT_UC && in->is_srq) return violation("UC QP has an SRQ", EINVAL);
+    if (type == QPT_DCT && !in->is_srq) return violation("DC target has no SRQ", EINVAL);
+    if (type == QPT_DCI && (in->is_srq || rings->rq_wqe_count)) return violation("DC initiator has a receive queue", EINVAL);
+    if (!is_target(type) && check_rings(rings)) return EINVAL;
     uint32_t handle;
     if (totals.live_qps >= settings.max_qps || !take_handle(&handles, &handle)) return ENOMEM;
 
@@ -42,7 +58,7 @@ int create_qp(const struct ib_uverbs_ex_create_qp *in, const struct mlx5_ib_crea
         .user_index = htobe32(rings->uidx),
         .pd = in->pd_handle,
         .cq = in->send_cq_handle,
-        .type = in->qp_type,
+        .type = type,
     };
     own_nic->qps[handle] = (struct qp_context){
         .own_receives = {.ring = rings->buf_addr,
@@ -51,16 +67,20 @@ int create_qp(const struct ib_uverbs_ex_create_qp *in, const struct mlx5_ib_crea
                          .entry_shift = rings->rq_wqe_shift},
         .user_index = htobe32(rings->uidx),
         .pd = in->pd_handle,
-        .receive_cq = in->recv_cq_handle,
+        .receive_cq = type == IBV_QPT_XRC_SEND ? in->send_cq_handle : in->recv_cq_handle,
+        /* The command has one field for both kinds of domain. */
+        .xrcd = type == IBV_QPT_XRC_RECV ? 1 + in->pd_handle : 0,
+        .dc_key = rings->access_key,
         .srq = in->is_srq ? 1 + in->srq_handle : 0,
-        .type = in->qp_type,
+        .type = type,
     };
     count_in_parents(handle, +1);
     totals.qps++;
     totals.live_qps++;
     *out = (struct ib_uverbs_create_qp_resp){
         .qp_handle = handle,
-        .qpn = FIRST_QP_NUMBER + handle,
+        /* A DC target gets its number when it is ready to receive. */
+        .qpn = type == QPT_DCT ? 0 : FIRST_QP_NUMBER + handle,
         .max_send_wr = in->max_send_wr,
         .max_recv_wr = in->max_recv_wr,
         .max_send_sge = in->max_send_sge,
@@ -80,7 +100,7 @@ void set_qp_state(uint32_t handle, enum ibv_qp_state state) {
 static void reset(uint32_t handle) {
     struct send_queue *queue = &send_queues[handle];
     set_qp_state(handle, IBV_QPS_RESET);
-    forget_completions(cqs[queue->cq], handle);
+    if (!is_target(queue->type)) forget_completions(cqs[queue->cq], handle);
     queue->next_block = queue->retry_at_ns = 0;
     own_nic->qps[handle].own_receives.consumed = own_nic->qps[handle].own_receives.next_entry = 0;
 }
@@ -97,59 +117,20 @@ int destroy_qp(uint32_t handle) {
     return 0;
 }
 
-static int required_attributes(enum ibv_qp_type type, enum ibv_qp_state state) {
-    switch (state) {
-    case IBV_QPS_INIT:
-        return IBV_QP_PORT | IBV_QP_PKEY_INDEX | (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
-    case IBV_QPS_RTR:
-        if (type == IBV_QPT_UD) return 0;
-        return CONNECTED_ONLY | (type == IBV_QPT_RC ? RC_TO_RECEIVE : 0);
-    case IBV_QPS_RTS:
-        return IBV_QP_SQ_PSN | (type == IBV_QPT_RC ? RC_TO_SEND : 0);
-    default:
-        return 0;
-    }
-}
-
-static int check_transition(const struct qp_context *qp, enum ibv_qp_state to, int mask) {
-    bool stays = to == qp->state && to != IBV_QPS_RTR;
-    if (stays || to == IBV_QPS_RESET || to == IBV_QPS_ERR) return 0;
-    if (to != qp->state + 1u) return violation("QP state is out of order", EINVAL);
-    if (required_attributes(qp->type, to) & ~mask) return violation("transition lacks a required attribute", EINVAL);
-    return 0;
-}
-
-static int check_attributes(const struct qp_context *qp, const struct ib_uverbs_modify_qp *given) {
-    uint32_t mask = given->attr_mask;
-    if (qp->type != IBV_QPT_RC && mask & (RC_TO_RECEIVE | RC_TO_SEND)) return violation("RC attribute on a UC or UD QP", EINVAL);
-    if (qp->type == IBV_QPT_UD && mask & CONNECTED_ONLY) return violation("a connection's attribute on a UD QP", EINVAL);
-    if (mask & IBV_QP_PORT && given->port_num != 1) return violation("the device has no such port", EINVAL);
-    if (mask & IBV_QP_PKEY_INDEX && given->pkey_index >= PKEY_TABLE_LENGTH) return violation("the port has no such partition key", EINVAL);
-    if (mask & IBV_QP_PATH_MTU && given->path_mtu > settings.mtu) return violation("path MTU is above the port's", EINVAL);
-    if (mask & IBV_QP_MAX_QP_RD_ATOMIC && given->max_rd_atomic > MAX_RD_ATOMIC)
-        return violation("max_rd_atomic is above the device's limit", EINVAL);
-    if (mask & IBV_QP_MAX_DEST_RD_ATOMIC && given->max_dest_rd_atomic > MAX_RD_ATOMIC)
-        return violation("max_dest_rd_atomic is above the device's limit", EINVAL);
-    if (!(mask & IBV_QP_AV)) return 0;
-    const struct ib_uverbs_qp_dest *peer = &given->dest;
-    return check_address((struct address){peer->dgid, peer->dlid, peer->sgid_index, peer->hop_limit, peer->is_global});
-}
-
 int modify_qp(const struct ib_uverbs_modify_qp *given) {
     struct qp_context *qp = &own_nic->qps[given->qp_handle];
     struct send_queue *queue = &send_queues[given->qp_handle];
     uint32_t mask = given->attr_mask;
     enum ibv_qp_state state = mask & IBV_QP_STATE ? given->qp_state : qp->state;
-    int error = check_transition(qp, state, mask);
-    if (!error) error = check_attributes(qp, given);
+    int error = check_transition(qp, state, given);
     if (error) return error;
 
     if (state == IBV_QPS_RTR) forget_dead_nics();
-    if (mask & IBV_QP_AV) {
+    if (mask & IBV_QP_DEST_QPN) {
         qp->peer_host = host_at(given->dest.dgid, given->dest.dlid);
         queue->peer = nic_of(qp->peer_host);
+        qp->peer_qp = given->dest_qp_num - FIRST_QP_NUMBER;
     }
-    if (mask & IBV_QP_DEST_QPN) qp->peer_qp = given->dest_qp_num - FIRST_QP_NUMBER;
     if (mask & IBV_QP_ACCESS_FLAGS) qp->access = given->qp_access_flags;
     if (mask & IBV_QP_QKEY) qp->qkey = given->qkey;
     if (mask & IBV_QP_MIN_RNR_TIMER) qp->rnr_timer = given->min_rnr_timer;

@@ -45,13 +45,15 @@ static void decode(uint32_t qp, int segments, struct request *request) {
     request->bytes = request->piece_count = 0;
     request->peer = queue->peer;
     request->peer_qp = own_nic->qps[qp].peer_qp;
-    if (queue->type == IBV_QPT_UD) {
+    if (queue->type == IBV_QPT_XRC_SEND) request->xrc_queue = be32toh(*(const __be32 *)segment(queue, next++));
+    if (queue->type == IBV_QPT_UD || queue->type == QPT_DCI) {
         /* It fills the rest of the first block. */
         const struct mlx5_wqe_av *address = segment(queue, next);
         next += sizeof *address / SEGMENT_BYTES;
         request->peer = nic_of(host_at(address->rgid, be16toh(address->rlid)));
         request->peer_qp = (be32toh(address->dqp_dct) & 0xffffff) - FIRST_QP_NUMBER;
         request->qkey = be32toh(address->key.qkey.qkey);
+        request->dc_key = be64toh(address->key.dc_key);
     }
     if (!is_send(request->opcode)) {
         const struct mlx5_wqe_raddr_seg *target = segment(queue, next++);
@@ -75,7 +77,7 @@ static int check_operation(const struct send_queue *queue, const struct request 
         if (request->bytes > 128u << settings.mtu) return violation("UD message is longer than the MTU", MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR);
     }
     if (fetches(opcode)) {
-        if (queue->type != IBV_QPT_RC) return violation("READ or atomic on UC", refused);
+        if (!is_acknowledged(queue->type)) return violation("READ or atomic on UC", refused);
         if (queue->rd_atomic == 0) return violation("READ or atomic while max_rd_atomic is 0", refused);
         if (request->is_inline) return violation("READ or atomic marked inline", refused);
     }
@@ -99,11 +101,11 @@ static uint64_t rnr_delay_ns(uint8_t timer) {
     return (step % 2 ? UINT64_C(15000) : UINT64_C(10000)) << step / 2;
 }
 
-static int wait_for_receiver(uint32_t qp) {
+static int wait_for_receiver(uint32_t qp, const struct request *request) {
     struct send_queue *queue = &send_queues[qp];
     own_nic->counters[RNR_NAK_RETRY_ERR]++;
     if (queue->rnr_retries != RNR_RETRY_FOR_EVER && queue->rnr_tries++ == queue->rnr_retries) return MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR;
-    queue->retry_at_ns = now_ns() + rnr_delay_ns(queue->peer->qps[own_nic->qps[qp].peer_qp].rnr_timer);
+    queue->retry_at_ns = now_ns() + rnr_delay_ns(request->peer->qps[request->peer_qp].rnr_timer);
     return RECEIVER_NOT_READY;
 }
 
@@ -132,12 +134,12 @@ static int carry_out(uint32_t qp, int segments, struct completion *completion) {
     if (outcome != DELIVERED) return outcome;
     if (has_failed_for_good()) return MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR;
 
-    bool is_reliable = queue->type == IBV_QPT_RC, is_first_try_lost = is_lost();
+    bool is_reliable = is_acknowledged(queue->type), is_first_try_lost = is_lost();
     bool reaches_responder = settings.moves_data || takes_a_receive(request.opcode);
     if (reaches_responder && (is_reliable || !is_first_try_lost)) outcome = respond(qp, &request);
-    /* Only RC hears from its responder. */
+    /* UC and UD never hear from their responder. */
     if (!is_reliable) outcome = DELIVERED;
-    if (outcome == RECEIVER_NOT_READY) return wait_for_receiver(qp);
+    if (outcome == RECEIVER_NOT_READY) return wait_for_receiver(qp, &request);
     if (outcome == MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR) own_nic->counters[LOCAL_ACK_TIMEOUT_ERR] += ACK_TRIES;
 
     if (settings.timed) completion->due_ns = completion_time(qp, &request);

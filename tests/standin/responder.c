@@ -55,7 +55,8 @@ static int access_memory(const struct qp_context *responder, const struct reques
     struct iovec target = at(request->remote_address, request->bytes);
     if (!region_grants(region_with(request->peer, request->remote_key), responder->pd, target, access)) {
         /* A peer that gives up takes its QPs and then its regions with it, and that is not the requester's fault. */
-        return responder->state == IBV_QPS_RESET ? NO_ANSWER : violation("remote key does not grant this range or access", refused);
+        bool has_gone = request->peer->qps[request->peer_qp].state == IBV_QPS_RESET;
+        return has_gone ? NO_ANSWER : violation("remote key does not grant this range or access", refused);
     }
     if (is_atomic(request->opcode)) return apply_atomic(request, target);
     return (reads ? read_from : write_to)(request->peer, request->pieces, request->piece_count, &target, 1);
@@ -119,7 +120,7 @@ static int complete_receive(uint32_t qp, const struct qp_context *responder, con
         .srqn_uidx = responder->user_index,
         .imm_inval_pkey = request->immediate,
         .byte_cnt = htobe32(request->bytes + (is_datagram ? GRH_BYTES : 0)),
-        .sop_drop_qpn = htobe32(FIRST_QP_NUMBER + (responder - peer->qps)),
+        .sop_drop_qpn = htobe32(FIRST_QP_NUMBER + request->peer_qp),
         .wqe_counter = htobe16(receive->entry),
         .op_own = kind << 4,
     };
@@ -134,7 +135,7 @@ static int complete_receive(uint32_t qp, const struct qp_context *responder, con
 /* A SEND, or a WRITE with immediate data. */
 static int deliver_message(uint32_t qp, struct qp_context *responder, const struct request *request) {
     struct nic *peer = request->peer;
-    struct receive_queue *queue = responder->srq ? &peer->srqs[responder->srq - 1] : &responder->own_receives;
+    struct receive_queue *queue = responder->srq ? &peer->srqs[responder->srq - 1].receives : &responder->own_receives;
     struct receive receive;
     int outcome = take_receive(peer, queue, &peer->cqs[responder->receive_cq], &receive);
     if (outcome == DELIVERED && !is_send(request->opcode)) outcome = access_memory(responder, request);
@@ -149,7 +150,9 @@ static bool accepts(const struct qp_context *responder, uint32_t qp, const struc
     const struct send_queue *queue = &send_queues[qp];
     if (responder->state != IBV_QPS_RTR && responder->state != IBV_QPS_RTS) return false;
     if (queue->is_limited_member) return violation("limited members of a partition cannot reach each other", false);
-    if (responder->type != queue->type) return violation("the peer's QP has another transport", false);
+    uint8_t expected = queue->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : queue->type == QPT_DCI ? QPT_DCT : queue->type;
+    if (responder->type != expected) return violation("the peer's QP has another transport", false);
+    if (queue->type == QPT_DCI) return responder->dc_key == request->dc_key || violation("the DC target has another key", false);
     if (queue->type == IBV_QPT_UD) return responder->qkey == request->qkey || violation("the peer's QP has another Q_Key", false);
     if (responder->peer_host != own_nic->host || responder->peer_qp != qp) return violation("the peer's QP is connected to another", false);
     if (fetches(request->opcode) && queue->rd_atomic > responder->rd_atomic)
@@ -157,13 +160,37 @@ static bool accepts(const struct qp_context *responder, uint32_t qp, const struc
     return true;
 }
 
+/* An XRC target acts for the shared queue that a request names, in that queue's PD and with its CQ. */
+static int act_for_queue(struct qp_context *responder, const struct request *request) {
+    const struct srq_context *queue = request->xrc_queue - 1 < MAX_SRQS ? &request->peer->srqs[request->xrc_queue - 1] : NULL;
+    if (!queue || queue->xrcd != responder->xrcd) {
+        bool has_gone = request->peer->qps[request->peer_qp].state == IBV_QPS_RESET;
+        return has_gone ? NO_ANSWER : violation("the XRC target's domain has no such SRQ", MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR);
+    }
+    responder->srq = request->xrc_queue;
+    responder->pd = queue->pd;
+    responder->receive_cq = queue->cq;
+    responder->user_index = queue->user_index;
+    return DELIVERED;
+}
+
+static int carry_out(uint32_t qp, const struct request *request) {
+    struct qp_context *responder = &request->peer->qps[request->peer_qp], acting;
+    if (!accepts(responder, qp, request)) return NO_ANSWER;
+    if (responder->type == IBV_QPT_XRC_RECV) {
+        acting = *responder;
+        responder = &acting;
+        int outcome = act_for_queue(responder, request);
+        if (outcome != DELIVERED) return outcome;
+    }
+    return takes_a_receive(request->opcode) ? deliver_message(qp, responder, request) : access_memory(responder, request);
+}
+
 int respond(uint32_t qp, const struct request *request) {
     if (!request->peer || request->peer_qp >= MAX_QPS) return NO_ANSWER;
-    struct qp_context *responder = &request->peer->qps[request->peer_qp];
-    bool is_message = takes_a_receive(request->opcode), needs_lock = is_message || is_atomic(request->opcode);
-    int outcome = NO_ANSWER;
+    bool needs_lock = takes_a_receive(request->opcode) || is_atomic(request->opcode);
     if (needs_lock) lock_shared(&request->peer->lock);
-    if (accepts(responder, qp, request)) outcome = is_message ? deliver_message(qp, responder, request) : access_memory(responder, request);
+    int outcome = carry_out(qp, request);
     if (needs_lock) unlock_shared(&request->peer->lock);
     return outcome;
 }

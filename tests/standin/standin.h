@@ -32,12 +32,24 @@ enum {
     MAX_CQS = 16384,
     MAX_SRQS = 16384,
     MAX_PDS = 16384,
+    MAX_XRCDS = 16384,
     GID_TABLE_LENGTH = 8,
     PKEY_TABLE_LENGTH = 2,
     FIRST_QP_NUMBER = 256,
     MAX_UNITS = 64,
     MAX_CACHE_ENTRIES = 1 << 20,
 };
+
+/* The driver's own type of QP is one of these two. */
+enum { QPT_DCI = 253, QPT_DCT = 254 };
+
+static inline bool is_acknowledged(uint8_t type) {
+    return type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND || type == QPT_DCI;
+}
+
+static inline bool is_target(uint8_t type) {
+    return type == IBV_QPT_XRC_RECV || type == QPT_DCT;
+}
 
 /* ---- What a NIC knows. It lies in shared memory, since its peers do its work as a responder. ---- */
 
@@ -92,6 +104,14 @@ struct receive_queue {
     bool is_shared;
 };
 
+/* An XRC queue takes the place of its QP: it has the PD, the CQ and the provider's index for completions. */
+struct srq_context {
+    struct receive_queue receives;
+    uint32_t pd, cq;
+    uint32_t xrcd; /* 1 more than its handle, or 0 */
+    __be32 user_index;
+};
+
 struct cq_context {
     uint64_t ring, doorbell_record;
     uint32_t entries, written;
@@ -102,7 +122,9 @@ struct qp_context {
     struct receive_queue own_receives;
     uint32_t pd, access, qkey, receive_cq;
     uint32_t srq; /* 1 more than its handle, or 0 */
+    uint32_t xrcd; /* likewise */
     uint32_t peer_qp;
+    uint64_t dc_key;
     __be32 user_index;
     uint8_t type, state, peer_host, rnr_timer, rd_atomic;
 };
@@ -115,7 +137,7 @@ struct nic {
     atomic_ulong counters[COUNTERS];
     struct engines engines;
     struct cq_context cqs[MAX_CQS];
-    struct receive_queue srqs[MAX_SRQS];
+    struct srq_context srqs[MAX_SRQS];
     struct qp_context qps[MAX_QPS];
     struct region regions[MAX_REGIONS];
 };
@@ -126,7 +148,7 @@ struct nic {
 struct send_queue {
     const uint8_t *ring;
     const volatile __be32 *doorbell_record;
-    struct nic *peer; /* null on UD, or if no NIC has the peer's address */
+    struct nic *peer; /* null on UD and DC, or if no NIC has the peer's address */
     uint64_t requests;
     uint64_t retry_at_ns; /* set while the peer is not ready to receive */
     __be32 user_index;
@@ -163,9 +185,10 @@ struct request {
     __be32 immediate;
     uint64_t remote_address, operand, compare;
     uint32_t remote_key, bytes;
-    /* Its destination, which on UD is part of the entry and otherwise the QP's. */
+    /* Its destination, which on UD and DC is part of the entry and otherwise the QP's. */
     struct nic *peer;
-    uint32_t peer_qp, qkey;
+    uint32_t peer_qp, qkey, xrc_queue;
+    uint64_t dc_key;
     /* An inline payload has two pieces where it wraps around the ring. */
     struct iovec pieces[MAX_SGES];
     uint32_t local_keys[MAX_SGES];
@@ -195,11 +218,11 @@ static inline bool takes_a_receive(uint8_t opcode) {
 
 /* settings.c */
 extern struct settings {
-    bool moves_data, infiniband, partitioned, has_uc, has_pfc;
+    bool moves_data, infiniband, partitioned, has_uc, has_xrc_and_dc, has_pfc;
     bool timed;   /* completions take time */
     bool checked; /* requests are looked at; false is the bare path that times a harness */
     enum ibv_mtu mtu;
-    uint64_t max_qps, fail_after, lose_every, slow_neighbours;
+    uint64_t max_qps, fail_after, lose_every, slow_neighbours, command_us;
     uint64_t qp_cache, responder_cache, page_cache, queue_cache, active_qps, units, buffer;
     uint64_t hit_ns, miss_ns, latency_ns, gbps, pcie_mbps, cpu_ns, cpu_from;
 } settings;
@@ -210,7 +233,7 @@ __attribute__((noreturn)) void give_up(const char *action);
 /* log.c */
 extern struct totals {
     atomic_ulong ops, doorbells, qps, qps_used, unpinned_threads, violations;
-    atomic_ulong live_contexts, live_pds, live_cqs, live_srqs, live_regions, live_qps;
+    atomic_ulong live_contexts, live_pds, live_cqs, live_srqs, live_xrcds, live_regions, live_qps;
 } totals;
 /* Logs a broken rule, and returns `outcome`. */
 __attribute__((cold)) int violation(const char *rule, int outcome);
@@ -269,7 +292,14 @@ int query_qp(uint32_t handle, struct ib_uverbs_query_qp_resp *out);
 int destroy_qp(uint32_t handle);
 void set_qp_state(uint32_t handle, enum ibv_qp_state state);
 
+/* transitions.c: returns 0 or an errno. */
+int check_transition(const struct qp_context *qp, enum ibv_qp_state to, const struct ib_uverbs_modify_qp *given);
+
 /* shared_queue.c */
+int open_xrcd(struct ib_uverbs_open_xrcd_resp *out);
+int close_xrcd(uint32_t handle);
+void count_in_xrcd(uint32_t handle, long change);
+int create_xrc_queue(const struct ib_uverbs_create_xsrq *in, struct ib_uverbs_create_srq_resp *out);
 int create_srq(const struct ib_uverbs_create_srq *in, struct ib_uverbs_create_srq_resp *out);
 int destroy_srq(uint32_t handle);
 void count_in_srq(uint32_t handle, long change);

@@ -14,6 +14,17 @@ enum {
     PCIE_HEADER_BYTES = 26,
 };
 
+/* DC's costs, in requests of RC. On Connect-IB, the dct-bench of efficient/fasst found 50 Mops for RC, 39 for DC with
+ * fixed targets, and 22 when each request had another target. */
+static const double DC_REQUEST = 50.0 / 39, DC_NEW_TARGET = 50.0 / 22 - 50.0 / 39;
+
+/* Where each DC initiator last sent, and when all that it has sent will have completed. */
+static struct initiator {
+    const struct nic *peer;
+    uint32_t target;
+    double drained_at;
+} initiators[MAX_QPS];
+
 uint64_t now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -32,6 +43,16 @@ static double take_turn(double *free_at, double not_before, double busy_ns) {
 /* A miss stalls only its own unit, so the misses of different units overlap. */
 static double unit_ns(double misses) {
     return settings.hit_ns * settings.units + misses * later(0, (double)settings.miss_ns - settings.hit_ns);
+}
+
+static bool changes_target(uint32_t qp, const struct request *request) {
+    return send_queues[qp].type == QPT_DCI && (initiators[qp].peer != request->peer || initiators[qp].target != request->peer_qp);
+}
+
+/* What a request takes of a unit at either end. */
+static double request_ns(uint32_t qp, const struct request *request, double misses) {
+    if (send_queues[qp].type != QPT_DCI) return unit_ns(misses);
+    return unit_ns(misses) + unit_ns(0) * (DC_REQUEST - 1 + changes_target(qp, request) * DC_NEW_TARGET);
 }
 
 static double link_ns(const struct request *request) {
@@ -64,7 +85,7 @@ static double send_out(uint32_t qp, const struct request *request, uint64_t now)
     lock_shared(&engines->lock);
     double misses = misses_of_requester(qp, now), start = later(now, engines->paused_until);
     double fetched = fetches(request->opcode) ? request->bytes : 0;
-    double done = take_turn(&engines->outbound_units[qp % settings.units], start, unit_ns(misses));
+    double done = take_turn(&engines->outbound_units[qp % settings.units], start, request_ns(qp, request, misses));
     done = later(done, take_turn(&engines->link_out, start, link_ns(request)));
     done = later(done, cross_pcie(engines, now, WORK_REQUEST_BYTES + request->bytes - fetched, fetched, misses));
     unlock_shared(&engines->lock);
@@ -81,6 +102,16 @@ static uint64_t missed_translations(const struct request *request) {
     uint64_t last_page = (request->remote_address + request->bytes - 1) >> region->page_bits;
     for (uint64_t page = request->remote_address >> region->page_bits; page <= last_page; page++)
         missed += cache_misses(cache, settings.page_cache, of_region | (page - first_page));
+    return missed;
+}
+
+/* An XRC target also needs the context of its shared queue, and a DC target one for each initiator. */
+static double missed_contexts(uint32_t qp, const struct request *request) {
+    struct cache *cache = &request->peer->engines.responder_qps;
+    uint8_t type = send_queues[qp].type;
+    double missed = cache_misses(cache, settings.responder_cache, request->peer_qp);
+    if (type == IBV_QPT_XRC_SEND) missed += cache_misses(cache, settings.responder_cache, UINT64_C(1) << 40 | request->xrc_queue);
+    if (type == QPT_DCI) missed += cache_misses(cache, settings.responder_cache, (uint64_t)own_nic->host << 32 | qp);
     return missed;
 }
 
@@ -108,9 +139,9 @@ static double take_in(uint32_t qp, const struct request *request, uint64_t now, 
     lock_shared(&engines->lock);
     double room_at = *unit - settings.buffer * unit_ns(0);
     bool overflows = settings.buffer && sent < room_at;
-    double misses = cache_misses(&engines->responder_qps, settings.responder_cache, request->peer_qp) + missed_translations(request);
+    double misses = missed_contexts(qp, request) + missed_translations(request);
     double fetched = fetches(request->opcode) ? request->bytes : 0;
-    double done = take_turn(unit, now, unit_ns(misses) + (overflows && !settings.has_pfc ? unit_ns(0) : 0));
+    double done = take_turn(unit, now, request_ns(qp, request, misses) + (overflows && !settings.has_pfc ? unit_ns(0) : 0));
     done = later(done, take_turn(&engines->link_in, now, link_ns(request)));
     done = later(done, cross_pcie(engines, now, fetched, request->bytes - fetched, misses));
     unlock_shared(&engines->lock);
@@ -122,7 +153,10 @@ uint64_t completion_time(uint32_t qp, const struct request *request) {
     uint64_t now = now_ns();
     double done = send_out(qp, request, now);
     if (request->peer) done = later(done, take_in(qp, request, now, done));
+    /* An initiator finishes all its requests before it changes target. Its unit serves other QPs meanwhile. */
+    if (changes_target(qp, request)) done = later(done, initiators[qp].drained_at + request_ns(qp, request, 0));
     uint64_t due_ns = done + settings.latency_ns;
+    if (send_queues[qp].type == QPT_DCI) initiators[qp] = (struct initiator){request->peer, request->peer_qp, later(initiators[qp].drained_at, due_ns)};
     if (settings.queue_cache || settings.active_qps) {
         lock_shared(&own_nic->engines.lock);
         add_in_flight(qp, due_ns);

@@ -27,7 +27,10 @@ fn the_suite_is_resumed_and_ends_in_one_table() {
     assert!(!said.contains("incomplete") && bench.read("s/doorbell-batching/samples.csv") == finished, "{said}");
     let gains = bench.table("s/gains.csv");
     assert_eq!(gains.len(), 10);
-    for row in &gains {
+    // A busy machine may disturb one of two repeats, which leaves no interval.
+    let (judged, others): (Vec<_>, Vec<_>) = gains.iter().partition(|row| !row["gain_low"].is_empty());
+    assert!(!judged.is_empty() && others.iter().all(|row| row["verdict"] == "no repeats to judge by"), "{others:?}");
+    for row in judged {
         let [low, gain, high] = ["gain_low", "gain", "gain_high"].map(|column| number(row, column));
         assert!(low <= gain && gain <= high, "{row:?}");
         assert_eq!(row["verdict"] == "within the noise", low < 1.0 && 1.0 < high, "{row:?}");

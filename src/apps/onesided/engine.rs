@@ -55,8 +55,8 @@ impl Engine for OneSided {
         Some(1)
     }
 
-    fn fetches(&self, _point: &Point) -> bool {
-        true
+    fn usable_window(&self, point: &Point, layout: &Layout, rd_atomic: u32) -> u32 {
+        point.window.min(layout.fewest_links_of_a_requester().max(1) * rd_atomic)
     }
 
     fn judge(&self, trial: &Trial, tally: &mut Tally) -> Result<()> {

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::buffers::{piece_bytes, stride};
-use crate::apps::rdma::FarEnd;
-use crate::verbs::{Addressing, Connected, Datagram, Destination, Operation, Payload, Region, RemoteRegion, Requests};
+use super::connections::Routes;
+use super::mixer::Shape;
+use crate::verbs::{Addressing, Connected, Datagram, Operation, Payload, Region, RemoteRegion, Requests};
 use crate::worker::Rng;
 use crate::workload::{Point, Verb};
 
@@ -17,20 +18,43 @@ pub trait Addresser {
 
     /// Addresses some `bursts` of a lap, each to the far end of the link that `picks` has for it.
     fn address(&mut self, requests: &mut Requests<Self::Addressing>, bursts: Range<usize>, picks: &[u32]);
+
+    /// Makes one request a part of a mix, addresses it to the far end of a link, and leaves it unsignalled.
+    fn reshape(
+        &mut self,
+        requests: &mut Requests<Self::Addressing>,
+        index: usize,
+        offset: usize,
+        shape: &Shape,
+        link: usize,
+    );
+}
+
+fn payload(offset: usize, shape: &Shape) -> Payload {
+    Payload { offset, len: shape.size, inline: shape.inline }
+}
+
+fn operation(verb: Verb) -> Operation {
+    match verb {
+        Verb::Read => Operation::Read,
+        Verb::Write => Operation::Write,
+        Verb::WriteImm => Operation::WriteImmediate(0),
+        Verb::Send => Operation::Send,
+        Verb::FetchAdd => Operation::FetchAdd(1),
+        Verb::CompareSwap => Operation::CompareSwap { compare: 0, swap: 0 },
+    }
 }
 
 pub struct DatagramAddresser<'a> {
     pub burst: usize,
-    /// For each peer.
-    pub destinations: &'a [Destination],
-    pub ends: &'a [FarEnd],
+    pub routes: &'a Routes,
 }
 
 impl Addresser for DatagramAddresser<'_> {
     type Addressing = Datagram;
 
     fn requests(&self, buffers: &Rc<Region>, payloads: &[Payload]) -> Requests<Datagram> {
-        let mut requests = Requests::datagrams(buffers, payloads.len(), &self.destinations[0]);
+        let mut requests = Requests::datagrams(buffers, payloads.len(), &self.routes.destinations[0]);
         payloads.iter().enumerate().for_each(|(index, &payload)| requests.set(index, None, payload));
         requests
     }
@@ -38,13 +62,15 @@ impl Addresser for DatagramAddresser<'_> {
     #[inline(always)]
     fn address(&mut self, requests: &mut Requests<Datagram>, bursts: Range<usize>, picks: &[u32]) {
         for index in bursts {
-            let end = self.ends[picks[index] as usize];
-            requests.address(
-                index * self.burst..(index + 1) * self.burst,
-                &self.destinations[end.peer as usize],
-                end.qp,
-            );
+            let (destination, qp) = self.routes.of_datagrams(picks[index] as usize);
+            requests.address(index * self.burst..(index + 1) * self.burst, destination, qp);
         }
+    }
+
+    fn reshape(&mut self, requests: &mut Requests<Datagram>, index: usize, offset: usize, shape: &Shape, link: usize) {
+        let (destination, qp) = self.routes.of_datagrams(link);
+        requests.set(index, None, payload(offset, shape));
+        requests.address(index..index + 1, destination, qp);
     }
 }
 
@@ -54,7 +80,7 @@ pub struct MemoryAddresser<'a> {
     burst: usize,
     /// For each peer.
     memories: Vec<&'a RemoteRegion>,
-    ends: &'a [FarEnd],
+    routes: &'a Routes,
     stride: u64,
     slots_per_region: u64,
     /// One draw can serve a burst: memory is cut into a part for each of its requests, and each takes the same slot
@@ -64,7 +90,7 @@ pub struct MemoryAddresser<'a> {
 }
 
 impl<'a> MemoryAddresser<'a> {
-    pub fn new(point: &Point, memories: Vec<&'a RemoteRegion>, ends: &'a [FarEnd], rng: Rng) -> Self {
+    pub fn new(point: &Point, routes: &'a Routes, rng: Rng) -> Self {
         let stride = stride(point);
         let slots_per_region = piece_bytes(point) / stride;
         let burst = u64::from(point.burst);
@@ -76,8 +102,8 @@ impl<'a> MemoryAddresser<'a> {
         Self {
             verb: point.verb,
             burst: point.burst as usize,
-            memories,
-            ends,
+            memories: routes.peers.iter().map(|peer| peer.details.payloads_on(point.pages)).collect(),
+            routes,
             stride,
             slots_per_region,
             slots_per_part: Some(skewed(slots_per_region / burst))
@@ -91,17 +117,9 @@ impl Addresser for MemoryAddresser<'_> {
     type Addressing = Connected;
 
     fn requests(&self, buffers: &Rc<Region>, payloads: &[Payload]) -> Requests<Connected> {
-        let operation = match self.verb {
-            Verb::Read => Operation::Read,
-            Verb::Write => Operation::Write,
-            Verb::WriteImm => Operation::WriteImmediate(0),
-            Verb::Send => Operation::Send,
-            Verb::FetchAdd => Operation::FetchAdd(1),
-            Verb::CompareSwap => Operation::CompareSwap { compare: 0, swap: 0 },
-        };
         let mut requests = Requests::connected(buffers, payloads.len());
         for (index, &payload) in payloads.iter().enumerate() {
-            requests.set(index, operation, payload);
+            requests.set(index, operation(self.verb), payload);
             requests.aim_one(index, self.memories[0].piece(0));
         }
         requests
@@ -111,6 +129,10 @@ impl Addresser for MemoryAddresser<'_> {
     fn address(&mut self, requests: &mut Requests<Connected>, bursts: Range<usize>, picks: &[u32]) {
         let Self { burst, stride, .. } = *self;
         let requests_of = |index: usize| index * burst..(index + 1) * burst;
+        for index in bursts.clone().take_while(|_| self.routes.has_targets()) {
+            let target = self.routes.target(picks[index] as usize);
+            target.into_iter().for_each(|target| requests.send_to(requests_of(index), target));
+        }
         // A local copy stays in a register.
         let mut rng = self.rng;
         match (&self.memories[..], self.slots_per_part) {
@@ -131,8 +153,8 @@ impl Addresser for MemoryAddresser<'_> {
             }
             (memories, _) => {
                 for index in bursts {
-                    let memory =
-                        memories[if memories.len() == 1 { 0 } else { self.ends[picks[index] as usize].peer as usize }];
+                    let memory = memories
+                        [if memories.len() == 1 { 0 } else { self.routes.ends[picks[index] as usize].peer as usize }];
                     let next = || {
                         let region = memory.piece(rng.below(memory.keys.len() as u64));
                         region.offset(rng.below(self.slots_per_region) * stride)
@@ -145,5 +167,13 @@ impl Addresser for MemoryAddresser<'_> {
             }
         }
         self.rng = rng;
+    }
+
+    fn reshape(&mut self, requests: &mut Requests<Connected>, index: usize, offset: usize, shape: &Shape, link: usize) {
+        let memory = self.memories[self.routes.ends[link].peer as usize];
+        let region = memory.piece(self.rng.below(memory.keys.len() as u64));
+        requests.set(index, operation(shape.verb), payload(offset, shape));
+        requests.aim_one(index, region.offset(self.rng.below(shape.slots_per_region) * shape.stride));
+        self.routes.target(link).into_iter().for_each(|target| requests.send_to(index..index + 1, target));
     }
 }

@@ -1,5 +1,6 @@
 //! The type and the depth of a worker's queues. Its first links are the deepest, since at low counts they carry all the traffic.
 
+use super::wiring::Sharing;
 use crate::host::nic::Limits;
 use crate::workload::queue::QpType;
 use crate::workload::{Layout, Point, QueueTuning};
@@ -11,12 +12,12 @@ pub fn qp_type(point: &Point) -> QpType {
     point.transport.abilities().qp_type.expect("a transport without QPs has another engine")
 }
 
-/// The requests that the send queue of a worker's `link`-th QP holds.
+/// The requests that the send queue of a worker's `link`-th QP holds, if no other link shares it.
 ///
 /// That link carries traffic only when all before it do, so it gets at most one burst in `link + 1`, or in as many
 /// of those as a sliding set holds. A tuned queue holds the mean of that share of the window and a margin, and is
 /// full at about one pick in a thousand or fewer.
-pub fn send_depth(point: &Point, link: usize) -> u32 {
+fn send_depth(point: &Point, link: usize) -> u32 {
     const DEVIATIONS: f64 = 3.5;
     const SPARE_BURSTS: f64 = 1.2;
     if point.queues == QueueTuning::Plain {
@@ -26,6 +27,12 @@ pub fn send_depth(point: &Point, link: usize) -> u32 {
     let mean_bursts = f64::from(point.window) / burst / f64::from(point.order.in_play(link as u32 + 1));
     let bursts = (mean_bursts + DEVIATIONS * mean_bursts.sqrt() + SPARE_BURSTS).ceil();
     ((bursts * burst) as u32).min(point.window)
+}
+
+/// The same for a QP that several links may share. Each has an equal part of it, unless it holds a whole window.
+pub fn shared_send_depth(point: &Point, first_link: usize) -> u32 {
+    let links = u32::try_from(Sharing::of_senders(point).links_per_qp()).unwrap_or(u32::MAX);
+    send_depth(point, first_link).saturating_mul(links).min(point.window)
 }
 
 /// The receives posted on a worker's `link`-th QP. Together they fit one completion queue.

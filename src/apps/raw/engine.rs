@@ -1,57 +1,73 @@
 //! The points that raw verbs accept, and what they need of the hosts.
 
 use super::buffers::{CHECK_BYTES, CHECK_WINDOW, local_bytes, piece_bytes};
-use super::depth::{qp_type, receive_depth, send_depth, shared_depth};
+use super::depth::{qp_type, receive_depth, shared_depth, shared_send_depth};
 use super::script::Script;
+use super::wiring::Sharing;
 use crate::apps::engine::{Checked, Engine, PACING_KEYS, check_verb, refuse};
 use crate::apps::{Build, Needs, WorkerPlace};
 use crate::base::Result;
 use crate::host::nic::Limits;
 use crate::worker::Worker;
-use crate::workload::queue::QpType;
+use crate::workload::layout::UNDER_TEST;
 use crate::workload::{Inline, Layout, Point, Topology, Warning, Warnings};
 
 pub struct RawVerbs;
 
+/// Checks a point that has no mix.
+fn check_part(point: &Point) -> Checked {
+    let verb = point.verb;
+    let abilities = point.transport.abilities();
+    check_verb(point)?;
+    if verb.is_atomic() && point.size != 8 {
+        return refuse(
+            &["size"],
+            format!("{verb} moves 8 bytes, not {}", point.size),
+            "leave `size` out, or set it to 8",
+        );
+    }
+    if verb.fetches() && point.inline == Inline::On {
+        return refuse(&["inline"], format!("{verb} has no payload to inline"), "set `inline` to \"auto\" or \"off\"");
+    }
+    if point.srq && !abilities.can_share_receives {
+        return refuse(
+            &["srq"],
+            format!("{} has no shared receive queues", point.transport.word().to_uppercase()),
+            "set `srq = false`",
+        );
+    }
+    if abilities.sends_datagrams && point.size > point.mtu.number().unwrap_or(4096) {
+        return refuse(
+            &["size"],
+            format!("a UD message of {} B exceeds the MTU", point.size),
+            "lower `size`, or use rc or uc",
+        );
+    }
+    if point.memory / u64::from(point.regions) < u64::from(point.size) {
+        let cause =
+            format!("{} B in {} regions cannot hold a message of {} B", point.memory, point.regions, point.size);
+        return refuse(&["memory", "regions"], cause, "raise `memory`, or lower `regions` or `size`");
+    }
+    Ok(())
+}
+
+/// The QPs that the requesting worker with the fewest links sends on.
+fn fewest_sending_qps(point: &Point, layout: &Layout) -> u32 {
+    let peers = if layout.topology == Topology::Inbound { 1 } else { layout.peers };
+    Sharing::of_senders(point).qps(layout.fewest_links_of_a_requester() as usize, peers as usize) as u32
+}
+
 impl Engine for RawVerbs {
     fn check(&self, point: &Point) -> Checked {
-        let verb = point.verb;
-        let abilities = point.transport.abilities();
-        check_verb(point)?;
-        if verb.is_atomic() && point.size != 8 {
-            return refuse(
-                &["size"],
-                format!("{verb} moves 8 bytes, not {}", point.size),
-                "leave `size` out, or set it to 8",
-            );
-        }
-        if verb.fetches() && point.inline == Inline::On {
-            return refuse(
-                &["inline"],
-                format!("{verb} has no payload to inline"),
-                "set `inline` to \"auto\" or \"off\"",
-            );
-        }
-        if point.srq && !abilities.can_share_receives {
-            return refuse(
-                &["srq"],
-                format!("{} has no shared receive queues", point.transport.word().to_uppercase()),
-                "set `srq = false`",
-            );
-        }
-        if abilities.sends_datagrams && point.size > point.mtu.number().unwrap_or(4096) {
-            return refuse(
-                &["size"],
-                format!("a UD message of {} B exceeds the MTU", point.size),
-                "lower `size`, or use rc or uc",
-            );
-        }
-        if point.memory / u64::from(point.regions) < u64::from(point.size) {
+        let parts = point.parts();
+        let two_sided = parts.iter().filter(|(_, part)| part.verb.is_two_sided()).count();
+        if self.is_lossy(point) && (1..parts.len()).contains(&two_sided) {
+            parts.iter().try_for_each(|(_, part)| check_verb(part))?;
             let cause =
-                format!("{} B in {} regions cannot hold a message of {} B", point.memory, point.regions, point.size);
-            return refuse(&["memory", "regions"], cause, "raise `memory`, or lower `regions` or `size`");
+                "on UC, a WRITE is counted when it leaves and a message when it arrives, so they cannot be mixed";
+            return refuse(&["mix"], cause, "use write-imm in the place of write, or use rc");
         }
-        Ok(())
+        parts.iter().try_for_each(|(_, part)| check_part(part))
     }
 
     fn fixed_by(&self, point: &Point, key: &str, value: String) -> Option<String> {
@@ -82,32 +98,48 @@ impl Engine for RawVerbs {
         let workers = u64::from(layout.workers);
         let requests = layout.requests(rank);
         let responds = layout.responds(rank);
-        let datagrams = point.transport.abilities().sends_datagrams;
+        let abilities = point.transport.abilities();
         let receives = responds && point.verb.is_two_sided();
         let mut needs = Needs {
             message_bytes: point.size,
-            datagram_bytes: if datagrams { point.size } else { 0 },
+            datagram_bytes: if abilities.sends_datagrams { point.size } else { 0 },
             atomics: point.verb.is_atomic(),
             shared_receives: receives && point.srq,
             ..Needs::default()
         };
         let own_links = links.div_ceil(workers) as usize;
-        let depth = |link| receive_depth(point, own_links, link, limits);
-        let link_qp = |link| {
-            let receives = if receives && !point.srq { depth(link) } else { 0 };
-            match requests && !datagrams {
-                true => build.qp_kind(qp_type(point), send_depth(point, link), receives, build.inline_bytes),
+        let peers = if rank == UNDER_TEST || layout.topology == Topology::AllToAll { layout.peers as usize } else { 1 };
+        // The first workers may have one link more than the others.
+        let workers_with = |qp: usize, sharing: Sharing| match sharing.qps((links / workers) as usize, peers) > qp {
+            true => workers,
+            false => links % workers,
+        };
+        let sharing = Sharing::of_responders(point);
+        let own_qps = sharing.qps(own_links, peers);
+        let depth = |index| receive_depth(point, own_qps, index, limits);
+        // No QP of that index has an earlier first link.
+        let send_depth =
+            |index: usize| shared_send_depth(point, index.max(sharing.links_per_qp().saturating_mul(index / peers)));
+        if let Some(initiator_type) = abilities.initiator_type.filter(|_| requests) {
+            let initiators = Sharing::of_senders(point).qps(own_links, peers) as u64;
+            needs.add_qps(
+                workers * initiators,
+                build.qp_kind(initiator_type, point.window, 0, build.inline_bytes),
+                limits,
+            );
+        }
+        let also_sends = requests && abilities.initiator_type.is_none();
+        let responder = |index| {
+            let receives = if receives && !point.srq { depth(index) } else { 0 };
+            match also_sends {
+                true => build.qp_kind(qp_type(point), send_depth(index), receives, build.inline_bytes),
                 false => build.qp_kind(qp_type(point), 1, receives, 0),
             }
         };
-        if responds || !datagrams {
-            needs.largest_qps.push(link_qp(0));
-            for link in 0..own_links {
-                needs.add_smaller_qps(workers.min(links - link as u64 * workers), link_qp(link), limits);
-            }
-        }
-        if requests && datagrams {
-            needs.add_qps(workers, build.qp_kind(QpType::Datagram, point.window, 0, build.inline_bytes), limits);
+        if responds || also_sends {
+            needs.largest_qps.push(responder(0));
+            (0..own_qps)
+                .for_each(|index| needs.add_smaller_qps(workers_with(index, sharing), responder(index), limits));
         }
         if requests {
             needs.add_completion_queues(workers, u64::from(point.window).max(CHECK_WINDOW as u64));
@@ -119,7 +151,7 @@ impl Engine for RawVerbs {
             needs.registered_bytes += links * CHECK_BYTES as u64;
         }
         if receives {
-            let own = || (0..own_links).map(|link| u64::from(depth(link))).sum();
+            let own = || (0..own_qps).map(|index| u64::from(depth(index))).sum();
             needs.add_completion_queues(
                 workers,
                 if point.srq { shared_depth(point, layout, limits).into() } else { own() },
@@ -136,8 +168,10 @@ impl Engine for RawVerbs {
         Some(Script::of(point).narrowest_window())
     }
 
-    fn fetches(&self, point: &Point) -> bool {
-        point.verb.fetches()
+    fn usable_window(&self, point: &Point, layout: &Layout, rd_atomic: u32) -> u32 {
+        let fetching = point.mean_of_parts(|part| f64::from(part.verb.fetches()));
+        let most_fetches = f64::from(fewest_sending_qps(point, layout).max(1)) * f64::from(rd_atomic);
+        (most_fetches / fetching).min(point.window.into()) as u32
     }
 
     fn is_lossy(&self, point: &Point) -> bool {
@@ -146,7 +180,7 @@ impl Engine for RawVerbs {
 
     fn warnings(&self, point: &Point, layout: &Layout, rd_atomic: u32) -> Warnings {
         let fewest = layout.fewest_links_of_a_requester();
-        let too_few_reads = point.verb.fetches() && fewest * rd_atomic < point.window;
+        let too_few_reads = self.usable_window(point, layout, rd_atomic) < point.window;
         let uncounted = self.is_lossy(point) && !point.verb.is_two_sided();
         let all = [(fewest == 0 || too_few_reads, Warning::ReducedLoad), (uncounted, Warning::SendCompletions)];
         all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()

@@ -10,10 +10,11 @@ use std::rc::Rc;
 
 use super::addresser::Addresser;
 use super::buffers::{local_bytes, stride};
+use super::mixer::Mixer;
 use super::script::{Doorbell, Script};
 use crate::base::Result;
 use crate::verbs::{CompletionQueue, Completions, Payload, Poster, QueuePair, Region, Requests};
-use crate::worker::{Pace, Picker, Trial, Window};
+use crate::worker::{Pace, Picker, Rng, Schedule, Trial, Window};
 
 /// Requests in a lap, unless the window or a burst is longer. They take a third of the CPU's first cache.
 const LAP: u32 = 64;
@@ -66,10 +67,9 @@ pub struct ActiveLink<'a> {
 }
 
 impl<'a> ActiveLink<'a> {
-    pub fn new(qp: &'a QueuePair, window: u32) -> Self {
-        // A queue that holds the whole window is never full, however long a burst is.
-        let room = if qp.send_depth() < window { qp.send_depth() } else { u32::MAX };
-        Self { qp: qp.poster(), issued: Cell::new(0), issue_limit: Cell::new(room.into()) }
+    /// A queue that holds the whole window is never full, however long a burst is, and has no bound on its `room`.
+    pub fn new(qp: &'a QueuePair, room: Option<u32>) -> Self {
+        Self { qp: qp.poster(), issued: Cell::new(0), issue_limit: Cell::new(room.unwrap_or(u32::MAX).into()) }
     }
 
     pub fn issued(&self) -> u64 {
@@ -96,7 +96,10 @@ pub struct Requester<'a, A: Addresser> {
     completions: &'a CompletionQueue,
     polled: Box<Completions>,
     requests: Requests<A::Addressing>,
+    /// The offset of each request's local buffer.
+    offsets: Vec<usize>,
     addresser: A,
+    mixer: Option<Mixer>,
     script: Script,
     /// The signalled requests of a burst, each with the requests that it retires.
     signals: Vec<(usize, u32)>,
@@ -108,8 +111,8 @@ pub struct Requester<'a, A: Addresser> {
     picks: Vec<u32>,
     /// The same for each step.
     step_links: Vec<&'a ActiveLink<'a>>,
-    /// The clock when each sampled request in flight was posted, and the slots of that list that are free.
-    sample_starts: Vec<u64>,
+    /// The clock when each sampled request in flight began, with its part of the mix, and the slots that are free.
+    sample_starts: Vec<(u64, usize)>,
     free_sample_slots: Vec<usize>,
 }
 
@@ -122,6 +125,7 @@ impl<'a, A: Addresser> Requester<'a, A> {
         buffers: &Rc<Region>,
         picker: Picker,
         addresser: A,
+        rng: Rng,
     ) -> Self {
         let point = &trial.point;
         let script = Script::of(point);
@@ -130,7 +134,7 @@ impl<'a, A: Addresser> Requester<'a, A> {
         let buffer_bytes = stride(point).max(64) as usize;
         let buffer_count = local_bytes(point) as usize / buffer_bytes;
         let payload =
-            |index| Payload { offset: index % buffer_count * buffer_bytes, len: point.size, inline: trial.inline };
+            |index| Payload { offset: index % buffer_count * buffer_bytes, len: point.size, inline: trial.inlines() };
         let payloads: Vec<Payload> = (0..lap_bursts * point.burst as usize).map(payload).collect();
         let mut requests = addresser.requests(buffers, &payloads);
 
@@ -150,7 +154,9 @@ impl<'a, A: Addresser> Requester<'a, A> {
             completions,
             polled: Completions::new(),
             requests,
+            offsets: payloads.iter().map(|payload| payload.offset).collect(),
             addresser,
+            mixer: Mixer::new(trial, payloads.len(), rng),
             signals: script.retires.iter().copied().enumerate().filter(|&(_, retires)| retires > 0).collect(),
             steps,
             next_step: 0,
@@ -159,7 +165,7 @@ impl<'a, A: Addresser> Requester<'a, A> {
             picks: vec![0; lap_bursts + AHEAD],
             step_links: vec![&links[0]; (lap_bursts + AHEAD) * script.doorbells.len()],
             script,
-            sample_starts: vec![0; point.window as usize],
+            sample_starts: vec![(0, 0); point.window as usize],
             free_sample_slots: (0..point.window as usize).collect(),
         };
         requester.picker.fill(&mut requester.picks);
@@ -185,11 +191,47 @@ impl<'a, A: Addresser> Requester<'a, A> {
             if step.requests > window.free_slots() {
                 return Ok(());
             } else if self.step_links[self.next_step].has_room_for(step.room_taken) {
-                self.post_sampled(window, pace)?;
+                self.post_sampled(window, None, pace)?;
             } else if !self.put_off() {
                 return Ok(());
             }
         }
+    }
+
+    /// Rings the doorbells that have fallen due, as far as the window has room. The others wait, and their time runs.
+    #[inline(never)]
+    pub fn post_due(&mut self, schedule: &mut Schedule, window: &mut Window, pace: &Pace) -> Result<()> {
+        let now = schedule.now(pace);
+        while let Some(due) = schedule.due_by(now) {
+            if self.next_step == self.steps.len() {
+                self.draw_lap();
+            }
+            let Step { requests, room_taken, .. } = self.steps[self.next_step];
+            let has_room = |this: &Self| this.step_links[this.next_step].has_room_for(room_taken);
+            if requests > window.free_slots() || !has_room(self) && !self.put_off() {
+                break;
+            }
+            if window.doorbells_until_sample() == 0 {
+                self.post_sampled(window, Some(due), pace)?;
+            } else {
+                self.post_steps(1, window)?;
+                window.pass_untimed(1);
+            }
+            schedule.pass(requests);
+        }
+        Ok(())
+    }
+
+    /// The requests that it has posted of each part of a mix.
+    pub fn into_part_counts(mut self) -> Vec<u64> {
+        self.count_parts();
+        self.mixer.map(|mixer| mixer.posted).unwrap_or_default()
+    }
+
+    /// Counts what has been posted of this lap.
+    fn count_parts(&mut self) {
+        let posted = self.steps.get(self.next_step).map_or(self.offsets.len(), |step| step.first_request as usize);
+        self.mixer.iter_mut().for_each(|mixer| mixer.count_posted(posted));
     }
 
     /// Only the last request of a burst is sure to be signalled, so a burst that has begun must be posted whole.
@@ -239,9 +281,9 @@ impl<'a, A: Addresser> Requester<'a, A> {
         true
     }
 
-    /// Rings the next doorbell, with its last signalled request timed if it has one.
+    /// Rings the next doorbell, with its last signalled request timed if it has one: from when it was `due`, or from now.
     #[cold]
-    fn post_sampled(&mut self, window: &mut Window, pace: &Pace) -> Result<()> {
+    fn post_sampled(&mut self, window: &mut Window, due: Option<u64>, pace: &Pace) -> Result<()> {
         let burst = self.next_step / self.script.doorbells.len();
         let Doorbell { first, len } = self.script.doorbells[self.next_step % self.script.doorbells.len()];
         let up_to_doorbell = self.signals.partition_point(|&(index, _)| index < (first + len) as usize);
@@ -250,8 +292,11 @@ impl<'a, A: Addresser> Requester<'a, A> {
             let slot = self.free_sample_slots.pop().expect("no more requests are sampled than are in flight");
             // The next lap sets the id anew.
             let id = RequestId::new(retires, self.picks[burst]).sampled(slot);
-            self.requests.signal(burst * self.burst_len() + index, id.0);
-            self.sample_starts[slot] = window.start_sample(pace);
+            let request = burst * self.burst_len() + index;
+            self.requests.signal(request, id.0);
+            let part = self.mixer.as_ref().map_or(0, |mixer| mixer.part_of(request));
+            let now = window.start_sample(pace);
+            self.sample_starts[slot] = (due.unwrap_or(now), part);
         }
         self.post_steps(1, window).map(drop)
     }
@@ -269,7 +314,8 @@ impl<'a, A: Addresser> Requester<'a, A> {
             limit.set(limit.get() + u64::from(id.retires()));
             retired += id.retires();
             if let Some(slot) = id.sample_slot() {
-                window.finish_sample(Some(self.sample_starts[slot]), pace);
+                let (start, part) = self.sample_starts[slot];
+                window.finish_sample_of_part(part, start, pace);
                 self.free_sample_slots.push(slot);
             }
         }
@@ -280,8 +326,12 @@ impl<'a, A: Addresser> Requester<'a, A> {
     /// Chooses the connections and addresses of the next lap.
     #[inline(never)]
     fn draw_lap(&mut self) {
+        self.count_parts();
         self.picks.copy_within(self.lap_bursts.., 0);
         self.picker.fill(&mut self.picks[AHEAD..]);
+        if let Some(mixer) = &mut self.mixer {
+            (0..self.offsets.len()).for_each(|request| mixer.deal(request));
+        }
         self.direct(0..self.picks.len());
         self.next_step = 0;
     }
@@ -300,11 +350,25 @@ impl<'a, A: Addresser> Requester<'a, A> {
 
         let in_lap = bursts.start.min(self.lap_bursts)..bursts.end.min(self.lap_bursts);
         let burst_len = self.burst_len();
+        match &self.mixer {
+            None => self.addresser.address(&mut self.requests, in_lap.clone(), &self.picks),
+            Some(mixer) => {
+                for request in in_lap.start * burst_len..in_lap.end * burst_len {
+                    let link = self.picks[request / burst_len] as usize;
+                    self.addresser.reshape(
+                        &mut self.requests,
+                        request,
+                        self.offsets[request],
+                        mixer.shape_of(request),
+                        link,
+                    );
+                }
+            }
+        }
         for &(index, retires) in &self.signals {
             for (burst, &link) in in_lap.clone().zip(&self.picks[in_lap.clone()]) {
                 self.requests.signal(burst * burst_len + index, RequestId::new(retires, link).0);
             }
         }
-        self.addresser.address(&mut self.requests, in_lap, &self.picks);
     }
 }

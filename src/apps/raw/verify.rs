@@ -14,7 +14,7 @@ use super::receiver::Arrival;
 use crate::apps::pattern::{Pattern, clear, mismatch};
 use crate::apps::rdma::all_succeeded;
 use crate::base::Result;
-use crate::verbs::{Completions, Operation, Payload, Region, Requests};
+use crate::verbs::{Completions, Operation, Payload, QueuePair, Region, Requests};
 use crate::worker::{Pace, Trial, Work, serve_until_halt};
 use crate::workload::{Verb, layout};
 
@@ -44,7 +44,7 @@ impl Verification {
     pub fn prepare(trial: &Trial, connections: &RawConnections) -> Self {
         let size = trial.point.size as usize;
         let active = layout::active(&connections.endpoint.links, trial.point.connections);
-        let first_links = connections.peers.iter().map(|peer| peer.first_link);
+        let first_links = connections.routes.peers.iter().map(|peer| peer.first_link);
         let full_size_links: Vec<usize> = first_links.filter(|&link| link < active && size > CHECK_BYTES).collect();
         let mut awaited = Vec::new();
         if let Some(own) = connections.exposed.as_ref().filter(|_| trial.method.verify) {
@@ -117,7 +117,7 @@ impl Verification {
         let mut pending = links.len();
         let mut polled = Completions::new();
         while pending > 0 {
-            let completions = connections.completions.poll(&mut polled)?;
+            let completions = connections.qps.completions.poll(&mut polled)?;
             all_succeeded(completions)?;
             pending = pending.saturating_sub(completions.len());
             if self.receive(connections)? || !completions.is_empty() {
@@ -130,7 +130,7 @@ impl Verification {
         let len = self.message_bytes(mark);
         let mut fetched = links.iter().enumerate().filter(|_| verb.fetches() && self.trial.method.verify);
         fetched.try_for_each(|(index, &link)| {
-            self.pattern(mark, connections.ends[link].link).check(
+            self.pattern(mark, connections.routes.ends[link].link).check(
                 buffers.span(index * CHECK_BYTES, len),
                 len,
                 verb.word(),
@@ -147,19 +147,20 @@ impl Verification {
         connections: &RawConnections,
     ) -> Result<()> {
         let verb = self.trial.point.verb;
-        let end = connections.ends[link];
+        let end = connections.routes.ends[link];
         let len = self.message_bytes(mark);
         let pattern = self.pattern(mark, end.link);
         match verb.fetches() {
             true => clear(buffers.span(offset, len)),
             false => pattern.fill(buffers.span(offset, len)),
         }
-        let payload = Payload { offset, len: len as u32, inline: self.trial.inline };
-        if let Some(qp) = &connections.datagram_qp {
-            let destination = &connections.destinations[end.peer as usize];
+        let payload = Payload { offset, len: len as u32, inline: self.trial.inlines() };
+        let qp = connections.qps.sender(link);
+        if self.trial.point.transport.abilities().sends_datagrams {
+            let (destination, far_qp) = connections.routes.of_datagrams(link);
             let mut request = Requests::datagrams(buffers, 1, destination);
             request.set(0, Some(mark | end.link), payload);
-            request.address(0..1, destination, end.qp);
+            request.address(0..1, destination, far_qp);
             request.signal(0, 0);
             return qp.post(&request, 0);
         }
@@ -172,7 +173,7 @@ impl Verification {
             Verb::FetchAdd => Operation::FetchAdd(atomic_result(pattern).wrapping_sub(before)),
             Verb::CompareSwap => Operation::CompareSwap { compare: before, swap: atomic_result(pattern) },
         };
-        let far = &connections.peers[end.peer as usize].details;
+        let far = &connections.routes.peers[end.peer as usize].details;
         let target = match mark {
             FULL => far.payloads.piece(0),
             _ => far.checks.offset(u64::from(end.link) * CHECK_BYTES as u64),
@@ -180,8 +181,9 @@ impl Verification {
         let mut request = Requests::connected(buffers, 1);
         request.set(0, operation, payload);
         request.aim_one(0, target);
+        connections.routes.target(link).into_iter().for_each(|target| request.send_to(0..1, target));
         request.signal(0, 0);
-        connections.qps[link].post(&request, 0)
+        qp.post(&request, 0)
     }
 
     /// Polls for the peers' messages once, and says whether there was any.
@@ -190,7 +192,7 @@ impl Verification {
         let trial = &self.trial;
         let header_bytes = receiver.header_bytes;
         let mut seen = Vec::new();
-        let any = receiver.poll(&connections.qps, |Arrival { offset, completion, .. }| {
+        let any = receiver.poll(&connections.qps.responders.qps, |Arrival { offset, completion, .. }| {
             let Some(immediate) = completion.immediate().filter(|&immediate| immediate != 0) else { return Ok(()) };
             seen.push((immediate, completion.qp_number()));
             let len = self.message_bytes(immediate);
@@ -202,7 +204,9 @@ impl Verification {
         })?;
         for (immediate, qp) in seen {
             let link = (immediate & !(SHORT | FULL)) as usize;
-            if connections.qps.get(link).is_none_or(|expected| expected.number() != qp) {
+            // No manual says which number the completions of a target carry.
+            let is_expected = |expected: &QueuePair| connections.routes.has_targets() || expected.number() == qp;
+            if !connections.qps.responders.of_link(link).is_some_and(is_expected) {
                 return Err(mismatch(format!("a message for connection {link} arrived on QP {qp}")));
             }
             self.awaited.get_mut(link).into_iter().for_each(|missing| *missing &= !(immediate & (SHORT | FULL)));

@@ -12,8 +12,8 @@ use crate::apps::{Build, WorkerPlace};
 use crate::base::Result;
 use crate::verbs::QueuePair;
 use crate::worker::{
-    Granted, Offer, Pace, Picker, Rng, Sampler, Shares, Tally, Traffic, Trial, Window, Work, Worker, drive,
-    serve_until_halt,
+    Granted, Offer, Pace, PartTally, Picker, Rng, Sampler, Schedule, Shares, Tally, Traffic, Trial, Window, Work,
+    Worker, drive, serve_until_halt,
 };
 use crate::workload::{Layout, layout};
 
@@ -54,6 +54,8 @@ impl Arrivals<'_> {
 /// A worker's requests, and between its polls the messages of its peers.
 struct RawTraffic<'a, 'r, A: Addresser> {
     requester: Requester<'a, A>,
+    /// `None` in a closed loop.
+    schedule: Option<Schedule>,
     counts_completions: bool,
     arrivals: Option<&'a mut Arrivals<'r>>,
 }
@@ -63,7 +65,10 @@ impl<A: Addresser> Traffic for RawTraffic<'_, '_, A> {
 
     #[inline(always)]
     fn issue(&mut self, window: &mut Window, pace: &mut Pace) -> Result<()> {
-        self.requester.fill_window(window, pace)
+        match &mut self.schedule {
+            None => self.requester.fill_window(window, pace),
+            Some(schedule) => self.requester.post_due(schedule, window, pace),
+        }
     }
 
     #[inline(always)]
@@ -82,6 +87,20 @@ impl<A: Addresser> Traffic for RawTraffic<'_, '_, A> {
     }
 }
 
+impl<A: Addresser> RawTraffic<'_, '_, A> {
+    /// Issues requests until the drain, and tallies them.
+    fn run(mut self, mut window: Window, pace: &mut Pace) -> Result<Tally> {
+        drive(&mut self, &mut window, pace)?;
+        let parts = self.requester.into_part_counts().into_iter().zip(window.latency_by_part());
+        Ok(Tally {
+            latency: window.latency(),
+            parts: parts.map(|(requests, latency)| PartTally { requests, latency }).collect(),
+            time_behind: self.schedule.map(|schedule| schedule.time_behind(pace)).unwrap_or_default(),
+            ..Tally::default()
+        })
+    }
+}
+
 impl RawWorker {
     pub fn new(build: &Build, place: WorkerPlace) -> Result<Self> {
         let connections = RawConnections::new(build, place)?;
@@ -89,9 +108,7 @@ impl RawWorker {
     }
 
     fn run_load(&mut self, pace: &mut Pace) -> Result<Tally> {
-        let RawConnections {
-            qps, datagram_qp, completions, receiver, local, endpoint, peers, ends, destinations, ..
-        } = &mut self.connections;
+        let RawConnections { qps, receiver, local, endpoint, routes, .. } = &mut self.connections;
         let trial = &self.trial;
         let point = &trial.point;
         let active = layout::active(&endpoint.links, point.connections);
@@ -103,32 +120,33 @@ impl RawWorker {
             .map(|link| (counts_arrivals && self.layout.counts_requests_of(link.peer.rank)).then_some(0));
         let mut arrivals = receiver.as_mut().filter(|_| active > 0).map(|receiver| Arrivals {
             receiver,
-            qps,
+            qps: &qps.responders.qps,
             by_link: counters.collect(),
         });
 
         let mut tally = Tally::default();
         if let Some(buffers) = local.as_ref().map(|local| &local.payloads).filter(|_| active > 0) {
-            let link = |link: usize| ActiveLink::new(datagram_qp.as_ref().unwrap_or_else(|| &qps[link]), point.window);
+            let link = |link| ActiveLink::new(qps.sender(link), qps.senders().room_of(qps.sender(link), point.window));
             let links: Vec<ActiveLink> = (0..active).map(link).collect();
-            let mut rng = trial.rng(endpoint.id);
-            let picker = Picker::new(point.order, active, Rng::new(rng.below(u64::MAX)));
-            let mut window =
+            let mut seeds = trial.rng(endpoint.id);
+            let mut rng = || Rng::new(seeds.below(u64::MAX));
+            let picker = Picker::new(point.order, active, rng());
+            let window =
                 Window::new(point.window, Script::of(point).narrowest_window(), Sampler::new(trial, endpoint.id));
+            let schedule = trial.offered_per_worker.map(|offered| Schedule::new(point.arrivals, offered, rng(), pace));
             let counts_completions = counts_own_requests && !counts_arrivals;
             let arrivals = arrivals.as_mut();
-            if datagram_qp.is_some() {
-                let addresser = DatagramAddresser { burst: point.burst as usize, destinations, ends };
-                let requester = Requester::new(trial, &links, completions, buffers, picker, addresser);
-                drive(&mut RawTraffic { requester, counts_completions, arrivals }, &mut window, pace)?;
+            let of_requests = if point.transport.abilities().sends_datagrams {
+                let addresser = DatagramAddresser { burst: point.burst as usize, routes };
+                let requester = Requester::new(trial, &links, &qps.completions, buffers, picker, addresser, rng());
+                RawTraffic { requester, schedule, counts_completions, arrivals }.run(window, pace)?
             } else {
-                let memories = peers.iter().map(|peer| peer.details.payloads_on(point.pages)).collect();
-                let addresser = MemoryAddresser::new(point, memories, ends, rng);
-                let requester = Requester::new(trial, &links, completions, buffers, picker, addresser);
-                drive(&mut RawTraffic { requester, counts_completions, arrivals }, &mut window, pace)?;
-            }
+                let addresser = MemoryAddresser::new(point, routes, rng());
+                let requester = Requester::new(trial, &links, &qps.completions, buffers, picker, addresser, rng());
+                RawTraffic { requester, schedule, counts_completions, arrivals }.run(window, pace)?
+            };
             if counts_own_requests {
-                tally.latency = window.latency();
+                tally = of_requests;
                 match counts_arrivals {
                     true => tally.sent = links.iter().map(ActiveLink::issued).sum(),
                     false => tally.shares = Shares::of(links.iter().map(ActiveLink::issued)),
@@ -146,7 +164,7 @@ impl RawWorker {
     }
 
     fn explain<T>(&self, outcome: Result<T>) -> Result<T> {
-        self.connections.endpoint.explain(outcome, &self.connections.peers)
+        self.connections.endpoint.explain(outcome, &self.connections.routes.peers)
     }
 }
 
@@ -157,7 +175,7 @@ impl Worker for RawWorker {
 
     fn connect(&mut self, offers: Vec<Offer>) -> Result<Granted> {
         self.connections.connect(&offers)?;
-        Ok(self.connections.endpoint.granted.clone())
+        Ok(self.connections.endpoint.granted())
     }
 
     fn prepare(&mut self, trial: &Trial) -> Result<()> {

@@ -207,7 +207,7 @@ impl<S: Service> Worker for RpcClient<S> {
             let qp = *qp.ok_or_else(|| Error::failed("the server has no QP for this host"))?;
             self.mailboxes.push(Mailbox { port: endpoint.destination(peer.address)?, qp });
         }
-        Ok(endpoint.granted.clone())
+        Ok(endpoint.granted())
     }
 
     fn prepare(&mut self, trial: &Trial) -> Result<()> {
@@ -216,7 +216,7 @@ impl<S: Service> Worker for RpcClient<S> {
         self.calls.caller.begin(trial);
         self.sent = 0;
         self.resent = 0;
-        self.queues.outbox.inline = trial.inline;
+        self.queues.outbox.inline = trial.inlines();
         self.trial = trial.clone();
         Ok(())
     }

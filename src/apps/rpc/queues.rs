@@ -76,7 +76,7 @@ impl RpcQueues {
 
     pub fn offers(&self) -> Vec<Offer> {
         let links = &self.outbox.senders[self.datagram_qps..];
-        self.endpoint.offers(&self.addresses(), |link| links.get(link).map_or(0, |sender| sender.qp.number()))
+        self.endpoint.offers(|_| self.addresses(), |link| links.get(link).map_or(0, |sender| sender.qp.number()))
     }
 
     pub fn connect(&mut self, offers: &[Offer]) -> Result<()> {

@@ -226,13 +226,13 @@ impl<S: Service> Worker for RpcServer<S> {
                 .ok_or_else(|| Error::failed(format!("host {} sent no endpoints", link.peer.rank)))?;
             self.readers.push((RingReader::new(link.active_from - 1), *worker));
         }
-        Ok(endpoint.granted.clone())
+        Ok(endpoint.granted())
     }
 
     fn prepare(&mut self, trial: &Trial) -> Result<()> {
         self.active = self.readers.partition_point(|(reader, _)| reader.client < trial.point.connections);
         self.point = trial.point.clone();
-        self.queues.outbox.inline = trial.inline;
+        self.queues.outbox.inline = trial.inlines();
         self.next_reader = 0;
         self.handler.begin(trial);
         Ok(())

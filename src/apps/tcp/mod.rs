@@ -22,6 +22,10 @@ pub struct Tcp;
 
 impl Engine for Tcp {
     fn check(&self, point: &Point) -> Checked {
+        if point.mix.is_some() || point.rate.is_some() {
+            let help = "give TCP a [[workload]] table of its own, without those keys";
+            return refuse(&["mix", "rate"], "TCP has neither mixes nor an open loop", help);
+        }
         check_verb(point)?;
         if point.size == 0 {
             return refuse(&["size"], "TCP has no empty messages", "set `size` to 1 or more");

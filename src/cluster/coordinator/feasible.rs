@@ -80,7 +80,7 @@ impl Testbed {
             let lacks = |what: &str, help| {
                 Err(Error::input(format!("{} has no {what}", nic.device)).on_host(&member.name).help(help))
             };
-            if !limits.atomics && (needs.atomics || residency.serves.iter().any(|point| point.verb.is_atomic())) {
+            if !limits.atomics && (needs.atomics || build.has_atomics) {
                 return lacks("atomics", "choose another `verb`");
             }
             // mlx5 would quietly take other values for these two.

@@ -11,7 +11,7 @@ mod testbed;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use self::outcome::{Outcome, cpu_evidence, rate_of};
+use self::outcome::{Outcome, cpu_evidence, rate_of, steady_rate_of};
 use self::session::Session;
 use self::testbed::Testbed;
 use super::protocol::{FromReport, Halted, HostChoice, Order, Timed, WorkerOrder};
@@ -25,10 +25,12 @@ use crate::results::record::TestbedRecord;
 use crate::results::sample::Sample;
 use crate::sweep::{Measure, Plan, Residency, resume};
 use crate::worker::{Granted, Trial, handicap};
-use crate::workload::Point;
+use crate::workload::{Point, Rate};
 
 /// Rounds of verification on a transport that may lose its messages.
 const LOSSY_ROUNDS: u32 = 6;
+/// An open loop that completes this share of its requests needs no experiment on what limits it.
+const KEEPING_UP: f64 = 0.97;
 
 pub struct Coordinator<'a> {
     experiment: &'a Experiment,
@@ -98,7 +100,7 @@ impl<'a> Coordinator<'a> {
             let point = series.with_connections(self.testbed.layout(series, 1).peers);
             let residency =
                 Residency { serves: std::slice::from_ref(&point), connections: point.connections, fresh: true };
-            let checked = self.connect(residency).and_then(|()| self.prepare(&point, true));
+            let checked = self.connect(residency).and_then(|()| self.verify(&point));
             checked.map_err(|error| match error.kind {
                 Kind::Failed => error.at("the paths between the hosts never worked"),
                 _ => error,
@@ -159,22 +161,31 @@ impl<'a> Coordinator<'a> {
         Ok(())
     }
 
-    /// Sets a sample up, and verifies its connections if the method says so. With `must_send` the messages
-    /// travel in any case, but their data is judged only then.
-    fn prepare(&mut self, point: &Point, must_send: bool) -> Result<Trial> {
+    /// Sets a sample up. `offered` is the requests a second of an open loop.
+    fn prepare(&mut self, point: &Point, offered: Option<f64>) -> Result<Trial> {
         self.samples += 1;
-        let inline = self.testbed.inline_bytes(point) > 0;
-        let crowded = self.testbed.is_crowded(point);
+        let requesters = self.testbed.layout(point, point.connections).requesters();
         let trial = Trial {
             point: point.clone(),
             method: self.experiment.method.clone(),
             number: self.samples,
-            inline,
-            crowded,
+            inline_bytes: self.testbed.inline_bytes(point),
+            offered_per_worker: offered.map(|offered| offered / f64::from(requesters)),
+            crowded: self.testbed.is_crowded(point),
         };
         self.tell(WorkerOrder::Prepare(Box::new(trial.clone())))?;
+        Ok(trial)
+    }
+
+    /// Sends known data on each connection, with each part of a mix in turn. It is judged if the method says so.
+    fn verify(&mut self, point: &Point) -> Result<()> {
+        point.parts().iter().try_for_each(|(_, part)| self.prepare(part, None).and_then(|_| self.exchange(part)))
+    }
+
+    /// Verifies the sample that has been prepared.
+    fn exchange(&mut self, point: &Point) -> Result<()> {
         let rounds = if dispatch::engine(point).is_lossy(point) { LOSSY_ROUNDS } else { 1 };
-        for round in (1..=rounds).filter(|_| trial.method.verify || must_send) {
+        for round in 1..=rounds {
             self.tell(WorkerOrder::Verify)?;
             match self.first_complaint(Order::Workers(WorkerOrder::Audit))? {
                 Some(complaint) if round == rounds => return Err(complaint),
@@ -182,7 +193,45 @@ impl<'a> Coordinator<'a> {
                 None => break,
             }
         }
+        Ok(())
+    }
+
+    /// Prepares a sample, and verifies its connections if the method says so.
+    fn prepare_verified(&mut self, point: &Point, offered: Option<f64>) -> Result<Trial> {
+        let must_verify = self.experiment.method.verify;
+        if must_verify && point.mix.is_some() {
+            self.verify(point)?;
+        }
+        let trial = self.prepare(point, offered)?;
+        if must_verify && point.mix.is_none() {
+            self.exchange(point)?;
+        }
         Ok(trial)
+    }
+
+    /// Starts the load, and times it. It goes on until [`Self::stop`].
+    fn time(&mut self) -> Result<Vec<Timed>> {
+        self.tell(WorkerOrder::Load)?;
+        self.ask(Order::Workers(WorkerOrder::Time))
+    }
+
+    fn stop(&mut self) -> Result<Vec<Halted>> {
+        self.tell(WorkerOrder::Drain)?;
+        self.ask(Order::Workers(WorkerOrder::Halt))
+    }
+
+    /// The requests a second that an open loop offers. A share is one of a closed loop that runs just before it.
+    fn offered(&mut self, point: &Point, sample: &mut Sample) -> Result<Option<f64>> {
+        let share = match point.rate {
+            None => return Ok(None),
+            Some(Rate::Mops(mops)) => return Ok(Some(mops * 1e6)),
+            Some(Rate::Share(share)) => share,
+        };
+        self.prepare(&point.in_closed_loop(), None)?;
+        let closed_loop = steady_rate_of(&self.time()?)?;
+        self.stop()?;
+        sample.closed_loop_mops = Some(closed_loop / 1e6);
+        Ok(Some(share * closed_loop))
     }
 
     /// Goes on from the timed part to the experiments on what limits it, where it leaves that in doubt.
@@ -223,12 +272,13 @@ impl<'a> Coordinator<'a> {
 
     fn sample(&mut self, point: &Point, residency: Residency, sample: &mut Sample) -> Result<()> {
         self.connect(residency)?;
-        let trial = self.prepare(point, false)?;
-        self.tell(WorkerOrder::Load)?;
-        let timed = self.ask(Order::Workers(WorkerOrder::Time))?;
-        let narrowed = self.try_limits(point, &timed)?;
-        self.tell(WorkerOrder::Drain)?;
-        let halted: Vec<Halted> = self.ask(Order::Workers(WorkerOrder::Halt))?;
+        let offered = self.offered(point, sample)?;
+        let trial = self.prepare_verified(point, offered)?;
+        let timed = self.time()?;
+        let keeps_up = offered.is_some_and(|offered| rate_of(&timed) >= KEEPING_UP * offered);
+        let narrowed = if keeps_up { Vec::new() } else { self.try_limits(point, &timed)? };
+        let halted = self.stop()?;
+        sample.offered_mops = offered.map(|offered| offered / 1e6);
         let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;
         self.has_worked = true;
         Outcome {

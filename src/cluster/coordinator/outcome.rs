@@ -1,15 +1,17 @@
 //! The agents' reports, turned into a sample with its warnings.
 
+use std::time::Duration;
+
 use super::events;
 use super::limit::{CpuEvidence, LimitEvidence, WindowEvidence};
-use crate::analysis::stats::mean;
-use crate::apps::{Build, dispatch};
+use crate::analysis::stats::{mean, median};
+use crate::apps::{Build, dispatch, raw};
 use crate::base::{Error, Result};
 use crate::cluster::protocol::{Halted, Timed};
 use crate::host::memory::HUGE_PAGE;
 use crate::model::pcie;
 use crate::results::sample::Sample;
-use crate::worker::{Granted, Tally, Trial};
+use crate::worker::{Granted, PartTally, Tally, Trial};
 use crate::workload::wire::{self, Framing};
 use crate::workload::{Layout, Limit, Pages, Point, Topology, Warning};
 
@@ -22,6 +24,8 @@ const FULL_PCIE: f64 = 0.80;
 /// Shares of their time that the workers lost to other programs: enough to lower the rate, and to hide what limits it.
 const NOTABLE_PREEMPTION: f64 = 0.05;
 const HEAVY_PREEMPTION: f64 = 0.20;
+/// A worker is overloaded if it never caught up with its schedule in this last share of the timed part.
+const LONG_BEHIND: f64 = 0.10;
 
 /// What is known of a sample's hosts before it is taken.
 pub struct Conditions {
@@ -73,6 +77,17 @@ pub fn rate_of(reports: &[Timed]) -> f64 {
     slices_by_host(reports).map(rate_in).sum()
 }
 
+fn nothing_completed() -> Error {
+    Error::failed("nothing completed in the timed part").help("raise `duration`; on UC or UD, look for packet loss")
+}
+
+/// The same from each host's median slice, which a short stall does not lower.
+pub fn steady_rate_of(reports: &[Timed]) -> Result<f64> {
+    let of_host = |slices: &[(u64, f64)]| median(&slices.chunks(1).map(rate_in).collect::<Vec<_>>());
+    let rate: f64 = slices_by_host(reports).filter_map(of_host).sum();
+    Some(rate).filter(|rate| rate.is_normal()).ok_or_else(nothing_completed)
+}
+
 /// What the timed part alone shows of a host's CPU.
 pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Timed]) -> CpuEvidence {
     let timing = &timed[rank].timing;
@@ -101,9 +116,20 @@ fn own_and_peers<T>(
     (read(&hosts[0]), hosts[1..].iter().filter_map(read).reduce(worst))
 }
 
+/// Each part of a mix has the share of the throughput that it had of the requests.
+fn fill_parts(sample: &mut Sample, parts: &[PartTally]) {
+    let requests: f64 = parts.iter().map(|part| part.requests as f64).sum();
+    for (part, [rate, median, p99]) in parts.iter().zip(&raw::parts::COLUMNS) {
+        sample.app_figures.extend(sample.mops.map(|mops| (rate.name, mops * part.requests as f64 / requests)));
+        let latencies = part.latency.microseconds([0.5, 0.99]).into_iter().flatten();
+        sample.app_figures.extend([median.name, p99.name].into_iter().zip(latencies));
+    }
+}
+
 impl Outcome<'_> {
     pub fn fill(&self, sample: &mut Sample) -> Result<()> {
         self.resources(sample);
+        self.setup_times(sample);
         let rate = self.throughput(sample)?;
         self.tallies(sample)?;
         self.cpus(sample);
@@ -138,19 +164,28 @@ impl Outcome<'_> {
         sample.warn_if(point.pages == Pages::Huge && has_small_pages, Warning::SmallPages);
     }
 
+    /// What the QPs of the NIC under test took. Its workers make theirs at the same time.
+    fn setup_times(&self, sample: &mut Sample) {
+        let Some(qps) = sample.resident_qps.filter(|&qps| qps > 0) else { return };
+        let workers = || self.granted[0].iter();
+        let mean_us = |total: Duration| Some(1e6 * total.as_secs_f64() / f64::from(qps));
+        sample.create_us = mean_us(workers().map(|granted| granted.creating).sum());
+        sample.connect_us = mean_us(workers().map(|granted| granted.connecting).sum());
+        let slowest = workers().map(|granted| granted.creating + granted.connecting).max();
+        sample.setup_seconds = slowest.map(|time| time.as_secs_f64());
+    }
+
     /// Returns operations a second.
     fn throughput(&self, sample: &mut Sample) -> Result<f64> {
         let hosts = || slices_by_host(self.timed);
         let rate = rate_of(self.timed);
-        let counting = hosts().find(|slices| rate_in(slices) > 0.0).filter(|_| rate.is_finite()).ok_or_else(|| {
-            Error::failed("nothing completed in the timed part")
-                .help("raise `duration`; on UC or UD, look for packet loss")
-        })?;
+        let counting =
+            hosts().find(|slices| rate_in(slices) > 0.0).filter(|_| rate.is_finite()).ok_or_else(nothing_completed)?;
         let seconds = seconds_of(counting);
         sample.ops = Some((rate * seconds).round() as u64);
         sample.seconds = Some(seconds);
         sample.mops = Some(rate / 1e6);
-        sample.gbps = Some(rate * f64::from(self.trial.point.size) * 8.0 / 1e9);
+        sample.gbps = Some(rate * self.trial.point.mean_of_parts(|part| part.size.into()) * 8.0 / 1e9);
 
         let slice_rate =
             |index: usize| hosts().filter_map(|slices| slices.get(index..=index)).map(rate_in).sum::<f64>();
@@ -161,7 +196,13 @@ impl Outcome<'_> {
 
         let wire_bytes = wire::bytes(&self.trial.point, self.conditions.framing, self.build.mtu_bytes);
         sample.link_share = self.conditions.link_gbps.map(|gbps| rate * wire_bytes * 8.0 / 1e9 / gbps);
-        let pcie_bytes = pcie::dma_write(self.trial.point.size.into()) as f64;
+        // What is fetched crosses PCIe in the other direction from what is sent.
+        let payload_bytes = |fetches: bool| {
+            let of_part =
+                |part: &Point| f64::from(part.verb.fetches() == fetches) * pcie::dma_write(part.size.into()) as f64;
+            self.trial.point.mean_of_parts(of_part)
+        };
+        let pcie_bytes = payload_bytes(true).max(payload_bytes(false));
         sample.pcie_share = self.conditions.pcie_gbps.map(|gbps| rate * pcie_bytes * 8.0 / 1e9 / gbps);
         let is_link_full = sample.link_share >= Some(FULL_LINK);
         let is_pcie_fuller = !is_link_full && sample.pcie_share > sample.link_share;
@@ -177,6 +218,8 @@ impl Outcome<'_> {
         if let Some(quantiles) = tally.latency.microseconds([0.5, 0.99, 0.999]) {
             [sample.p50_us, sample.p99_us, sample.p999_us] = quantiles.map(Some);
         }
+        fill_parts(sample, &tally.parts);
+        sample.warn_if(tally.time_behind > self.trial.method.duration.mul_f64(LONG_BEHIND), Warning::Overloaded);
         sample.fairness = tally.shares.fairness();
         sample.lost = (tally.sent > 0).then(|| tally.sent.saturating_sub(tally.arrived) as f64 / tally.sent as f64);
         sample.warn_if(sample.lost > Some(NOTABLE_LOST_SHARE), Warning::Lossy);
@@ -231,7 +274,8 @@ impl Outcome<'_> {
                 || other_reasons.iter().any(|warning| warnings.contains(warning)),
         };
         sample.narrowed_mops = narrowed_rate.map(|rate| rate / 1e6);
-        sample.limit = evidence.limit();
+        let keeps_up = point.rate.is_some() && !sample.warnings.contains(&Warning::Overloaded);
+        sample.limit = if keeps_up { Some(Limit::Rate) } else { evidence.limit() };
         sample.warn_if(sample.limit == Some(Limit::Cpu), Warning::CpuBound);
     }
 
@@ -239,8 +283,7 @@ impl Outcome<'_> {
         let point = &self.trial.point;
         let engine = dispatch::engine(point);
         let Some(narrowest) = engine.narrowest_window(point) else { return WindowEvidence::Untried };
-        let most_fetches = layout.fewest_links_of_a_requester().max(1) * u32::from(self.build.rd_atomic);
-        let window = if engine.fetches(point) { point.window.min(most_fetches) } else { point.window };
+        let window = engine.usable_window(point, layout, self.build.rd_atomic.into());
         match rate_ratio {
             _ if window <= narrowest && layout.requesters() == 1 => WindowEvidence::OneAtATime,
             Some(rate_ratio) if window > narrowest => {

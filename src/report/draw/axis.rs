@@ -1,11 +1,11 @@
 //! Scales and their ticks. Each one covers its data, unless the user has given it limits.
 
-use crate::analysis::series::shown;
+use crate::analysis::series::{RATE, shown};
 use crate::base::units::{compact, grouped, significant};
 use crate::workload::point::BYTE_KEYS;
 
 /// Keys that count from zero in even steps.
-const LINEAR_KEYS: [&str; 2] = ["tclass", "service_level"];
+const LINEAR_KEYS: [&str; 3] = ["tclass", "service_level", RATE];
 
 pub struct Axis {
     low: f64,

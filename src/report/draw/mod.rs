@@ -20,6 +20,7 @@ use self::legend::Legend;
 use self::panel::Plot;
 use super::figure::{Figure, Form};
 use super::style::{LegendPlace, Style};
+use crate::analysis::series::RATE;
 use crate::base::Result;
 use crate::workload::point::BYTE_KEYS;
 
@@ -79,6 +80,7 @@ pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
 fn x_label(figure: &Figure) -> String {
     match figure.form {
         Form::Ratios => figure.panels[0].label.clone(),
+        _ if figure.x_key == RATE => "offered load (Mops)".into(),
         _ if BYTE_KEYS.contains(&figure.x_key) => format!("{} (bytes)", figure.x_key),
         _ => figure.x_key.into(),
     }

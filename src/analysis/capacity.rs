@@ -1,0 +1,94 @@
+//! The most connections at which a curve meets a target for its latency.
+
+use std::time::Duration;
+
+use super::series::Series;
+use super::stats::median;
+use crate::base::units::{connections, grouped, significant};
+use crate::results::dataset::{Measured, Metric};
+use crate::workload::Warning;
+
+/// Why a count does not meet the target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Miss {
+    /// Its p99, in microseconds.
+    TooSlow(f64),
+    Overloaded,
+    NoLatency,
+}
+
+pub struct Capacity {
+    pub target_us: f64,
+    /// The largest count up to which every count meets the target.
+    pub max_connections: Option<u32>,
+    /// The count after that one.
+    first_miss: Option<(u32, Miss)>,
+}
+
+/// A figure of a point's undisturbed repeats. One stall can multiply a repeat's p99, so this is their median.
+pub fn typical(point: &Measured, metric: Metric) -> Option<f64> {
+    median(&point.undisturbed(metric))
+}
+
+impl Capacity {
+    pub fn of(series: &Series, target: Duration) -> Self {
+        let target_us = target.as_nanos() as f64 / 1e3;
+        let miss = |point: &&Measured| {
+            let miss = match typical(point, Metric::P99) {
+                Some(p99) if p99 > target_us => Miss::TooSlow(p99),
+                _ if point.warnings.contains(&Warning::Overloaded) => Miss::Overloaded,
+                None => Miss::NoLatency,
+                Some(_) => return None,
+            };
+            Some((point.connections, miss))
+        };
+        let meeting = series.points.iter().take_while(|point| miss(point).is_none());
+        Self {
+            target_us,
+            max_connections: meeting.last().map(|point| point.connections),
+            first_miss: series.points.iter().find_map(miss),
+        }
+    }
+
+    /// Whether the target holds at every count, so that larger ones may meet it too.
+    pub fn is_lower_bound(&self) -> bool {
+        self.first_miss.is_none()
+    }
+
+    pub fn sentence(&self) -> String {
+        let target = format!("A p99 of {} µs", significant(self.target_us, 4));
+        let holds = match self.max_connections {
+            Some(count) => format!("{target} holds up to {}", connections(count)),
+            None => format!("{target} is not met at any count"),
+        };
+        let Some((count, miss)) = self.first_miss else { return format!("{holds}, the largest count measured.") };
+        let why = match miss {
+            Miss::TooSlow(p99) => format!("it is {} µs", significant(p99, 3)),
+            Miss::Overloaded => "the load was more than could be served".into(),
+            Miss::NoLatency => "the rows have no `p99_us`".into(),
+        };
+        format!("{holds}; at {}, {why}.", grouped(count.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::finding::findings;
+    use crate::results::dataset::Dataset;
+
+    fn of(rows: &str) -> (Option<u32>, Option<(u32, Miss)>) {
+        let mut dataset = Dataset::empty();
+        dataset.add_csv("test", &format!("connections,mops,p99_us,warnings\n{rows}")).unwrap();
+        let capacity = Capacity::of(&findings(&dataset)[0].series, Duration::from_micros(20));
+        (capacity.max_connections, capacity.first_miss)
+    }
+
+    #[test]
+    fn the_target_must_hold_at_every_smaller_count() {
+        assert_eq!(of("1,1,5,\n2,1,20,\n4,1,21,\n8,1,9,\n"), (Some(2), Some((4, Miss::TooSlow(21.0)))));
+        assert_eq!(of("1,1,5,\n1,1,900,\n1,1,6,\n2,1,7,\n"), (Some(2), None));
+        assert_eq!(of("1,1,5,\n2,1,6,overloaded\n"), (Some(1), Some((2, Miss::Overloaded))));
+        assert_eq!(of("1,1,,\n2,1,6,\n"), (None, Some((1, Miss::NoLatency))));
+    }
+}

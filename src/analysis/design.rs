@@ -1,0 +1,157 @@
+//! Curves that carry one workload with different designs of QPs, and which design is best at which counts.
+
+use std::collections::HashMap;
+
+use super::capacity::typical;
+use super::finding::Finding;
+use super::series::Series;
+use crate::results::dataset::{Metric, fields};
+use crate::workload::Transport;
+
+/// The keys that make a design. `srq` follows from them.
+pub const DESIGN_KEYS: [&str; 3] = ["transport", "multiplex", "initiators"];
+/// A design within this share of the best is as good.
+pub const AS_GOOD: f64 = 0.05;
+
+/// They are ordered from the plainest on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Design {
+    pub transport: Transport,
+    /// `multiplex` on RC, `initiators` on DC, and otherwise 1.
+    pub sharing: u32,
+}
+
+impl Design {
+    pub const RC: Self = Self { transport: Transport::Rc, sharing: 1 };
+
+    /// Gives `None` for an app's curve, and for TCP. Figures that state no transport are RC's.
+    pub fn of(series: &Series) -> Option<Self> {
+        let transport =
+            Some(series.get("transport")).filter(|word| !word.is_empty()).map_or(Ok(Transport::Rc), str::parse);
+        let transport = transport.ok().filter(|&transport| transport != Transport::Tcp)?;
+        let sharing = series.get(if transport == Transport::Dc { "initiators" } else { "multiplex" });
+        ["", "raw"].contains(&series.get("app")).then(|| Self { transport, sharing: sharing.parse().unwrap_or(1) })
+    }
+}
+
+impl std::fmt::Display for Design {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.transport, self.sharing) {
+            (Transport::Rc, 2..) => write!(f, "RC with {} connections a QP", self.sharing),
+            (Transport::Dc, 1) => write!(f, "DC with 1 initiator"),
+            (Transport::Dc, _) => write!(f, "DC with {} initiators", self.sharing),
+            _ => f.write_str(&self.transport.word().to_uppercase()),
+        }
+    }
+}
+
+/// The counts from one to another, and the design that is best at all of them.
+#[derive(Debug, PartialEq)]
+pub struct Lead {
+    pub design: Design,
+    pub from: u32,
+    pub to: u32,
+}
+
+/// One workload's curves, in the order of their designs.
+pub struct Rivals<'a> {
+    pub curves: Vec<(Design, &'a Finding<'a>)>,
+}
+
+impl<'a> Rivals<'a> {
+    /// UD has only SENDs, so its curve stands beside those of every verb.
+    pub fn all(findings: &'a [Finding<'a>]) -> Vec<Self> {
+        let is_workload = |field: &&str| !DESIGN_KEYS.contains(field) && !["srq", "verb"].contains(field);
+        let workload: Vec<&str> = fields().filter(is_workload).collect();
+        let swept = findings.iter().filter(|finding| finding.series.points.len() > 1);
+        let (datagrams, others): (Vec<_>, Vec<_>) = swept
+            .filter_map(|finding| Some((Design::of(&finding.series)?, finding)))
+            .partition(|(design, _)| design.transport == Transport::Ud);
+        let mut all: Vec<Self> = Vec::new();
+        let mut by_workload = HashMap::<String, Vec<usize>>::new();
+        for (design, finding) in others.into_iter().chain(datagrams) {
+            let known = by_workload.entry(finding.series.describe(&workload)).or_default();
+            let has_its_verb = |rivals: &Self| rivals.curves[0].1.series.get("verb") == finding.series.get("verb");
+            let is_home = |&at: &usize| {
+                (design.transport == Transport::Ud || has_its_verb(&all[at])) && all[at].curve_of(design).is_none()
+            };
+            let homes: Vec<usize> = known.iter().copied().filter(is_home).collect();
+            homes.iter().for_each(|&at| all[at].curves.push((design, finding)));
+            if homes.is_empty() {
+                known.push(all.len());
+                all.push(Self { curves: vec![(design, finding)] });
+            }
+        }
+        all.iter_mut().for_each(|rivals| rivals.curves.sort_by_key(|(design, _)| *design));
+        all
+    }
+
+    pub fn curve_of(&self, design: Design) -> Option<&'a Finding<'a>> {
+        self.curves.iter().find(|(own, _)| *own == design).map(|(_, finding)| *finding)
+    }
+
+    pub fn mops(&self, design: Design, count: u32) -> Option<f64> {
+        typical(self.curve_of(design)?.series.points.iter().find(|point| point.connections == count)?, Metric::Mops)
+    }
+
+    /// The counts at which every design was measured.
+    pub fn common_counts(&self) -> Vec<u32> {
+        let counts = self.curves[0].1.series.points.iter().map(|point| point.connections);
+        counts.filter(|&count| self.curves.iter().all(|(design, _)| self.mops(*design, count).is_some())).collect()
+    }
+
+    /// Whether a design is as good as the best at a count.
+    pub fn is_among_the_best(&self, design: Design, count: u32) -> bool {
+        let best = self.curves.iter().filter_map(|(other, _)| self.mops(*other, count)).fold(0.0, f64::max);
+        self.mops(design, count) >= Some((1.0 - AS_GOOD) * best)
+    }
+
+    /// Plain RC leads wherever it is as good as the best. Elsewhere, the design that stays so for longest does.
+    pub fn leads(&self) -> Vec<Lead> {
+        let mut leads = Vec::new();
+        let counts = self.common_counts();
+        let mut rest = &counts[..];
+        while let [from, ..] = *rest {
+            let length = |design| rest.iter().take_while(|&&count| self.is_among_the_best(design, count)).count();
+            let merit = |&design: &Design| (design == Design::RC && length(design) > 0, length(design));
+            let design = self.curves.iter().rev().map(|(design, _)| *design).max_by_key(merit).unwrap_or(Design::RC);
+            let (led, later) = rest.split_at(length(design).max(1));
+            leads.push(Lead { design, from, to: led[led.len() - 1] });
+            rest = later;
+        }
+        leads
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::finding::findings;
+    use crate::results::dataset::Dataset;
+
+    #[test]
+    fn rc_leads_until_another_design_is_clearly_better() {
+        let curves = [
+            ("write,rc,1", [98, 98, 40]),
+            ("write,rc,64", [100, 100, 80]),
+            ("write,xrc,", [90, 90, 90]),
+            ("send,ud,", [50; 3]),
+            ("read,rc,1", [9; 3]),
+        ];
+        let rows = curves.iter().flat_map(|(keys, mops)| {
+            mops.iter().zip([1, 10, 100]).map(move |(mops, count)| format!("{keys},{count},{mops}\n"))
+        });
+        let mut dataset = Dataset::empty();
+        dataset
+            .add_csv("test", &format!("verb,transport,multiplex,connections,mops\n{}", rows.collect::<String>()))
+            .unwrap();
+        let findings = findings(&dataset);
+        let all = Rivals::all(&findings);
+        assert_eq!(all.iter().map(|rivals| rivals.curves.len()).collect::<Vec<_>>(), [4, 2]);
+        let xrc = Design { transport: Transport::Xrc, sharing: 1 };
+        assert_eq!(
+            all[0].leads(),
+            [Lead { design: Design::RC, from: 1, to: 10 }, Lead { design: xrc, from: 100, to: 100 }]
+        );
+    }
+}

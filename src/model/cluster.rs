@@ -1,0 +1,148 @@
+//! What each design of QPs would need, and give, in a cluster where every thread talks to every other host's threads.
+
+use serde::Serialize;
+
+use super::fit::Fit;
+use crate::analysis::capacity::typical;
+use crate::analysis::design::{Design, Rivals};
+use crate::analysis::finding::Finding;
+use crate::apps::{Needs, QpKind};
+use crate::host::nic::Limits;
+use crate::results::dataset::Metric;
+use crate::results::sample::COLUMN;
+use crate::workload::queue::{QpCapacity, QpType};
+use crate::workload::{Keyed, Point, QueueTuning, Transport};
+
+#[derive(Clone, Copy)]
+pub struct Cluster {
+    pub hosts: u32,
+    pub threads: u32,
+}
+
+/// One design, at each NIC of the cluster.
+#[derive(Serialize)]
+pub struct Row {
+    pub design: String,
+    pub transport: Transport,
+    pub qps: u64,
+    /// Of the host, for the rings and the provider's state.
+    pub memory_bytes: u64,
+    /// These are `None` for a design that was not measured.
+    pub setup_seconds: Option<f64>,
+    pub mops: Option<f64>,
+    pub past_the_data: Option<bool>,
+}
+
+/// A curve's rate at a count, and whether that lies past its last.
+fn read(curve: &Finding, count: u64) -> Option<(f64, bool)> {
+    let level = |at: usize| {
+        Some((f64::from(curve.series.points.get(at)?.connections), typical(curve.series.points[at], Metric::Mops)?))
+    };
+    let next = curve.series.points.partition_point(|point| u64::from(point.connections) < count);
+    let (earlier_count, earlier) = level(next.saturating_sub(1))?;
+    Some(match level(next) {
+        _ if next == 0 => (earlier, false),
+        Some((later_count, later)) => {
+            let way = (count as f64 / earlier_count).ln() / (later_count / earlier_count).ln();
+            (earlier + way * (later - earlier), false)
+        }
+        None => {
+            let predicted = Fit::of(curve).map(|fit| fit.predict(count.try_into().unwrap_or(u32::MAX)).mops);
+            (predicted.map_or(earlier, |mops| mops.min(earlier)), true)
+        }
+    })
+}
+
+impl Cluster {
+    /// The QPs at each NIC if each thread has one to each other host.
+    pub fn thread_to_host_qps(self) -> u32 {
+        (self.hosts - 1) * self.threads
+    }
+
+    fn destinations(self) -> u64 {
+        u64::from(self.thread_to_host_qps()) * u64::from(self.threads)
+    }
+
+    /// The QPs of a design that send, and those that only respond.
+    fn qps(self, design: Design) -> (u64, u64) {
+        let threads = u64::from(self.threads);
+        let to_hosts = u64::from(self.thread_to_host_qps());
+        match design.transport {
+            Transport::Xrc => (to_hosts, to_hosts),
+            Transport::Dc => (threads * u64::from(design.sharing), threads),
+            Transport::Ud => (threads, 0),
+            Transport::Rc | Transport::Uc | Transport::Tcp => (to_hosts * threads.div_ceil(design.sharing.into()), 0),
+        }
+    }
+
+    /// A thread's window is spread over its sending QPs.
+    fn memory_bytes(self, design: Design, window: u32) -> u64 {
+        let abilities = design.transport.abilities();
+        let (sending, responding) = self.qps(design);
+        let send_depth = (u64::from(window) * u64::from(self.threads)).div_ceil(sending) as u32;
+        let kind = |qp_type: Option<QpType>| QpKind {
+            tuning: QueueTuning::Tuned,
+            qp_type: qp_type.unwrap_or_default(),
+            capacity: QpCapacity { send_depth, ..QpCapacity::default() },
+        };
+        let mut needs = Needs::default();
+        needs.add_qps(sending, kind(abilities.initiator_type.or(abilities.qp_type)), &Limits::default());
+        needs.add_qps(responding, kind(abilities.qp_type), &Limits::default());
+        needs.total_bytes()
+    }
+
+    /// `measured` is the design whose curve gives the rate.
+    fn row(self, name: String, design: Design, measured: Design, rivals: &Rivals) -> Row {
+        let (sending, responding) = self.qps(design);
+        let qps = sending + responding;
+        let curve = rivals.curve_of(measured);
+        let largest = curve.and_then(|curve| curve.series.points.last());
+        let measured_qps = largest.and_then(|point| point.mean(&COLUMN.resident_qps));
+        let grows_with_hosts = matches!(design.transport, Transport::Rc | Transport::Uc | Transport::Xrc);
+        let count = match design.transport {
+            Transport::Rc | Transport::Uc => qps * u64::from(measured.sharing),
+            _ => self.destinations(),
+        };
+        let mut rate = curve.and_then(|curve| read(curve, count));
+        // The few hosts of a run need few QPs of such a design. The cluster's many fill the cache as RC's do.
+        if grows_with_hosts && measured != Design::RC && measured_qps.is_none_or(|measured| measured < qps as f64) {
+            let of_rc = rivals.curve_of(Design::RC).and_then(|curve| read(curve, qps));
+            rate = rate.map(|(mops, _)| (of_rc.map_or(mops, |(of_rc, _)| mops.min(of_rc)), true));
+        }
+        let seconds = largest.and_then(|point| point.mean(&COLUMN.setup_seconds));
+        let window = rivals.curves[0].1.series.get("window").parse().unwrap_or_else(|_| defaults().window);
+        Row {
+            design: name,
+            transport: design.transport,
+            qps,
+            memory_bytes: self.memory_bytes(design, window),
+            setup_seconds: seconds.zip(measured_qps).map(|(seconds, measured)| seconds * qps as f64 / measured),
+            mops: rate.map(|(mops, _)| mops),
+            past_the_data: rate.map(|(_, is_past)| is_past),
+        }
+    }
+
+    /// Two rows for plain RC, and one for each other design, measured or not.
+    pub fn rows(self, rivals: &Rivals) -> Vec<Row> {
+        let mut designs: Vec<Design> =
+            rivals.curves.iter().map(|(design, _)| *design).filter(|&design| design != Design::RC).collect();
+        for (transport, sharing) in [(Transport::Ud, 1), (Transport::Xrc, 1), (Transport::Dc, defaults().initiators)] {
+            let is_absent = designs.iter().all(|design| design.transport != transport);
+            designs.extend(is_absent.then_some(Design { transport, sharing }));
+        }
+        designs.sort();
+        let to_each_host = Design { sharing: self.threads, ..Design::RC };
+        let plain = [
+            self.row("RC, a QP to each thread".into(), Design::RC, Design::RC, rivals),
+            self.row("RC, a QP to each host".into(), to_each_host, Design::RC, rivals),
+        ];
+        plain
+            .into_iter()
+            .chain(designs.into_iter().map(|design| self.row(design.to_string(), design, design, rivals)))
+            .collect()
+    }
+}
+
+fn defaults() -> Point {
+    Point::from_pairs::<&str, &str>(&[]).expect("the defaults are valid")
+}
