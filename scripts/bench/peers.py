@@ -10,7 +10,7 @@ from .process import REQUESTER_CPU, RESPONDER_CPU, Failure, pinned, run, started
 
 LOOPBACK = "127.0.0.1"
 # perftest leaves out the first and the last second of these.
-PERFTEST_FLAGS = "-x 3 -F --use_old_post_send -s 32 -D 4 -f 1".split()
+PERFTEST_FLAGS = "-x 3 -F -s 32 -D 4 -f 1".split()
 PERFTEST_PORT = 18515
 # Bytes, iterations, peak and mean bandwidth, and then Mops.
 PERFTEST_RESULT = re.compile(r"^\s*32\s+\d+\s+[\d.]+\s+[\d.]+\s+([\d.]+)\s*$", re.MULTILINE)
@@ -21,7 +21,9 @@ def perftest_mops(standin: Sequence[str], arguments: Sequence[str]) -> float:
     is_root = os.geteuid() == 0
     isolate = ["unshare", "--net", *([] if is_root else ["--map-root-user"])]
     with_loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    command = [*standin, *arguments, *PERFTEST_FLAGS, "-p", str(PERFTEST_PORT)]
+    # qpcliff posts with ibv_post_send too, except on DC, which that call cannot address.
+    posting = [] if "DC" in arguments else ["--use_old_post_send"]
+    command = [*standin, *arguments, *PERFTEST_FLAGS, *posting, "-p", str(PERFTEST_PORT)]
     with started([*isolate, *with_loopback, *pinned(RESPONDER_CPU), *command]) as server:
         pid = server.process.pid
         server.wait_until(lambda: has_own_network(pid))

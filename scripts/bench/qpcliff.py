@@ -58,10 +58,14 @@ def report(command: Sequence[str]) -> list[dict[str, Any]]:
     return series
 
 
-def measure(command: Sequence[str], keys: Keys, column: str, watch: Callable[[int], None] = lambda _pid: None) -> float:
-    """Returns a column of the sample of a single point."""
+def sample(command: Sequence[str], keys: Keys, watch: Callable[[int], None] = lambda _pid: None) -> dict[str, str]:
+    """Returns the row of a single point."""
     with finished_run(command, keys, watch=watch) as out, (out / "samples.csv").open(newline="") as file:
         samples = list(csv.DictReader(file))
-    if len(samples) != 1 or samples[0]["status"] != "ok" or float(samples[0][column]) == 0:
+    if len(samples) != 1 or samples[0]["status"] != "ok" or float(samples[0]["mops"]) == 0:
         raise Failure(f"qpcliff did not give one good sample for {dict(keys)}: {samples}")
-    return float(samples[0][column])
+    return samples[0]
+
+
+def measure(command: Sequence[str], keys: Keys, column: str, watch: Callable[[int], None] = lambda _pid: None) -> float:
+    return float(sample(command, keys, watch)[column])

@@ -90,7 +90,12 @@ def agreement(setup: Setup) -> Table:
             runs[name] = our_mops(setup, standin, verb=verb, connections=connections, order="round-robin")
             peer, runs[peer] = perftest(standin, f"ib_{verb}_bw -q {connections} -t 1 -Q 1")
             comparisons.append(Comparison(name, peer, 0.97, 1.03))
-    caption = "Mops of 32 B RC requests in round-robin order, on a stand-in that caches 1,000 QPs."
+        for transport in ("xrc", "dc"):
+            name = f"{verb.upper()} on {transport.upper()}, 1 connection"
+            runs[name] = our_mops(setup, standin, verb=verb, transport=transport)
+            peer, runs[peer] = perftest(standin, f"ib_{verb}_bw -c {transport.upper()} -t 32 -Q 1")
+            comparisons.append(Comparison(name, peer, 0.97, 1.03))
+    caption = "Mops of 32 B requests, on a stand-in that caches 1,000 QPs. On RC they take the QPs in round-robin order."
     return compare(setup, "Agreement with perftest", caption, runs, comparisons)
 
 

@@ -37,9 +37,9 @@ impl Design {
 impl std::fmt::Display for Design {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (self.transport, self.sharing) {
-            (Transport::Rc, 2..) => write!(f, "RC with {} connections a QP", self.sharing),
-            (Transport::Dc, 1) => write!(f, "DC with 1 initiator"),
-            (Transport::Dc, _) => write!(f, "DC with {} initiators", self.sharing),
+            (Transport::Rc, 2..) => write!(f, "multiplexed RC ({} to a QP)", self.sharing),
+            (Transport::Dc, 1) => write!(f, "DC (1 initiator)"),
+            (Transport::Dc, _) => write!(f, "DC ({} initiators)", self.sharing),
             _ => f.write_str(&self.transport.word().to_uppercase()),
         }
     }

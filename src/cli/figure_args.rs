@@ -26,7 +26,7 @@ pub struct FigureArgs {
     /// Draws one figure, against this workload key [default: connections]
     #[arg(long, value_name = "KEY", help_heading = "One exact figure")]
     x: Option<String>,
-    /// Draws one figure, of mops, relative, gbps, mean_us, p50_us, p99_us or p999_us [default: mops]
+    /// Draws one figure, of mops, relative, gbps, mean_us, p50_us, p99_us, p999_us, create_us or connect_us [default: mops]
     #[arg(long, value_name = "COLUMN", help_heading = "One exact figure")]
     y: Option<String>,
     #[arg(long, value_name = "TEXT", help_heading = "One exact figure", conflicts_with = "no_title")]

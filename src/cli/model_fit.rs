@@ -51,9 +51,8 @@ struct Fitted<'a> {
 pub fn run(args: Args) -> Result<ExitCode> {
     let counts =
         args.predict.iter().map(|count| amount(1, u32::MAX.into())(count).map_err(|error| error.at("--predict")));
-    let mut counts = counts.collect::<Result<Vec<u32>>>()?;
+    let counts = counts.collect::<Result<Vec<u32>>>()?;
     let cluster = args.hosts.zip(args.threads).map(|(hosts, threads)| Cluster { hosts, threads });
-    counts.extend(cluster.map(Cluster::thread_to_host_qps).filter(|count| !counts.contains(count)));
     let dataset = Dataset::load_all(&[&args.input])?;
     dataset.require_rows()?;
     let findings = findings(&dataset);
@@ -105,6 +104,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn with_count_of(cluster: Option<Cluster>, counts: &[u32]) -> Vec<u32> {
+    let further = cluster.map(Cluster::thread_to_host_qps).filter(|count| !counts.contains(count));
+    counts.iter().copied().chain(further).collect()
+}
+
 fn describe_designs(cluster: Cluster, rivals: &Rivals) -> String {
     let cells = |row: Row| {
         let reading = match row.past_the_data {
@@ -134,9 +138,15 @@ fn describe_designs(cluster: Cluster, rivals: &Rivals) -> String {
 }
 
 impl Fitted<'_> {
+    /// The cluster, if this curve says what its RC connections would do.
+    fn of_plain_rc(&self, cluster: Option<Cluster>) -> Option<Cluster> {
+        cluster.filter(|_| Design::of(&self.finding.series).is_none_or(|design| design == Design::RC))
+    }
+
     fn to_json(&self, counts: &[u32], cluster: Option<Cluster>, all_rivals: &[Rivals]) -> Value {
         let fit = &self.fit;
         let series = &self.finding.series;
+        let counts = with_count_of(cluster, counts);
         let range = |count: u32| {
             let one = fit.predict(count);
             json!({"mops": one.mops, "low": one.low, "high": one.high, "past_the_data": one.is_past_the_data})
@@ -190,7 +200,7 @@ impl Fitted<'_> {
             (!suspects.is_empty())
                 .then(|| format!("The fall may not be a cache's: its rows are marked {}.", listed(&suspects))),
         );
-        for &count in counts {
+        for count in with_count_of(self.of_plain_rc(cluster), counts) {
             let one = fit.predict(count);
             let [mops, low, high] = [one.mops, one.low, one.high].map(|mops| significant(mops, 3));
             let past = if one.is_past_the_data { ", past the data" } else { "" };
@@ -199,8 +209,7 @@ impl Fitted<'_> {
                 grouped(count.into())
             ));
         }
-        let is_plain_rc = Design::of(series).is_none_or(|design| design == Design::RC);
-        if let Some(cluster @ Cluster { hosts, threads }) = cluster.filter(|_| is_plain_rc) {
+        if let Some(cluster @ Cluster { hosts, threads }) = self.of_plain_rc(cluster) {
             let connections = cluster.thread_to_host_qps();
             let total = significant(f64::from(hosts) * fit.predict(connections).mops, 3);
             let count = grouped(connections.into());

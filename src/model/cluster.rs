@@ -53,6 +53,21 @@ fn read(curve: &Finding, count: u64) -> Option<(f64, bool)> {
     })
 }
 
+/// The QPs of a curve's largest count, and the seconds that they took to set up.
+fn setup_of(curve: &Finding) -> Option<(f64, f64)> {
+    let largest = curve.series.points.last()?;
+    largest.mean(&COLUMN.resident_qps).zip(largest.mean(&COLUMN.setup_seconds))
+}
+
+/// A worker's first QP pays for much that the others share. So QPs beyond those that a design had are priced by the
+/// curve that had the most.
+fn setup_seconds(curve: &Finding, qps: f64, rivals: &Rivals) -> Option<f64> {
+    let (own_qps, own_seconds) = setup_of(curve)?;
+    let all = rivals.curves.iter().filter_map(|(_, curve)| setup_of(curve));
+    let (most_qps, their_seconds) = all.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(own_seconds * (qps / own_qps).min(1.0) + (qps - own_qps).max(0.0) * their_seconds / most_qps)
+}
+
 impl Cluster {
     /// The QPs at each NIC if each thread has one to each other host.
     pub fn thread_to_host_qps(self) -> u32 {
@@ -96,8 +111,7 @@ impl Cluster {
         let (sending, responding) = self.qps(design);
         let qps = sending + responding;
         let curve = rivals.curve_of(measured);
-        let largest = curve.and_then(|curve| curve.series.points.last());
-        let measured_qps = largest.and_then(|point| point.mean(&COLUMN.resident_qps));
+        let measured_qps = curve.and_then(setup_of).map(|(qps, _)| qps);
         let grows_with_hosts = matches!(design.transport, Transport::Rc | Transport::Uc | Transport::Xrc);
         let count = match design.transport {
             Transport::Rc | Transport::Uc => qps * u64::from(measured.sharing),
@@ -109,14 +123,13 @@ impl Cluster {
             let of_rc = rivals.curve_of(Design::RC).and_then(|curve| read(curve, qps));
             rate = rate.map(|(mops, _)| (of_rc.map_or(mops, |(of_rc, _)| mops.min(of_rc)), true));
         }
-        let seconds = largest.and_then(|point| point.mean(&COLUMN.setup_seconds));
         let window = rivals.curves[0].1.series.get("window").parse().unwrap_or_else(|_| defaults().window);
         Row {
             design: name,
             transport: design.transport,
             qps,
             memory_bytes: self.memory_bytes(design, window),
-            setup_seconds: seconds.zip(measured_qps).map(|(seconds, measured)| seconds * qps as f64 / measured),
+            setup_seconds: curve.and_then(|curve| setup_seconds(curve, qps as f64, rivals)),
             mops: rate.map(|(mops, _)| mops),
             past_the_data: rate.map(|(_, is_past)| is_past),
         }

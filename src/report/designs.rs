@@ -31,23 +31,22 @@ fn answer(rivals: &Rivals) -> Option<Vec<String>> {
     let leads = rivals.leads();
     let (last, earlier) = leads.split_last()?;
     let traffic = rivals.curves[0].1.series.traffic();
-    let stretch = |lead: &Lead| format!("{} at {}", lead.design, span(lead));
+    let stretch = |lead: &Lead| format!("{} up to {}", lead.design, grouped(lead.to.into()));
     let mut sentences = vec![match earlier {
         [] => format!("With {traffic}, {} is best at every count up to {}.", last.design, connections(last.to)),
         _ => format!(
-            "With {traffic}, {} is best from {} on. Before that, the best is {}.",
+            "With {traffic}, the best design is {}, and {} from {} on.",
+            earlier.iter().map(stretch).collect::<Vec<_>>().join(", "),
             last.design,
-            connections(last.from),
-            earlier.iter().map(stretch).collect::<Vec<_>>().join(", then ")
+            connections(last.from)
         ),
     }];
     let over_rc =
         rivals.mops(last.design, last.to).zip(rivals.mops(Design::RC, last.to)).filter(|_| last.design != Design::RC);
     sentences.extend(over_rc.map(|(best, rc)| {
         format!(
-            "At {}, {} gives {}× the throughput of RC.",
+            "At {}, that design gives {}× the throughput of plain RC.",
             grouped(last.to.into()),
-            last.design,
             significant(best / rc, 2)
         )
     }));

@@ -50,7 +50,7 @@ impl XrcDomain {
         };
         // SAFETY: the context is open, and this domain keeps all that the attributes name alive.
         let queue = created(unsafe { create_srq_ex(context.as_ptr(), &mut wanted) })?;
-        // Before release debian/61, libibverbs leaves this field null, and mlx5 then crashes when it frees a parent domain's queue.
+        // Before rdma-core 58 this field is left null, and mlx5 then crashes when it frees a parent domain's queue.
         // SAFETY: the queue is alive, and nothing else refers to it yet.
         unsafe { (*queue.as_ptr()).pd = wanted.pd };
         Ok(queue)

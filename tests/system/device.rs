@@ -40,12 +40,15 @@ fn perftest_sees_the_planted_rate() {
         "ib_atomic_bw",
         "ib_send_bw --use-srq",
         "ib_write_bw -c UC --use_old_post_send",
+        "ib_write_bw -c XRC",
+        "ib_read_bw -c DC",
     ] {
         let line =
             format!("STANDIN_CACHE=100 STANDIN_HIT_NS=100000 unshare -rn sh pair {test} -x 3 -F -s 8 -n 2000 -Q 1");
         let printed = bench.start(&line).finish(60).expect(0, "standin0").out;
         let result = printed.lines().find(|line| line.trim_start().starts_with("8 ")).expect(&printed);
         let mops: f64 = result.split_whitespace().last().unwrap().parse().unwrap();
-        assert!((0.008..0.0101).contains(&mops), "{test}: {result}");
+        let planted = if test.ends_with("DC") { 0.0078 } else { 0.01 };
+        assert!((0.8..1.01).contains(&(mops / planted)), "{test}: {result}");
     }
 }

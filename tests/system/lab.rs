@@ -54,6 +54,16 @@ fn within_one_guest() {
     assert_eq!(bench.ok_rows("standin", 1)[0]["nic"], "standin0");
     assert!(bench.read("sweep/report.html").contains("<svg"));
     check_pairs(&bench, "loopback");
+    let mixes = bench.ok_rows("mixes", 5);
+    assert!(mixes.iter().all(|row| (number(row, "part1_mops") / number(row, "mops") - 0.7).abs() < 0.06), "{mixes:?}");
+    assert!(number(&mixes[4], "offered_mops") > 0.0 && number(&mixes[4], "p99_us") > 0.0);
+    let designs = bench.table("designs/samples.csv");
+    assert_eq!([&designs[0]["status"], &designs[0]["resident_qps"]], ["ok", "3"]);
+    assert!(
+        designs[1]["error"].contains("rxe0 has no XRC QPs")
+            && designs[2]["error"].contains("only mlx5 devices have DC"),
+        "{designs:?}"
+    );
     bench.ok_rows("inbound", 3);
     bench.ok_rows("all-to-all", 3);
     let doctor: serde_json::Value = serde_json::from_str(&bench.read("doctor.json")).unwrap();

@@ -27,6 +27,8 @@ mod planted;
 #[cfg(feature = "verbs")]
 mod provider;
 #[cfg(feature = "verbs")]
+mod remedies;
+#[cfg(feature = "verbs")]
 mod resume;
 #[cfg(feature = "verbs")]
 mod standin;

@@ -39,7 +39,7 @@ fn the_suite_is_resumed_and_ends_in_one_table() {
 
     let within_noise = gains.iter().filter(|row| row["verdict"] == "within the noise").count();
     bench.run("qpcliff plot s").expect(0, "report: s/report.html");
-    assert_eq!(bench.read("s/report.html").matches("<td>within the noise").count(), within_noise);
+    assert_eq!(bench.read("s/report.html").matches(">within the noise").count(), within_noise);
     assert_eq!(bench.read("s/gains.md").matches("within the noise").count(), within_noise);
     bench.run("qpcliff run guidelines --dry-run --set keys=1K").expect(2, "`keys` has no meaning");
 }

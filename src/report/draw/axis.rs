@@ -75,7 +75,9 @@ impl Axis {
     pub fn of_key(key: &str, values: &[f64], is_narrow: bool) -> Self {
         let (least, most) = positive_range(values);
         if LINEAR_KEYS.contains(&key) {
-            return Self::linear(most);
+            // The last tick's label must not run into the next panel's first.
+            let axis = Self::linear(most);
+            return Self { high: if is_narrow { 1.06 * axis.high } else { axis.high }, ..axis };
         }
         let floor = if values.contains(&0.0) { least / 2.0 } else { least };
         let mut ticks: Vec<f64> =
