@@ -2,6 +2,7 @@
 
 pub mod error;
 pub mod interrupt;
+pub mod log;
 mod prefetch;
 pub mod text;
 pub mod units;
@@ -19,3 +20,13 @@ macro_rules! note {
     }};
 }
 pub(crate) use note;
+
+/// A regular expression that is compiled once.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static COMPILED: std::sync::LazyLock<regex_lite::Regex> =
+            std::sync::LazyLock::new(|| regex_lite::Regex::new($source).expect("the pattern is valid"));
+        &*COMPILED
+    }};
+}
+pub(crate) use pattern;

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::column_args::ColumnArgs;
 use super::output::print;
 use crate::analysis::capacity::Capacity;
 use crate::analysis::finding::{Finding, findings};
@@ -12,7 +13,6 @@ use crate::base::Result;
 use crate::base::note;
 use crate::base::units::parse_duration;
 use crate::report;
-use crate::results::dataset::Dataset;
 
 /// Finds the cliff of each series in runs or CSV files
 #[derive(clap::Args)]
@@ -21,6 +21,8 @@ pub struct Args {
     /// Run folders, CSV files with the columns `connections` and `mops`, `published` or `published:SERIES`
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    columns: ColumnArgs,
     /// Adds the most connections up to which p99 stays within a time, such as 20us
     #[arg(long, value_name = "TIME")]
     p99: Option<String>,
@@ -37,8 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .transpose()
         .map_err(|error| error.at("--p99").help("give it a unit, as in 20us"))?;
     let capacity = |finding: &Finding| target.map(|target| Capacity::of(&finding.series, target));
-    let dataset = Dataset::load_all(&args.inputs)?;
-    dataset.require_rows()?;
+    let dataset = args.columns.load(&args.inputs)?;
     let findings = findings(&dataset);
     if args.json {
         let failed: usize = dataset.points.iter().map(|point| point.failures.len()).sum();

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::column_args::ColumnArgs;
 use super::output::print;
 use crate::base::text::{normal_name, one_line};
 use crate::base::{Error, Result};
@@ -17,6 +18,8 @@ pub struct FigureArgs {
     /// Run folders, CSV files with the columns `connections` and `mops`, `published` or `published:SERIES`
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    columns: ColumnArgs,
     /// Where the files go
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -61,13 +64,16 @@ impl FigureArgs {
     /// Whether any flag but --out is given.
     pub fn shapes_a_figure(&self) -> bool {
         let texts = [&self.title, &self.x_label, &self.y_label, &self.width, &self.font_size];
-        self.is_partial() || self.no_title || !self.labels.is_empty() || texts.iter().any(|text| text.is_some())
+        self.is_partial()
+            || !self.columns.columns.is_empty()
+            || self.no_title
+            || !self.labels.is_empty()
+            || texts.iter().any(|text| text.is_some())
     }
 
     /// The rows that pass --where.
     pub fn load(&self) -> Result<Dataset> {
-        let mut dataset = Dataset::load_all(&self.inputs)?;
-        dataset.require_rows()?;
+        let mut dataset = self.columns.load(&self.inputs)?;
         for filter in &self.filters {
             let narrowed = match filter.split_once('=') {
                 Some((key, values)) => dataset.narrow(&normal_name(key), values),

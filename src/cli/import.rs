@@ -10,8 +10,9 @@ use crate::base::units::grouped;
 use crate::base::{Error, Result, note};
 use crate::report;
 use crate::results::folder::{self, FILE_LIMIT, Lock};
-use crate::results::import::Import;
+use crate::results::import::{Import, Imported};
 use crate::results::journal::Journal;
+use crate::results::load::warn_of;
 use crate::results::record::{ImportRecord, RunPart, RunRecord, TestbedRecord};
 use crate::results::sample::{self, Part};
 
@@ -28,6 +29,9 @@ pub struct Args {
     /// What the files do not say: a workload key, nic, peer_nic, path or label
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// The processes ran at once: adds up their rates and connections
+    #[arg(long)]
+    sum: bool,
     /// Leaves the plots and the report to `qpcliff plot`
     #[arg(long)]
     no_plots: bool,
@@ -50,12 +54,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             continue;
         }
         match import.add(&name, &content) {
-            Ok(remarks) => remarks.iter().take(5).for_each(|remark| note!("warning: {name}: {remark}")),
+            Ok(remarks) => warn_of(&name, &remarks),
             Err(error) => failures.push(error.at(name)),
         }
     }
-    let twins = import.twins;
-    let rows = import.finish();
+    let Imported { samples: rows, twins, differences } = import.finish(args.sum);
     let last = failures.pop_if(|_| rows.is_empty());
     failures.iter().for_each(|error| note!("error: {error}"));
     last.map_or(Ok(()), Err)?;
@@ -69,6 +72,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .append(&rows)?;
     let once = if twins > 0 { format!("; reported twice and counted once: {twins}") } else { String::new() };
     note!("rows imported: {}{once}", grouped(rows.len() as u64));
+    if !differences.is_empty() {
+        note!("runs whose settings differ are separate series, as their labels say: {}", differences.join(", "));
+    }
     if rows.iter().any(|row| row.key("connections").is_empty()) {
         note!("warning: some rows have no connection count, and so join no cliff; give it with --set connections=N");
     }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod cliff;
+mod column_args;
 mod compare;
 mod doctor;
 mod dry_run;

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
 
+use super::column_args::ColumnArgs;
 use super::output::print;
 use crate::analysis::design::{Design, Rivals};
 use crate::analysis::finding::{Finding, findings, listed};
@@ -16,7 +17,6 @@ use crate::model::cluster::{Cluster, Row};
 use crate::model::fit::Fit;
 use crate::report::summary::rounded;
 use crate::report::table::Table;
-use crate::results::dataset::Dataset;
 use crate::workload::key::amount;
 
 /// Fits a QP cache to each curve, predicts from it, and writes it as a profile for --device
@@ -25,6 +25,8 @@ use crate::workload::key::amount;
 pub struct Args {
     /// A run folder, a CSV file, `published` or `published:SERIES`
     input: PathBuf,
+    #[command(flatten)]
+    columns: ColumnArgs,
     /// Connection counts to predict
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     predict: Vec<String>,
@@ -53,8 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.predict.iter().map(|count| amount(1, u32::MAX.into())(count).map_err(|error| error.at("--predict")));
     let counts = counts.collect::<Result<Vec<u32>>>()?;
     let cluster = args.hosts.zip(args.threads).map(|(hosts, threads)| Cluster { hosts, threads });
-    let dataset = Dataset::load_all(&[&args.input])?;
-    dataset.require_rows()?;
+    let dataset = args.columns.load(&[&args.input])?;
     let findings = findings(&dataset);
     let out = args.out.unwrap_or_else(|| {
         if dataset.inputs[0].record.is_some() { args.input.join("profiles") } else { "profiles".into() }

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use csv::StringRecord;
 
 use super::dataset::{Dataset, Figures, Input, Measured, Metric, ORIGIN, Setting, Sum, Word, all_columns, fields};
+use super::parting::Parting;
+use super::renames::Renames;
 use super::sample::{COLUMN, Source};
 use super::sheet::{Place, Sheet, cell, column_name};
 use crate::base::Result;
@@ -19,9 +21,17 @@ const FAILED: [&str; 3] = ["failed", "fail", "error"];
 const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "mean"];
 
 /// Adds a text's rows, and returns what the user should be told about them.
-pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<String>> {
+pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str, renames: &Renames) -> Result<Vec<String>> {
     let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
-    let sheet = Sheet::open(text, &["connections", "mops"], &metrics)?;
+    let sheet = Sheet::open(text, &[["connections", "mops"], ["size", "gbps"]], &metrics, &renames.0)?;
+    let unmatched = renames.0.iter().filter(|(name, _)| !sheet.header.contains(name));
+    let mut remarks =
+        Vec::from_iter(unmatched.map(|(name, own)| format!("there is no column `{own}` to read as `{name}`")));
+    let connections = sheet.column("connections")?;
+    if connections.is_none() {
+        remarks.push("no column is named `connections`, so its rows join no cliff; name one with --column".into());
+    }
+    let axis = connections.or(sheet.column("size")?);
     // In a table that qpcliff did not write, a column such as `lost` or `rate` may mean anything.
     let is_own = sheet.column("app")?.is_some();
     let field = |name| {
@@ -31,12 +41,16 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<
     let is_summed = |column: &&Column| {
         is_own && matches!(column.summing, Summing::Mean | Summing::Total) && !metrics.contains(&column.name)
     };
+    let parting = if is_own { Parting::default() } else { Parting::of(&sheet, axis)? };
     let mut gatherer = Gatherer {
         input: &input.name,
         sheet: &sheet,
         fields: fields().map(field).collect::<Result<_>>()?,
         metrics: metrics.iter().map(|name| sheet.column(name)).collect::<Result<_>>()?,
-        connections: sheet.column("connections")?,
+        connections,
+        axis,
+        size: sheet.column("size")?,
+        parting: &parting,
         source: sheet.column(COLUMN.source.name)?,
         app: sheet.column("app")?,
         transport: sheet.column("transport")?,
@@ -65,7 +79,8 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str) -> Result<Vec<
     input.distinct =
         gatherer.distinct.into_iter().map(|(name, _, values)| (name, values)).filter(|(_, v)| !v.is_empty()).collect();
     let mixed = |key| format!("rows of one `series` differ in `{key}`; without `series` they would be told apart");
-    Ok(gatherer.mixed.into_iter().map(mixed).chain(gatherer.passed_over).collect())
+    remarks.extend(gatherer.mixed.into_iter().map(mixed).chain(gatherer.passed_over));
+    Ok([parting.remarks, remarks].concat())
 }
 
 struct Field {
@@ -82,6 +97,10 @@ struct Gatherer<'a> {
     fields: Vec<Field>,
     metrics: Vec<Option<usize>>,
     connections: Option<usize>,
+    /// The column of the counts, or else of the sizes.
+    axis: Option<usize>,
+    size: Option<usize>,
+    parting: &'a Parting,
     source: Option<usize>,
     app: Option<usize>,
     transport: Option<usize>,
@@ -164,24 +183,23 @@ impl Gatherer<'_> {
 
     /// Other people's figures need not state a count, or a rate.
     fn is_foreign(&self, row: &StringRecord) -> bool {
-        ["imported", "published"].contains(&cell(row, self.source))
+        self.connections.is_none() || ["imported", "published"].contains(&cell(row, self.source))
     }
 
     /// Comments, repeated headers, units, totals, notes, and the row that a crash cut short.
     fn is_no_sample(&mut self, row: &StringRecord, place: &Place) -> bool {
-        let count = cell(row, self.connections);
-        let mops = cell(row, self.metrics[Metric::Mops as usize]);
+        let count = cell(row, self.axis);
+        let mops = cell(row, self.metrics[Metric::Mops as usize].or(self.metrics[Metric::Gbps as usize]));
+        let may_lack_both = self.connections.is_some() && self.is_foreign(row);
         let counted = count.starts_with(|c: char| c.is_ascii_digit());
-        let comment = cell(row, Some(0)).starts_with('#') && (!counted || self.connections == Some(0));
+        let comment = cell(row, Some(0)).starts_with('#') && (!counted || self.axis == Some(0));
         if comment || !counted && column_name(count) == "connections" && self.is_header(row) {
             return true;
         }
         let is_journal = self.status.is_some() && self.repeat.is_some() && self.error.is_some();
         let what = if is_journal && place.unfinished && row.len() < self.sheet.header.len() {
             "is torn"
-        } else if !counted && !mops.starts_with(|c: char| c.is_ascii_digit()) && !self.is_foreign(row)
-            || self.is_total(row)
-        {
+        } else if !counted && !mops.starts_with(|c: char| c.is_ascii_digit()) && !may_lack_both || self.is_total(row) {
             "holds no sample"
         } else {
             return false;
@@ -205,6 +223,13 @@ impl Gatherer<'_> {
             let read = self.sheet.figure(cell(row, column)).map_err(|error| error.at(format_args!("`{metric}`")));
             *figure = read?.unwrap_or(f64::NAN);
         }
+        if self.metrics[Metric::Mops as usize].is_none() {
+            let size = cell(row, self.size);
+            let size =
+                parse_amount(self.sheet.ungrouped(size).as_deref().unwrap_or(size)).ok().filter(|&size| size > 0);
+            sample[Metric::Mops as usize] =
+                size.map_or(f64::NAN, |size| sample[Metric::Gbps as usize] * 1e3 / 8.0 / size as f64);
+        }
         let needed = if self.is_foreign(row) { &sample[..] } else { &sample[..=Metric::Mops as usize] };
         Ok(needed.iter().any(|figure| !figure.is_nan()).then_some(sample))
     }
@@ -214,9 +239,11 @@ impl Gatherer<'_> {
         // Rows from before a key existed have the value that qpcliff then always used.
         let untold_queues = cell(row, self.source).parse().ok().and_then(Source::untold_queues);
         let is_raw_rc = untold_queues.is_some() && [cell(row, self.app), cell(row, self.transport)] == ["raw", "rc"];
+        let series = self.parting.series(self.sheet, row);
         for field in &mut self.fields {
             let text = match (field.name, cell(row, field.column)) {
                 ("queues", _) if self.is_before_tuning => untold_queues.map_or("", QueueTuning::word),
+                ("series", own) => series.as_deref().unwrap_or(own),
                 ("multiplex", "") if is_raw_rc => "1",
                 (_, text) => text,
             };
@@ -313,6 +340,43 @@ mod tests {
         let text = "connections,repeat,status,mops,error\n1,0,failed,,a\n2,0,failed,,b\n1,0,ok,5,\n4,0,ok,1";
         assert_eq!(points(text), [(0, 1, vec![5.0]), (0, 2, vec![])]);
         assert_eq!(load(text).unwrap().points.iter().map(|point| point.failures.len()).collect::<Vec<_>>(), [0, 1]);
+    }
+
+    fn named(text: &str, columns: &[&str]) -> Vec<(String, u32, Vec<f64>)> {
+        let renames = Renames::parse(&Vec::from_iter(columns.iter().map(|text| text.to_string()))).unwrap();
+        let mut dataset = Dataset::empty();
+        read(&mut dataset, &mut Input::default(), text, &renames).unwrap();
+        let name = |point: &Measured| dataset.text(dataset.settings[point.setting][0]).to_string();
+        dataset.points.iter().map(|point| (name(point), point.connections, point.values(Metric::Mops))).collect()
+    }
+
+    #[test]
+    fn other_programs_tables_are_read_by_name_or_number() {
+        for (text, columns) in [
+            ("QPs,Rate,mops\n1,2,7\n16,30,7\n", &["connections=qps", "mops=Rate"][..]),
+            ("# my rig\n# connections  mops\n1   2\n 16\t30 # the top\n", &[]),
+            ("A title\n1 x 2\n16 x 30\n", &["connections=1", "mops=3"]),
+            ("n;bytes;Gbit\n1;125;2\n16;125;30\n", &["connections=n", "size=bytes", "gbps=gbit"]),
+        ] {
+            assert_eq!(named(text, columns), [("".into(), 1, vec![2.0]), ("".into(), 16, vec![30.0])], "{text}");
+        }
+        assert_eq!(named("size,gbps\n1000,8\n", &[]), [("".into(), 0, vec![1.0])]);
+    }
+
+    #[test]
+    fn a_column_that_parts_the_repeats_parts_the_series() {
+        let series = |text: &str| BTreeSet::from_iter(named(text, &[]).into_iter().map(|(name, ..)| name));
+        let table = |name: &str, [a, b, c, d]: [&str; 4]| {
+            series(&format!("{name},connections,mops\n{a},1,1\n{b},2,1\n{c},1,5\n{d},2,5\n"))
+        };
+        assert_eq!(table("curve", ["a", "a", "b", "b"]), ["a".into(), "b".into()].into());
+        assert_eq!(table("msg_size", ["8", "8", "64", "64"]), ["msg_size 8".into(), "msg_size 64".into()].into());
+        assert_eq!(table("trial", ["1", "1", "2", "2"]).len(), 1);
+        assert_eq!(table("watts", ["81", "85", "80", "86"]).len(), 1);
+        assert_eq!(
+            series("# connections mops\n# a\n1 1\n2 1\n\n\n\"b c\"\n1 5\n2 5\n"),
+            ["a".into(), "b c".into()].into()
+        );
     }
 
     #[test]

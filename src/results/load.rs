@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::dataset::{Dataset, Input, Measured};
 use super::folder::{FILE_LIMIT, RECORD, SAMPLES};
 use super::record::RunRecord;
+use super::renames::Renames;
 use super::suite::SuiteRecord;
 use super::{gather, published};
 use crate::base::text::{self, one_line};
@@ -18,11 +19,11 @@ impl Dataset {
     /// Reads run folders, suites, `published`, or any CSV files with the columns `connections` and `mops`. Their series
     /// stay apart, and one that is given twice counts once.
     pub fn load_all(inputs: &[impl AsRef<Path>]) -> Result<Self> {
-        Self::load_under(Path::new(""), inputs)
+        Self::load_under(Path::new(""), inputs, &Renames::default())
     }
 
-    /// The same for paths that are relative to a folder.
-    pub fn load_under(base: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self> {
+    /// The same for paths that are relative to a folder, and for tables whose columns have other names.
+    pub fn load_under(base: &Path, inputs: &[impl AsRef<Path>], renames: &Renames) -> Result<Self> {
         let mut dataset = Self::empty();
         let mut paths: Vec<PathBuf> = Vec::new();
         let mut series = Vec::new();
@@ -43,7 +44,7 @@ impl Dataset {
         for path in &paths {
             let unique = paths.iter().filter(|other| short_name(other) == short_name(path)).count() == 1;
             let whole = || path.strip_prefix(base).unwrap_or(path).display().to_string();
-            dataset.add_path(path, &if unique { short_name(path) } else { whole() })?;
+            dataset.add_path(path, &if unique { short_name(path) } else { whole() }, renames)?;
         }
         if !series.is_empty() {
             dataset.add_csv(published::NAME, &published::csv(&series))?;
@@ -51,7 +52,7 @@ impl Dataset {
         Ok(dataset)
     }
 
-    fn add_path(&mut self, path: &Path, name: &str) -> Result<()> {
+    fn add_path(&mut self, path: &Path, name: &str, renames: &Renames) -> Result<()> {
         let file = if path.is_dir() { path.join(SAMPLES) } else { path.to_path_buf() };
         if path.is_dir() && !file.exists() {
             return Err(Error::input(format!("{} holds no {SAMPLES}", path.display()))
@@ -65,26 +66,32 @@ impl Dataset {
             record,
             ..Input::default()
         };
-        let remarks = self.add(input, &text::read(&file, FILE_LIMIT)?).map_err(|error| error.at(file.display()))?;
-        remarks.iter().take(MOST_REMARKS).for_each(|remark| note!("warning: {}: {remark}", file.display()));
-        if remarks.len() > MOST_REMARKS {
-            note!("warning: {}: and {} more like these", file.display(), remarks.len() - MOST_REMARKS);
-        }
+        let renames = if path.is_dir() { &Renames::default() } else { renames };
+        let remarks = self.add(input, &text::read(&file, FILE_LIMIT)?, renames);
+        warn_of(&file.display().to_string(), &remarks.map_err(|error| error.at(file.display()))?);
         Ok(())
     }
 
     /// Adds the rows of a CSV text, with `name` as their `input`. Returns what the user should be told about them.
     pub fn add_csv(&mut self, name: &str, text: &str) -> Result<Vec<String>> {
-        self.add(Input { name: name.into(), given: name.into(), ..Input::default() }, text)
+        self.add(Input { name: name.into(), given: name.into(), ..Input::default() }, text, &Renames::default())
     }
 
-    fn add(&mut self, mut input: Input, text: &str) -> Result<Vec<String>> {
+    fn add(&mut self, mut input: Input, text: &str, renames: &Renames) -> Result<Vec<String>> {
         let earlier_points = self.points.len();
-        let remarks = gather::read(self, &mut input, text)?;
+        let remarks = gather::read(self, &mut input, text, renames)?;
         input.progress = input.record.as_ref().and_then(|record| progress(record, &self.points[earlier_points..]));
         self.points.sort_by_key(|point| (point.setting, point.connections));
         self.inputs.push(input);
         Ok(remarks)
+    }
+}
+
+/// Prints the first of a file's oddities, and counts the rest.
+pub fn warn_of(file: &str, remarks: &[String]) {
+    remarks.iter().take(MOST_REMARKS).for_each(|remark| note!("warning: {file}: {remark}"));
+    if remarks.len() > MOST_REMARKS {
+        note!("warning: {file}: and {} more like these", remarks.len() - MOST_REMARKS);
     }
 }
 

@@ -1,14 +1,16 @@
 //! A table as people save it: any delimiter, titles above the header, and either decimal mark.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use csv::StringRecord;
 
+use super::spaced;
 use crate::base::text::{normal_name, one_line, uncell};
 use crate::base::units::is_grouped;
 use crate::base::{Error, Result};
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
+const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// How many lines may stand above the header.
 const MOST_TITLE_LINES: usize = 200;
 const FIGURES: std::ops::Range<f64> = 0.0..1e15;
@@ -19,7 +21,7 @@ pub struct Sheet<'a> {
     /// Column names, in lower case with underscores.
     pub header: Vec<String>,
     /// The text below the header.
-    body: &'a str,
+    body: Cow<'a, str>,
     header_line: usize,
     delimiter: u8,
     /// The columns that show which decimal mark the file uses.
@@ -35,31 +37,56 @@ pub struct Place {
 }
 
 impl<'a> Sheet<'a> {
-    /// Takes the first line that names every `required` column as the header.
-    pub fn open(text: &'a str, required: &[&str], figures: &[&str]) -> Result<Self> {
-        let mut end = 0;
-        let mut nearest = (0, required[0]);
-        for (line, header_line) in text.split_inclusive('\n').zip(1..=MOST_TITLE_LINES) {
-            end += line.len();
-            for delimiter in DELIMITERS {
-                let cells = reader(line, delimiter).into_records().flatten().next().unwrap_or_default();
-                let header: Vec<String> = cells.iter().map(column_name).collect();
-                let (found, missing): (Vec<&str>, Vec<&str>) =
-                    required.iter().partition(|&name| header.iter().any(|own| own == name));
-                if missing.is_empty() {
-                    let figures = (0..header.len()).filter(|&at| figures.contains(&header[at].as_str())).collect();
-                    let body = &text[end..];
-                    let decimal_mark = OnceCell::new();
-                    return Ok(Self { header, body, header_line, delimiter, figures, decimal_mark });
+    /// Takes as the header the first line that names all the columns of one of the `required` sets.
+    ///
+    /// `renames` has qpcliff's name for a column with the table's own, or with the column's number.
+    pub fn open(text: &'a str, required: &[[&str; 2]], figures: &[&str], renames: &[(String, String)]) -> Result<Self> {
+        let lines = Vec::from_iter(text.split_inclusive('\n').take(MOST_TITLE_LINES));
+        let numbers = Vec::from_iter(renames.iter().filter_map(|(_, header)| number(header)));
+        let are_figures = |cells: &[String]| {
+            let is_figure = |cell: &String| cell.trim().starts_with(|c: char| c.is_ascii_digit());
+            numbers.iter().all(|&at| cells.get(at).is_some_and(is_figure))
+        };
+        let mut nearest = (0, required[0][0]);
+        for (at, delimiter) in (0..lines.len()).flat_map(|at| DELIMITERS.map(|delimiter| (at, delimiter))) {
+            let mut cells = cells_of(lines[at], delimiter);
+            let mut header_line = at + 1;
+            // Numbered columns need no header, and any title would pass for one. So the first row of figures decides.
+            if !numbers.is_empty() {
+                if !are_figures(&cells) {
+                    continue;
                 }
-                if found.len() > nearest.0 {
-                    nearest = (found.len(), missing[0]);
-                }
+                let above = at.checked_sub(1).map(|above| cells_of(lines[above], delimiter));
+                let unnamed = || (1..=cells.len()).map(|number| format!("column_{number}")).collect();
+                cells = above.filter(|above| above.len() == cells.len()).unwrap_or_else(unnamed);
+                header_line = at;
             }
+            let mut header = renamed(&cells, renames);
+            let has = |name: &&str| header.iter().any(|own| own == name);
+            if !required.iter().any(|names| names.iter().all(has)) {
+                let (found, missing): (Vec<&str>, Vec<&str>) = required[0].into_iter().partition(has);
+                nearest = if found.len() > nearest.0 { (found.len(), missing[0]) } else { nearest };
+                continue;
+            }
+            let figures = (0..header.len()).filter(|&at| figures.contains(&header[at].as_str())).collect();
+            let mut body = Cow::from(&text[lines[..header_line].iter().map(|line| line.len()).sum()..]);
+            if delimiter == b' ' {
+                let above = header_line.checked_sub(2).map(|above| spaced::words(lines[above]).join(" "));
+                let own = Vec::from_iter(cells.iter().map(String::as_str));
+                body = spaced::with_tabs(&body, &own, above.as_deref().filter(|title| !title.is_empty())).into();
+                header
+                    .extend(renamed(&[spaced::BLOCK.into()], renames.iter().filter(|(_, own)| number(own).is_none())));
+            }
+            let delimiter = if delimiter == b' ' { b'\t' } else { delimiter };
+            return Ok(Self { header, body, header_line, delimiter, figures, decimal_mark: OnceCell::new() });
         }
+        let missing = renames.iter().find(|(name, _)| name == nearest.1).map_or(nearest.1, |(_, own)| own);
         let cause =
-            if text.trim().is_empty() { "it is empty".into() } else { format!("no column is named `{}`", nearest.1) };
-        Err(Error::input(cause).help(format!("start the table with a header such as `{}`", required.join(","))))
+            if text.trim().is_empty() { "it is empty".into() } else { format!("no column is named `{missing}`") };
+        let [first, second] = required[0];
+        Err(Error::input(cause).help(format!(
+            "start the table with a header such as `{first},{second}`, or name its columns, as in --column {first}=HEADER"
+        )))
     }
 
     pub fn column(&self, name: &str) -> Result<Option<usize>> {
@@ -73,7 +100,7 @@ impl<'a> Sheet<'a> {
 
     /// Shows `visit` each row but blank ones, and names the line in its errors.
     pub fn each_row(&self, mut visit: impl FnMut(&StringRecord, &Place) -> Result<()>) -> Result<()> {
-        let mut rows = reader(self.body, self.delimiter);
+        let mut rows = reader(&self.body, self.delimiter);
         let mut row = StringRecord::new();
         let mut start = 0;
         let mut line = self.header_line + 1;
@@ -145,7 +172,7 @@ impl<'a> Sheet<'a> {
     /// The decimal mark, if the figures show one and only one.
     fn decimal_mark(&self) -> Option<char> {
         *self.decimal_mark.get_or_init(|| {
-            let rows = reader(self.body, self.delimiter).into_records().flatten();
+            let rows = reader(&self.body, self.delimiter).into_records().flatten();
             let mut marks = rows.flat_map(|row| {
                 self.figures.iter().filter_map(|&at| shown_mark(cell(&row, Some(at)))).collect::<Vec<_>>()
             });
@@ -153,6 +180,39 @@ impl<'a> Sheet<'a> {
             marks.all(|mark| mark == first).then_some(first)
         })
     }
+}
+
+fn cells_of(line: &str, delimiter: u8) -> Vec<String> {
+    match delimiter {
+        b' ' => spaced::words(line).into_iter().map(String::from).collect(),
+        _ => reader(line, delimiter)
+            .into_records()
+            .flatten()
+            .next()
+            .unwrap_or_default()
+            .iter()
+            .map(String::from)
+            .collect(),
+    }
+}
+
+/// The place of a column that is given by its number.
+fn number(header: &str) -> Option<usize> {
+    header.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// The names of the columns. One whose name is given to another keeps it with a prefix.
+fn renamed<'a>(cells: &[String], renames: impl IntoIterator<Item = &'a (String, String)>) -> Vec<String> {
+    let own: Vec<String> = cells.iter().map(|cell| column_name(cell)).collect();
+    let mut names = own.clone();
+    for (name, header) in renames {
+        let place = number(header).or_else(|| own.iter().position(|own| *own == column_name(header)));
+        if let Some(place) = place.filter(|&place| place < names.len()) {
+            names.iter_mut().filter(|other| *other == name).for_each(|other| *other = format!("own_{name}"));
+            names[place] = name.clone();
+        }
+    }
+    names
 }
 
 /// A row's text in a column; empty if the file has no such column.

@@ -12,6 +12,7 @@ use crate::base::{Error, Result};
 use crate::experiment::file;
 use crate::report::style::{self, LegendPlace, Scale, Style};
 use crate::results::dataset::Dataset;
+use crate::results::renames::Renames;
 
 /// Texts or colours, by the value or the series that they belong to.
 pub type ByValue = BTreeMap<String, String>;
@@ -34,6 +35,8 @@ pub struct FigureFile {
 pub struct FigureKeys {
     pub name: String,
     pub inputs: Value,
+    #[serde(default)]
+    pub column: BTreeMap<String, Value>,
     #[serde(default, rename = "where")]
     pub filters: BTreeMap<String, Value>,
     pub x: Option<String>,
@@ -77,6 +80,8 @@ pub enum TableKind {
 pub struct TableKeys {
     pub name: String,
     pub inputs: Value,
+    #[serde(default)]
+    pub column: BTreeMap<String, Value>,
     #[serde(default, rename = "where")]
     pub filters: BTreeMap<String, Value>,
     #[serde(default)]
@@ -124,12 +129,19 @@ impl FigureFile {
 }
 
 /// The rows of some inputs that pass the filters. `base` is the folder of the figure file.
-pub fn rows(base: &Path, inputs: &Value, filters: &BTreeMap<String, Value>) -> Result<Dataset> {
+pub fn rows(
+    base: &Path,
+    inputs: &Value,
+    column: &BTreeMap<String, Value>,
+    filters: &BTreeMap<String, Value>,
+) -> Result<Dataset> {
     let paths: Vec<PathBuf> = texts(inputs).into_iter().map(PathBuf::from).collect();
     if paths.is_empty() {
         return Err(Error::input("`inputs` is empty").help("name run folders, CSV files or published series"));
     }
-    let mut dataset = Dataset::load_under(base, &paths)?;
+    let renames = Vec::from_iter(column.iter().map(|(name, header)| format!("{name}={}", texts(header).join(","))));
+    let renames = Renames::parse(&renames).map_err(|error| error.at("`column`"))?;
+    let mut dataset = Dataset::load_under(base, &paths, &renames)?;
     dataset.require_rows()?;
     for (key, values) in filters {
         dataset

@@ -48,7 +48,7 @@ pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
     let mut figures = Vec::new();
     for keys in &file.figure {
         let mut make = || {
-            datasets.push(file::rows(base, &keys.inputs, &keys.filters)?);
+            datasets.push(file::rows(base, &keys.inputs, &keys.column, &keys.filters)?);
             let style = keys.style()?;
             let mut figure = figure(keys, &style, &datasets[datasets.len() - 1], &mut palette)?;
             let mut renaming = renaming_with(&keys.labels, &keys.colours);
@@ -64,7 +64,7 @@ pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
     let mut tables = Vec::new();
     for keys in &file.table {
         let mut make = || {
-            datasets.push(file::rows(base, &keys.inputs, &keys.filters)?);
+            datasets.push(file::rows(base, &keys.inputs, &keys.column, &keys.filters)?);
             let mut renaming = renaming_with(&keys.labels, &ByValue::new());
             let (mut table, notes) = tables::table(&datasets[datasets.len() - 1], keys.of, &mut renaming)?;
             require_matched("labels", &keys.labels, &renaming.seen)?;

@@ -42,7 +42,10 @@ fn reading(test: &Value) -> Option<Reading> {
     let rate = |part: &str| end[part]["bits_per_second"].as_f64().filter(|rate| (1.0..1e18).contains(rate));
     let part = ["sum_received", "sum", "sum_sent"].into_iter().find(|part| rate(part).is_some())?;
     let back = rate("sum_received_bidir_reverse").or(rate("sum_sent_bidir_reverse"));
-    let bits = rate(part)? + back.unwrap_or(0.0);
+    let lost = end[part]["lost_percent"].as_f64().map(|percent| (percent / 100.0).clamp(0.0, 1.0));
+    // Before release 3.11 a UDP test has only `sum`, which is the rate that was sent.
+    let is_sent = part == "sum" && end[part]["sender"] != false;
+    let bits = rate(part)? * (1.0 - lost.filter(|_| is_sent).unwrap_or(0.0)) + back.unwrap_or(0.0);
     let size = settings["blksize"].as_u64();
     let mut sample = imported("iperf3");
     sample.set_key("verb", Some("send"));
@@ -53,8 +56,15 @@ fn reading(test: &Value) -> Option<Reading> {
     sample.gbps = Some(bits / 1e9);
     sample.mops = size.filter(|&size| size > 0).map(|size| bits / 8e6 / size as f64);
     sample.seconds = end[part]["seconds"].as_f64();
-    sample.lost = end[part]["lost_percent"].as_f64().map(|percent| percent / 100.0);
+    sample.lost = lost;
     sample.loss_events = end["sum_sent"]["retransmits"].as_u64();
     warn_of_both_directions(&mut sample);
-    Some(Reading { sample, run: test["start"]["cookie"].as_str().map(String::from), ..Reading::default() })
+    let stated = [("-b", &settings["target_bitrate"]), ("-S", &settings["tos"]), ("-C", &end["sender_tcp_congestion"])];
+    let stated = stated.into_iter().filter(|(_, value)| !value.is_null());
+    let traits = stated.map(|(flag, value)| (flag.into(), format!("{flag} {value}").replace('"', ""))).collect();
+    // Only the client has connected to a host.
+    let end = Some(test["start"]["connecting_to"].is_null().to_string());
+    let run = test["start"]["cookie"].as_str().map(String::from);
+    let figures = run.iter().map(|cookie| format!("{cookie} {bits}")).collect();
+    Some(Reading { sample, traits, run, end, figures, is_concurrent: false })
 }

@@ -1,116 +1,36 @@
-//! perftest's text: a banner of settings, then a table for bandwidth or latency.
-//!
-//! Its MB are 2^20 bytes. It halves the latency of SEND and WRITE, and `-b` sums both directions.
+//! perftest's text: for each run a banner of settings, the addresses of its QPs, and a table.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::reading::{Parsed, Reading, imported, mark_half_round_trip, no_results, warn_of_both_directions};
-use super::scan::{self, bare, figure};
-use crate::base::units::{MIB, parse_amount};
-use crate::base::{Error, Result};
-use crate::results::sample::{COLUMN, Sample};
-use crate::workload::key::flag;
+use super::banner::{Banner, GBPS_PER_MIB, MEMORY, figures_of};
+use super::reading::{Parsed, Reading};
+use super::scan::{self, Row, bare, figure};
+use crate::base::units::parse_amount;
+use crate::base::{Error, Result, pattern};
+use crate::results::sample::Sample;
+use crate::workload::Warning;
 
-/// The label of bandwidth tests.
-pub const BANDWIDTH: &str = "perftest";
-pub const GBPS_PER_MIB: f64 = MIB as f64 * 8.0 / 1e9;
-
-/// Banner entries and their columns.
-static SETTINGS: [(&str, &str); 12] = [
-    ("Number of qps", "connections"),
-    ("Connection type", "transport"),
-    ("Device", COLUMN.nic.name),
-    ("TX depth", COLUMN.sq_depth.name),
-    ("Post List", "batch"),
-    ("CQ Moderation", COLUMN.cq_moderation.name),
-    ("Mtu", "mtu"),
-    ("Max inline data", COLUMN.inline_bytes.name),
-    ("Outstand reads", COLUMN.max_rd_atomic.name),
-    ("TOS", "tclass"),
-    ("Using SRQ", "srq"),
-    ("PCIe relax order", "relaxed_ordering"),
+/// What perftest, or its command line, says where its buffer is not in ordinary memory.
+const MEMORIES: [(&str, &[&str]); 7] = [
+    ("GPU memory", &["initializing cuda", "gpu buffer", "--use_cuda", "using rocm device", "--use_rocm"]),
+    (
+        "accelerator memory",
+        &["accelerator buffer", "neuron buffer", "mlu buffer", "--use_hl", "--use_neuron", "--use_mlu", "--use_opencl"],
+    ),
+    ("DMA-BUF", &["using dma-buf", "_dmabuf"]),
+    ("device memory", &["--use_ib_dm"]),
+    ("mapped file", &["allocated mmap buffer", "--mmap"]),
+    ("huge pages", &["--use_hugepages"]),
+    ("on-demand paging", &["--odp"]),
 ];
 
-/// What the banner of a test has said.
-#[derive(Clone, Default)]
-pub struct Banner(Sample);
-
-impl Banner {
-    /// Reads a test's title, if that is what `text` is.
-    pub fn titled(text: &str) -> Option<Self> {
-        let title = bare(text);
-        let verbs = [
-            ("rdmawriteimm", "write-imm"),
-            ("rdmawrite", "write"),
-            ("rdmaread", "read"),
-            ("fetchandadd", "fetch-add"),
-            ("cmpandswap", "compare-swap"),
-            ("send", "send"),
-        ];
-        let is_title = title.ends_with("bwtest") || title.ends_with("latencytest");
-        let (_, verb) = verbs.into_iter().find(|(name, _)| is_title && title.contains(name))?;
-        let mut sample = Sample::default();
-        sample.set_key("verb", Some(verb));
-        sample.set_key("topology", title.contains("bidirectional").then_some("bidirectional"));
-        Some(Self(sample))
-    }
-
-    pub fn note(&mut self, name: &str, value: &str) {
-        let Some((_, column)) = SETTINGS.iter().find(|(known, _)| bare(known) == bare(name)) else { return };
-        let value = value.split('[').next().unwrap_or_default();
-        let amount =
-            |least: u64| parse_amount(value).ok().filter(|n| (least..1 << 32).contains(n)).map(|n| n.to_string());
-        let text = match *column {
-            "nic" => Some(value.into()),
-            "srq" | "relaxed_ordering" => flag(value).ok().map(|is_on| is_on.to_string()),
-            "transport" => Some(value.to_lowercase()),
-            "connections" => amount(1),
-            _ => amount(0),
-        };
-        text.into_iter().for_each(|text| self.0.read_cell(column, &text));
-    }
-
-    /// One result. `read` gives a figure by its column's bare name, with bandwidths in Gb/s.
-    pub fn sample(&self, size: u64, read: impl Fn(&str) -> Option<f64>) -> Sample {
-        let gbps = read("bwaverage");
-        let mut sample = imported(if gbps.is_some() { BANDWIDTH } else { "perftest latency" });
-        sample.fill_from(self.0.clone());
-        sample.set_key("size", Some(size));
-        sample.ops = read("iterations").map(|iterations| iterations as u64);
-        let from_bandwidth = gbps.filter(|_| size > 0).map(|gbps| gbps * 1e3 / 8.0 / size as f64);
-        sample.mops = read("msgrate").or(read("tps").map(|tps| tps / 1e6)).or(from_bandwidth);
-        if gbps.is_some() {
-            sample.gbps = gbps;
-            sample.peak_gbps = read("bwpeak").filter(|&peak| peak > 0.0);
-        } else {
-            sample.min_us = read("tmin");
-            sample.max_us = read("tmax");
-            sample.p50_us = read("ttypical");
-            sample.mean_us = read("tavg");
-            sample.p99_us = read("99percentile");
-            sample.p999_us = read("999percentile");
-            match sample.key("verb") {
-                "" => {}
-                "send" | "write" | "write-imm" => mark_half_round_trip(&mut sample),
-                _ => sample.latency_of = "round-trip".into(),
-            }
-        }
-        warn_of_both_directions(&mut sample);
-        sample
-    }
-}
-
-/// What two reports of one result have in common, in whichever form.
-pub fn figures_of(sample: &Sample) -> String {
-    let figures =
-        [COLUMN.ops, COLUMN.mops, COLUMN.gbps, COLUMN.mean_us, COLUMN.max_us].map(|column| sample.cell(column.name));
-    format!("{} {}", sample.key("size"), figures.join(" "))
-}
+/// The two ends of a run time it apart, and their rates lie this near each other.
+const ENDS_AGREE_WITHIN: f64 = 0.05;
 
 /// A table's columns after the size: each one's bare name, and what turns its unit into ours.
 type Headings = Vec<(String, f64)>;
 
-fn columns(line: &str) -> Option<Result<Headings>> {
+fn headings(line: &str) -> Option<Result<Headings>> {
     let lower = line.to_lowercase().replace("tps average", "tps[]");
     let rest = lower.split_once("bytes")?.1.split_once("iterations")?.1;
     let column = |heading: &str| {
@@ -118,8 +38,7 @@ fn columns(line: &str) -> Option<Result<Headings>> {
         Some(match unit.trim() {
             "mb/sec" | "mib/sec" => Ok((bare(name), GBPS_PER_MIB)),
             "gb/sec" | "mpps" | "usec" | "%" | "" => Ok((bare(name), 1.0)),
-            _ => Err(Error::input(format!("the unit `{}` cannot be converted", scan::excerpt(unit)))
-                .help("run perftest without -C, so that it prints microseconds")),
+            _ => Err(Error::input(format!("its unit `{}` is none of MB/sec, Gb/sec and usec", scan::excerpt(unit)))),
         })
     };
     let all: Result<Headings> =
@@ -127,17 +46,45 @@ fn columns(line: &str) -> Option<Result<Headings>> {
     Some(all).filter(|all| !all.as_ref().is_ok_and(|all| all.len() < 2))
 }
 
+/// Whether a line is a title or a header.
+pub fn is_heading(line: &str) -> bool {
+    let start = bare(line);
+    start.starts_with("bytesiterations") || pattern!(r"^\s*(RDMA_|Send |Atomic ).* Test\s*$").is_match(line)
+}
+
+/// What stands under one title.
 #[derive(Default)]
-struct OutputReader {
+struct Run {
+    line: usize,
     banner: Banner,
-    columns: Headings,
-    /// The least of the run's QP numbers with its packet number, which both ends print.
-    address: Option<String>,
-    /// Headers since the last result. With two, client and server share the stream.
+    /// QP and packet numbers, unless someone has masked them.
+    local: BTreeSet<String>,
+    remote: BTreeSet<String>,
+    /// With two, two processes share the stream.
     headers: usize,
-    has_results: bool,
-    /// How often each size, and each line, has come in this table.
-    seen: HashMap<String, usize>,
+    /// `local` or `remote`, for the tables of `--report-both` that hold one direction.
+    direction: Option<&'static str>,
+    results: Vec<(u64, HashMap<String, f64>)>,
+}
+
+impl Run {
+    /// The next table of the same run.
+    fn continued(&self, line: usize) -> Self {
+        let (local, remote) = (self.local.clone(), self.remote.clone());
+        Self { line, banner: self.banner.clone(), local, remote, ..Self::default() }
+    }
+
+    /// Whether the addresses prove that the two are not the ends of one run.
+    fn is_foreign_to(&self, other: &Self) -> bool {
+        !self.local.is_empty() && !other.remote.is_empty() && self.local.is_disjoint(&other.remote)
+    }
+}
+
+struct OutputReader {
+    runs: Vec<Run>,
+    columns: Result<Headings>,
+    /// The kinds of memory that were mentioned since the last header.
+    memories: BTreeSet<&'static str>,
     parsed: Parsed,
 }
 
@@ -151,104 +98,197 @@ pub fn parse(text: &str) -> Option<Result<Parsed>> {
         "socket connection",
         "couldn't connect to",
     ];
-    let mut reader = OutputReader::default();
-    let mut lines = text.split_inclusive('\n').zip(1..);
-    if let Err(error) =
-        lines.try_for_each(|(line, at)| reader.line(line, at).map_err(|e| e.at(format_args!("line {at}"))))
-    {
-        return Some(Err(error));
+    let mut reader = OutputReader {
+        runs: vec![Run::default()],
+        columns: Ok(Vec::new()),
+        memories: BTreeSet::new(),
+        parsed: Parsed::default(),
+    };
+    text.split_inclusive('\n').zip(1..).for_each(|(line, at)| reader.line(line, at));
+    let mut parsed = reader.parsed;
+    for runs in reader.runs.split_inclusive(|run| !run.results.is_empty()) {
+        add_readings(runs, &mut parsed);
     }
-    let complaint = scan::complaint(text);
-    if reader.parsed.readings.is_empty() {
-        let lower = text.to_lowercase();
-        return SIGNS.iter().any(|sign| lower.contains(sign)).then(|| Err(no_results("perftest", complaint)));
+    let lower = text.to_lowercase();
+    if parsed.readings.is_empty() && !SIGNS.iter().any(|sign| lower.contains(sign)) {
+        return None;
     }
-    let remark =
-        complaint.map(|line| format!("the run complained, so results may be missing: `{}`", scan::excerpt(line)));
-    reader.parsed.remarks.extend(remark);
-    Some(Ok(reader.parsed))
+    let remark = |line| format!("the run complained, so results may be missing: `{}`", scan::excerpt(line));
+    parsed.remarks.extend(scan::complaint(text).map(remark));
+    Some(parsed.or_failure("perftest", text))
 }
 
 impl OutputReader {
-    fn line(&mut self, line: &str, at: usize) -> Result<()> {
+    fn run(&mut self) -> &mut Run {
+        self.runs.last_mut().expect("there is a run from the start")
+    }
+
+    /// Starts another table if the present one has results.
+    fn next_table(&mut self, at: usize) -> &mut Run {
+        if !self.run().results.is_empty() {
+            let next = self.run().continued(at);
+            self.runs.push(next);
+        }
+        self.run()
+    }
+
+    fn line(&mut self, line: &str, at: usize) {
+        let lower = line.to_lowercase();
+        let mentioned = MEMORIES.iter().filter(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
+        self.memories.extend(mentioned.map(|(memory, _)| *memory));
         if let Some(banner) = Banner::titled(line) {
-            // The other end of a run may print its title while this one's banner is under way.
-            if self.has_results || banner.0.key("verb") != self.banner.0.key("verb") || self.address.is_some() {
-                *self = Self { banner, parsed: std::mem::take(&mut self.parsed), ..Self::default() };
+            self.runs.push(Run { line: at, banner, ..Run::default() });
+            self.columns = Ok(Vec::new());
+        } else if let Some(columns) = headings(line) {
+            if let Err(error) = &columns {
+                self.parsed.remark(at, format_args!("starts a table that is passed over, since {}", error.message));
             }
-        } else if let Some(columns) = columns(line) {
-            self.columns = columns?;
-            self.headers = if self.has_results { 1 } else { self.headers + 1 };
-            self.seen.clear();
+            self.columns = columns;
+            let memory = Vec::from_iter(std::mem::take(&mut self.memories)).join(", ");
+            let run = self.next_table(at);
+            run.headers += 1;
+            run.banner.traits.extend((!memory.is_empty()).then(|| (MEMORY.into(), memory)));
+        } else if let Some(end) = ["local", "remote"].into_iter().find(|end| bare(line) == format!("{end}results")) {
+            self.next_table(at).direction = Some(end);
         } else if bare(line).starts_with("size") {
             // Another tool's table begins.
-            self.columns.clear();
-        } else if line.contains("-----") {
-            self.seen.clear();
-        } else if !self.settings(line)
-            && let Some(words) = scan::numbers(line).filter(|_| !self.columns.is_empty())
-        {
-            self.result(&words, line, at)?;
+            self.columns = Ok(Vec::new());
+        } else if lower.contains(" qpn ") {
+            self.address(&lower, at);
+        } else if let Some(row) = Row::of(line) {
+            if let Err(error) = self.row(&row, line, at) {
+                self.parsed.pass_over(at, &error);
+            }
+        } else {
+            self.settings(line, at);
         }
-        Ok(())
     }
 
-    /// Says whether the line belongs to a banner.
-    fn settings(&mut self, line: &str) -> bool {
-        let lower = line.to_lowercase();
-        if let Some((_, rest)) = lower.split_once(" qpn ") {
-            let address: String = rest.split_whitespace().take(3).collect();
-            // Results in between mean that this is the next run, whose title was left out.
-            let earlier = self.address.take().filter(|_| !std::mem::take(&mut self.has_results));
-            self.address = earlier.into_iter().chain([address]).min();
-            return true;
+    fn address(&mut self, line: &str, at: usize) {
+        // Results in between mean that this is the next run, whose title was left out.
+        let is_next = !self.run().results.is_empty();
+        let run = self.next_table(at);
+        if is_next {
+            run.local.clear();
+            run.remote.clear();
         }
-        let pieces: Vec<&str> = line.split(':').collect();
-        let mut any = false;
-        for pair in pieces.windows(2) {
-            let name = SETTINGS.iter().map(|(name, _)| name).find(|name| bare(pair[0]).ends_with(&bare(name)));
-            if let Some((name, value)) =
-                name.zip(pair[1].split([' ', '\t', ';', '\n', '\u{a0}']).find(|word| !word.is_empty()))
-            {
-                self.banner.note(name, value);
-                any = true;
-            }
-        }
-        any
+        let address = pattern!(r"qpn +0x([0-9a-f]+) +psn +0x([0-9a-f]+)(\s|$)").captures(line);
+        let end = if line.contains("remote") { &mut run.remote } else { &mut run.local };
+        end.extend(address.map(|found| format!("{} {}", &found[1], &found[2])));
     }
 
-    fn result(&mut self, words: &[String], line: &str, at: usize) -> Result<()> {
-        let ends_in_rate = self.columns.last().is_some_and(|(name, _)| name == "msgrate");
-        let decimals = words[words.len() - 1].rsplit(['.', ',']).next().map_or(0, str::len);
-        let is_torn = !line.ends_with('\n') && ends_in_rate && decimals < 6;
-        if words.len() != self.columns.len() + 1 || is_torn {
-            if !line.contains(':') {
-                self.parsed
-                    .remarks
-                    .push(format!("line {at} is cut short or does not fit its header, and is passed over"));
+    fn settings(&mut self, line: &str, at: usize) {
+        let pair = pattern!(r"([A-Za-z][\w*./-]*(?: [\w*./-]+){0,3})\s*:[\s;]*([^\s:;]+)");
+        let line = line.replace('\u{a0}', " ");
+        let is_all_settings = pair.replace_all(&line, "").trim().is_empty();
+        for found in pair.captures_iter(&line) {
+            let run = self.run();
+            let in_banner = run.line > 0 && run.headers == 0 && run.local.is_empty() && bare(&found[1]) != "gid";
+            if Banner::knows(&found[1]) || in_banner && is_all_settings {
+                self.next_table(at).banner.note(&found[1], &found[2]);
             }
+        }
+    }
+
+    fn row(&mut self, row: &Row, line: &str, at: usize) -> Result<()> {
+        let Ok(columns) = self.columns.clone() else {
+            self.parsed.accounted.insert(at);
             return Ok(());
-        }
-        let size = parse_amount(&words[0])?;
-        let mut figures = HashMap::new();
-        for ((name, scale), word) in self.columns.iter().zip(&words[1..]).filter(|(_, word)| !word.contains(['n', 'N']))
-        {
-            let value = if name == "iterations" { parse_amount(word)? as f64 } else { figure(word)? };
-            figures.entry(name.as_str()).or_insert(value * scale);
-        }
-        let sample = self.banner.sample(size, |name| figures.get(name).copied());
-        if sample.ops == Some(0) {
-            self.parsed.remarks.push(format!("nothing completed in line {at}, which is passed over"));
-            return Ok(());
-        }
-        let mut numbered = |key: String| {
-            let count = self.seen.entry(key.clone()).or_default();
-            *count += usize::from(self.headers < 2 || *count == 0);
-            format!("{key} {count}")
         };
-        let run = self.address.as_ref().map(|address| numbered(format!("{address} {size}")));
-        self.parsed.readings.push(Reading { figures: numbered(figures_of(&sample)), sample, run });
-        self.has_results = true;
+        let Some((last_column, _)) = columns.last() else { return Ok(()) };
+        let decimals = row.numbers[row.numbers.len() - 1].rsplit(['.', ',']).next().map_or(0, str::len);
+        let is_torn = !line.ends_with('\n') && last_column == "msgrate" && decimals < 6 && row.note.is_empty();
+        // Two processes that share a stream may put their rows on one line.
+        if !row.numbers.len().is_multiple_of(columns.len() + 1) || is_torn {
+            return Err(Error::input("it is cut short or does not fit its header"));
+        }
+        for words in row.numbers.chunks(columns.len() + 1) {
+            let mut figures = HashMap::new();
+            for ((name, scale), word) in columns.iter().zip(&words[1..]).filter(|(_, word)| !word.contains(['n', 'N']))
+            {
+                let value = if name == "iterations" { parse_amount(word)? as f64 } else { figure(word)? };
+                figures.entry(name.clone()).or_insert(value * scale);
+            }
+            if figures.get("iterations") == Some(&0.0) {
+                return Err(Error::input("nothing completed in it"));
+            }
+            self.run().results.push((parse_amount(&words[0])?, figures));
+        }
+        self.parsed.accounted.extend((!row.hides_results()).then_some(at));
         Ok(())
     }
+}
+
+/// Reads the last of `runs`. Those before it have no results: they failed, or their rows stand in its table.
+fn add_readings(runs: &[Run], parsed: &mut Parsed) {
+    let Some((run, earlier)) = runs.split_last() else { return };
+    let earlier: Vec<&Run> = earlier.iter().filter(|other| other.line > 0).collect();
+    let mut by_size = HashMap::<u64, usize>::new();
+    run.results.iter().for_each(|(size, _)| *by_size.entry(*size).or_default() += 1);
+    let headers = run.headers + earlier.iter().map(|other| other.headers).sum::<usize>();
+    let is_shared = headers > 1 && by_size.values().any(|&count| count > 1);
+    let has_strangers = earlier.iter().any(|other| other.is_foreign_to(run))
+        || !earlier.is_empty() && run.local.len() > 1 && run.is_foreign_to(run) && run.headers > 1;
+    let sample_of = |banner: &Banner, (size, figures): &(u64, HashMap<String, f64>)| {
+        banner.sample(*size, |name| figures.get(name).copied())
+    };
+    let mut results = Vec::from_iter(&run.results);
+    if is_shared && !has_strangers {
+        results = without_echoes(results, |result| sample_of(&run.banner, result));
+    }
+    parsed.echoes += run.results.len() - results.len();
+    let is_concurrent = is_shared && results.len() == run.results.len();
+    let mut banner = run.banner.clone();
+    if is_concurrent {
+        earlier.iter().for_each(|other| banner.keep_common(&other.banner));
+        let advice = "so its rows count as repeats; log each process by itself, or add them up with --sum";
+        parsed.remarks.push(format!("runs that went on at once share the table below line {}, {advice}", run.line));
+    } else if is_shared {
+        earlier.iter().for_each(|other| banner.fill_from(&other.banner));
+    } else {
+        let failed = earlier.iter().copied().filter(|other| other.is_foreign_to(run) || run.results.is_empty());
+        let failed = failed.chain(Some(run).filter(|run| run.results.is_empty() && run.line > 0));
+        // A log whose only runs failed gets an error instead, and a table whose rows were refused has its remarks.
+        let is_news = |failed: &&Run| parsed.accounted.range(failed.line..).next().is_none() || !run.results.is_empty();
+        for failed in Vec::from_iter(failed.filter(is_news).filter(|_| !parsed.accounted.is_empty())) {
+            parsed.remarks.push(format!("the run that starts in line {} has no results", failed.line));
+        }
+    }
+    let mut seen = HashMap::<String, usize>::new();
+    let mut numbered = |key: String| format!("{key} {}", seen.entry(key.clone()).and_modify(|n| *n += 1).or_default());
+    let ends = run.local.first().zip(run.remote.first()).filter(|_| !is_concurrent);
+    for result in results {
+        let mut sample = sample_of(&banner, result);
+        let identity = match (run.direction, ends) {
+            (Some("local"), Some((sender, _))) | (Some(_), Some((_, sender))) => Some(format!("from {sender}")),
+            (None, _) => run.local.union(&run.remote).next().filter(|_| !is_concurrent).cloned(),
+            (Some(_), None) => None,
+        };
+        if let Some(direction) = run.direction {
+            sample.label += &format!(", {direction} direction");
+            sample.warnings.remove(&Warning::BothDirections);
+        }
+        parsed.readings.push(Reading {
+            run: identity.map(|identity| numbered(format!("{identity} {}", result.0))),
+            end: ends.map(|(local, _)| local.clone()),
+            figures: numbered(figures_of(&sample)),
+            traits: banner.traits.clone(),
+            is_concurrent,
+            sample,
+        });
+    }
+}
+
+/// Drops each result that is the other end's report of the one before it.
+fn without_echoes<T>(results: Vec<&T>, sample_of: impl Fn(&T) -> Sample) -> Vec<&T> {
+    let mut unanswered = HashMap::<String, f64>::new();
+    let is_first_report = |result: &&T| {
+        let sample = sample_of(result);
+        let figure = sample.mops.or(sample.mean_us).or(sample.p50_us).unwrap_or_default();
+        let first = unanswered.remove(sample.key("size"));
+        let is_echo = first.is_some_and(|first| (first - figure).abs() <= ENDS_AGREE_WITHIN * first);
+        unanswered.extend((!is_echo).then(|| (sample.key("size").into(), figure)));
+        !is_echo
+    };
+    results.into_iter().filter(is_first_report).collect()
 }

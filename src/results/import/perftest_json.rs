@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::perftest::{Banner, GBPS_PER_MIB, figures_of};
+use super::banner::{Banner, GBPS_PER_MIB, figures_of};
 use super::reading::{Parsed, Reading, no_results};
 use super::scan::{bare, figure};
 use crate::base::Result;
@@ -36,7 +36,8 @@ fn read(text: &str) -> Result<Parsed> {
     let mut banner = Banner::default();
     let mut results = Vec::<(Banner, u64, HashMap<String, f64>)>::new();
     let mut in_result = false;
-    for (name, value) in pairs.map(|(name, value)| (bare(name), value.trim().trim_matches('"'))) {
+    for (name, value) in pairs.map(|(name, value)| (name.trim().trim_matches('"'), value.trim().trim_matches('"'))) {
+        let (spelled, name) = (name, bare(name));
         match (name.as_str(), results.last_mut()) {
             ("test", _) => (banner, in_result) = (Banner::titled(value).unwrap_or_default(), false),
             ("msgsize", _) => {
@@ -44,13 +45,13 @@ fn read(text: &str) -> Result<Parsed> {
                 in_result = true;
             }
             (_, Some((_, _, figures))) if in_result => figures.extend(figure(value).ok().map(|value| (name, value))),
-            _ => banner.note(&name, value),
+            _ => banner.note(spelled, value),
         }
     }
     let has_figures =
         |figures: &HashMap<String, f64>| ["msgrate", "tavg", "ttypical"].iter().any(|n| figures.contains_key(*n));
     let readings: Vec<Reading> = results.iter().filter(|(_, _, figures)| has_figures(figures)).map(reading).collect();
-    if readings.is_empty() { Err(no_results("perftest", None)) } else { Ok(Parsed { readings, remarks: Vec::new() }) }
+    if readings.is_empty() { Err(no_results("perftest", None)) } else { Ok(Parsed { readings, ..Parsed::default() }) }
 }
 
 fn reading((banner, size, figures): &(Banner, u64, HashMap<String, f64>)) -> Reading {
@@ -66,5 +67,10 @@ fn reading((banner, size, figures): &(Banner, u64, HashMap<String, f64>)) -> Rea
         "tps" => figures.get("tpsaverage").copied(),
         _ => figures.get(name).copied(),
     });
-    Reading { figures: format!("{} 1", figures_of(&sample)), sample, run: None }
+    Reading {
+        figures: format!("{} 0", figures_of(&sample)),
+        sample,
+        traits: banner.traits.clone(),
+        ..Reading::default()
+    }
 }

@@ -6,6 +6,9 @@ use super::reading::{Parsed, Reading, imported};
 use super::scan::{figure, number_after};
 use crate::base::Result;
 
+/// The settings that become workload keys, or that follow from them.
+const KEYS: [&str; 6] = ["size", "window_size", "allsig", "unsig_batch", "num_workers", "vm_per_machine"];
+
 /// A block's settings, and the rates that follow them.
 #[derive(Default)]
 struct Block {
@@ -28,7 +31,7 @@ pub fn parse(text: &str) -> Option<Result<Parsed>> {
         }
     }
     let readings: Vec<Reading> = blocks.iter().flat_map(Block::readings).collect();
-    (!readings.is_empty()).then_some(Ok(Parsed { readings, remarks: Vec::new() }))
+    (!readings.is_empty()).then_some(Ok(Parsed { readings, ..Parsed::default() }))
 }
 
 impl Block {
@@ -100,7 +103,10 @@ impl Block {
             sample.set_key("signal_every", setting("allsig").filter(|&all| all == 1).or(setting("unsig_batch")));
             sample.mops = Some(mops);
             sample.gbps = setting("size").map(|size| mops * f64::from(size) * 8.0 / 1e3);
-            Reading { sample, ..Reading::default() }
+            let others = self.settings.iter().filter(|(name, _)| !KEYS.contains(&name.as_str()));
+            let traits =
+                others.map(|(name, value)| (name.clone(), format!("{} {value}", name.to_uppercase()))).collect();
+            Reading { sample, traits, ..Reading::default() }
         };
         coarsest.into_iter().map(reading).collect()
     }

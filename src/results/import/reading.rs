@@ -1,18 +1,33 @@
 //! What the parser of a tool's output returns.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
 use super::scan;
 use crate::base::Error;
 use crate::results::sample::{Sample, Source};
 use crate::workload::Warning;
 
+/// What a run states and no column holds: for each setting's name, the words that it adds to a label.
+pub type Traits = BTreeMap<String, String>;
+
+/// The traits that say where a run was, rather than how it was set.
+pub const HOST: &str = "host";
+pub const DEVICE: &str = "device";
+
 /// One line of figures.
 #[derive(Default)]
 pub struct Reading {
     pub sample: Sample,
+    pub traits: Traits,
     /// Something that both ends of a run print alike, with this line's place in that run.
     pub run: Option<String>,
+    /// Something that tells this end of the run from the other.
+    pub end: Option<String>,
     /// The line's figures with the number of equal lines before it in its table; empty if it cannot have a twin.
     pub figures: String,
+    /// Whether it shares its table with a run that went on at the same time.
+    pub is_concurrent: bool,
 }
 
 /// What one file holds.
@@ -20,6 +35,33 @@ pub struct Reading {
 pub struct Parsed {
     pub readings: Vec<Reading>,
     pub remarks: Vec<String>,
+    /// The lines that have become a reading or a remark, or that a reading sums up.
+    pub accounted: BTreeSet<usize>,
+    /// How many rows were left out as the other end's report of the row before.
+    pub echoes: usize,
+}
+
+impl Parsed {
+    /// `what` goes on from "line 7".
+    pub fn remark(&mut self, line: usize, what: impl Display) {
+        self.remarks.push(format!("line {line} {what}"));
+        self.accounted.insert(line);
+    }
+
+    pub fn pass_over(&mut self, line: usize, error: &Error) {
+        self.remark(line, format_args!("is passed over, since {}", error.message));
+    }
+
+    /// The results, or why there are none.
+    pub fn or_failure(self, tool: &str, text: &str) -> Result<Self, Error> {
+        match (self.readings.is_empty(), scan::complaint(text), self.remarks.first()) {
+            (false, ..) => Ok(self),
+            (true, None, Some(remark)) => {
+                Err(Error::input(format!("no result can be read: {remark}")).help("use the tool's own output"))
+            }
+            (true, complaint, _) => Err(no_results(tool, complaint)),
+        }
+    }
 }
 
 /// A tool's output with no figures in it. `complaint` is the line in which the tool says why.
@@ -44,4 +86,14 @@ pub fn mark_half_round_trip(sample: &mut Sample) {
 
 pub fn warn_of_both_directions(sample: &mut Sample) {
     sample.warn_if(sample.key("topology") == "bidirectional", Warning::BothDirections);
+}
+
+/// Takes from the other end of a run what this end does not state.
+pub fn fill_traits(own: &mut Traits, others: Traits) {
+    for (name, words) in others {
+        let kept = own.entry(name).or_default();
+        if kept.is_empty() {
+            *kept = words;
+        }
+    }
 }

@@ -2,18 +2,7 @@
 
 use crate::base::text::one_line;
 use crate::base::units::{is_grouped, parse_amount};
-use crate::base::{Error, Result};
-
-/// Drops a terminal's escape sequences.
-pub fn without_colours(text: &str) -> String {
-    let mut pieces = text.split('\x1b');
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| match piece.strip_prefix('[') {
-        Some(sequence) => sequence.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, after)| after),
-        None => piece,
-    });
-    [first].into_iter().chain(rest).collect()
-}
+use crate::base::{Error, Result, pattern};
 
 pub fn excerpt(line: &str) -> String {
     one_line(line.trim()).chars().take(100).collect()
@@ -21,11 +10,9 @@ pub fn excerpt(line: &str) -> String {
 
 /// The first line in which a tool says that it failed.
 pub fn complaint(text: &str) -> Option<&str> {
-    const SIGNS: [&str; 7] = ["unable to", "failed", "couldn't", "error", "cannot", "can't", "segmentation fault"];
-    text.lines().find(|line| {
-        let lower = line.to_lowercase();
-        SIGNS.iter().any(|sign| lower.contains(sign)) && !lower.contains("warning")
-    })
+    let sign = pattern!(r"(?i)\b(unable to|failed|couldn't|error|cannot|can't|segmentation fault)\b");
+    let harmless = pattern!(r"(?i)warning|^\s*(\S*[$#]|\++) |\b(no|0|without) (error|failed)|(error|failed)\W+0\b");
+    text.lines().find(|line| sign.is_match(line) && !harmless.is_match(line))
 }
 
 /// A figure with either decimal mark.
@@ -46,20 +33,42 @@ pub fn figure(word: &str) -> Result<f64> {
     number.ok_or_else(|| Error::input(format!("`{}` is not a figure", excerpt(word))).help("use the tool's own output"))
 }
 
-/// The words of a line of numbers, after any prefix such as `node1:` or `[12:00:01]`. A size keeps its unit.
-pub fn numbers(line: &str) -> Option<Vec<String>> {
-    let separates = |c: char| c.is_whitespace() || matches!(c, ';' | '|' | '"');
-    let line = line.rsplit([':', ']', '>']).next().unwrap_or_default();
-    let mut words: Vec<String> = line.split(separates).filter(|word| !word.is_empty()).map(String::from).collect();
-    if words.len() > 1 && words[1].starts_with(char::is_alphabetic) && parse_amount(&words[..2].concat()).is_ok() {
-        let unit = words.remove(1);
-        words[0] += &unit;
+/// A line of a table.
+pub struct Row {
+    /// The first is a size, which keeps its unit.
+    pub numbers: Vec<String>,
+    /// What someone has written after them.
+    pub note: Vec<String>,
+}
+
+impl Row {
+    /// Reads a line that starts with numbers, unless it goes on as a sentence does.
+    pub fn of(line: &str) -> Option<Self> {
+        let separates = |c: char| c.is_whitespace() || matches!(c, ';' | '|' | '"' | '*' | '`');
+        let mut words: Vec<String> = line.split(separates).filter(|word| !word.is_empty()).map(String::from).collect();
+        words.first().filter(|size| size.starts_with(|c: char| c.is_ascii_digit()))?;
+        if words.len() > 1 && words[1].starts_with(char::is_alphabetic) && parse_amount(&words[..2].concat()).is_ok() {
+            let unit = words.remove(1);
+            words[0] += &unit;
+        }
+        let is_number = |word: &&String| {
+            word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains(':')
+                || ["inf", "nan", "-nan"].contains(&word.to_lowercase().as_str())
+        };
+        let note = words.split_off(words.iter().take_while(is_number).count());
+        (words.len() > 1 || words.len() == 1 && note.len() < 2).then_some(Self { numbers: words, note })
     }
-    let is_number = |word: &String| {
-        word.starts_with(|c: char| c.is_ascii_digit())
-            || ["inf", "nan", "-nan", "pass"].contains(&word.to_lowercase().as_str())
-    };
-    (words.first()?.starts_with(|c: char| c.is_ascii_digit()) && words.iter().all(is_number)).then_some(words)
+
+    /// Whether the note holds further figures, which are not read.
+    pub fn hides_results(&self) -> bool {
+        looks_like_result(&self.note.join(" "))
+    }
+}
+
+/// Whether a line holds a size with a figure beside it, or a rate of iperf3.
+pub fn looks_like_result(line: &str) -> bool {
+    pattern!(r"(^|[\s:\]>|;])\d+[KkMm]?([\s|;]+\d+)?[\s|;]+\d+[.,]\d+([\s|;]|$)|\d [KMGT]?(bits|Bytes)/sec")
+        .is_match(line)
 }
 
 /// The number that follows `name`, past any `=` or `:`.

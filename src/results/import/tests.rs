@@ -13,8 +13,9 @@ const SWARM: &str = "#define SIZE 32\n#define NUM_WORKERS 8\n#define VM_PER_MACH
                      Machine 0 average: 2.00 M/s\nMachine 1 average: 3.00 M/s\n";
 
 fn banner(qps: u32, psn: &str) -> String {
+    let psn = psn.trim_start_matches("0x");
     format!(
-        "  RDMA_Write BW Test\n Number of qps : {qps}\tTransport type : IB\n Connection type : UC\n local address: LID 0 QPN 0x1 PSN {psn}\n"
+        "  RDMA_Write BW Test\n Number of qps : {qps}\tTransport type : IB\n Connection type : UC\n local address: LID 0 QPN 0x1 PSN 0x{psn}\n"
     )
 }
 
@@ -22,7 +23,7 @@ fn import(sets: &[&str], files: &[&str], columns: &str) -> Vec<String> {
     let mut import = Import::new(&sets.iter().map(|set| set.to_string()).collect::<Vec<_>>()).unwrap();
     files.iter().for_each(|text| drop(import.add("file", text).unwrap()));
     let cells = |row: &Sample| columns.split(' ').map(|column| row.cell(column)).collect::<Vec<_>>().join(" ");
-    import.finish().iter().map(cells).collect()
+    import.finish(false).samples.iter().map(cells).collect()
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn no_damage_makes_a_parser_panic() {
         }
         let mut import = Import::default();
         accepted += usize::from(import.add("file", &String::from_iter(letters)).is_ok());
-        for row in import.finish() {
+        for row in import.finish(true).samples {
             assert!(row.mops.is_none_or(|mops| mops.is_finite() && mops >= 0.0), "{row:?}");
         }
     }
@@ -124,4 +125,130 @@ fn runs_with_other_settings_are_no_repeats() {
         import(&[], &runs.each_ref().map(String::as_str), "label srq repeat"),
         ["perftest -Q 1  0", "perftest -Q 100  0", "perftest true 0"]
     );
+}
+
+const ROW: &str = "64 9 0.00 61.04 1.000000\n";
+const OSU_BW: &str = "# OSU MPI Bandwidth Test v7.5\n# Size Bandwidth (MB/s)\n";
+
+/// A run between the QPs `ends`, with one further line in its banner.
+fn run(setting: &str, ends: [&str; 2], rows: &str) -> String {
+    let [local, remote] = ends;
+    format!(
+        " RDMA_Read BW Test\n Number of qps : 2\n {setting}\n local address: LID 0 QPN 0x{local} PSN 0x{local}\n \
+         remote address: LID 0 QPN 0x{remote} PSN 0x{remote}\n{HEADER}{rows}"
+    )
+}
+
+fn remarks(text: &str) -> Vec<String> {
+    Import::default().add("file", text).unwrap()
+}
+
+#[test]
+fn masked_addresses_make_no_twins_and_mirrored_ones_do() {
+    for mask in ["NNNN", "0000"] {
+        let runs = [ROW, "64 9 0.00 122.08 2.000000\n"].map(|row| run("", [mask, mask], row));
+        let other_count = runs[0].replace("qps : 2", "qps : 4");
+        assert_eq!(import(&[], &[&(runs.concat() + &other_count)], "connections mops"), ["2 1", "2 2", "4 1"]);
+    }
+    let server = run("", ["b", "a"], "64 9 0.00 61.00 0.999000\n");
+    assert_eq!(import(&[], &[&run("", ["a", "b"], ROW), &server], "mops"), ["1"]);
+}
+
+#[test]
+fn any_setting_and_any_kind_of_memory_parts_series() {
+    for (first, second, labels) in [
+        ("Outstand reads : 1", "Outstand reads : 16", ["perftest -o 1", "perftest -o 16"]),
+        ("Max inline data : 0[B]", "Max inline data : 64[B]", ["perftest -I 0", "perftest -I 64"]),
+        (
+            "Lock-free : OFF\tUsing DDP : ON",
+            "Lock-free : OFF Using DDP : OFF",
+            ["perftest Using DDP ON", "perftest Using DDP OFF"],
+        ),
+        ("Recv Post List : 8", "", ["perftest Recv Post List 8", "perftest"]),
+        ("allocated 4096 bytes of GPU buffer at 0x7f00", "", ["perftest GPU memory", "perftest"]),
+        ("CPU freq : 3295[MHz]", "CPU freq : 3301[MHz]", ["perftest", "perftest"]),
+    ] {
+        let rows = import(&[], &[&run(first, ["a", "b"], ROW), &run(second, ["c", "d"], ROW)], "label batch");
+        assert_eq!(rows, labels.map(|label| format!("{label} ")), "{first}");
+    }
+    assert_eq!(import(&[], &[&format!("Send BW Multicast Test\n{HEADER}{ROW}")], "verb"), ["send"]);
+}
+
+#[test]
+fn processes_that_ran_at_once_are_kept_apart_or_added_up() {
+    let slow = "64 9 0.00 30.52 0.500000\n";
+    let shared = run("Device : a", ["a", "b"], "") + &run("Device : b", ["c", "d"], &format!("{ROW}{slow}"));
+    assert_eq!(import(&[], &[&shared], "nic mops"), [" 1", " 0.5"]);
+    assert!(remarks(&shared)[0].contains("went on at once"));
+
+    let [first, second] = [run("", ["a", "b"], ROW), run("", ["c", "d"], slow)];
+    let tagged: String = first.lines().zip(second.lines()).map(|(a, b)| format!("n1: {a}\nn2: {b}\n")).collect();
+    assert_eq!(import(&[], &[&tagged], "label mops"), ["perftest on n1 1", "perftest on n2 0.5"]);
+    for log in [shared, tagged] {
+        let mut import = Import::default();
+        import.add("file", &log).unwrap();
+        let [sum] = &import.finish(true).samples[..] else { panic!("{log}") };
+        assert_eq!((sum.key("connections"), sum.mops), ("4", Some(1.5)));
+    }
+}
+
+#[test]
+fn a_prefix_changes_no_tools_figures() {
+    let perftest = run("", ["a", "b"], ROW);
+    for clean in [&perftest, OSU, IPERF_TEXT, OLD_JSON] {
+        for prefix in ["09:41:10 ", "2025-03-03T14:02:10.1Z ", "Mar 03 14:02:10 ", "[09:41:10] "] {
+            let log: String = clean.lines().map(|line| format!("{prefix}{line}\n")).collect();
+            assert_eq!(import(&[], &[&log], "connections size gbps"), import(&[], &[clean], "connections size gbps"));
+            assert_eq!(remarks(&log), [""; 0], "{log}");
+        }
+    }
+}
+
+#[test]
+fn each_line_that_looks_like_a_result_is_a_row_or_a_remark() {
+    let both = format!("{OSU_BW}#  host device\n8 125.00 250.00 (a dip)\n");
+    assert_eq!(import(&[], &[&both], "label gbps"), ["OSU MPI Bandwidth, host 1", "OSU MPI Bandwidth, device 2"]);
+    let glued = format!("{HEADER}{} 128 9 0.00 61.04 0.500000 <- slow\n", ROW.trim());
+    assert_eq!(import(&[], &[&glued], "size mops"), ["64 1", "128 0.5"]);
+    for (text, line) in [
+        (format!("{OSU_BW}8 125.00 250.00\n"), 3),
+        (format!("{OSU_BW}8 125.00\n# Size Bandwidth (GB/s)\n8 1.25\n"), 5),
+        (format!("{OSU_BW}8 125.00\n16 12x.00\n"), 4),
+        (format!("{HEADER}{ROW}{}{ROW}", HEADER.replace("MB/sec", "GB/s")), 3),
+        (format!("{HEADER}{ROW}Segment 7 ends {ROW}"), 3),
+    ] {
+        assert_eq!(import(&[], &[&text], "repeat"), ["0"], "{text}");
+        assert!(matches!(&remarks(&text)[..], [one] if one.starts_with(&format!("line {line} "))), "{text}");
+    }
+    assert_eq!(remarks(&format!("$ grep error log\nibqueryerrors\n0 failed\n{HEADER}{ROW}")), [""; 0]);
+}
+
+#[test]
+fn report_both_gives_each_direction_and_their_sum() {
+    let rows = format!(
+        "{ROW}\n Local results: \n{HEADER}64 9 0.00 36.62 0.600000\n Remote results: \n{HEADER}64 9 0.00 24.42 0.400000\n"
+    );
+    let rows = import(&[], &[&run("", ["a", "b"], &rows)], "label mops repeat");
+    assert_eq!(rows, ["perftest 1 0", "perftest, local direction 0.6 0", "perftest, remote direction 0.4 0"]);
+}
+
+const IPERF_TEXT: &str = "Connecting to host a, port 5201\n[ ID] Interval  Transfer  Bitrate  Retr\n\
+    [  5]   0.00-1.00   sec   500 MBytes  4.19 Gbits/sec    0\n- - - -\n[ ID] Interval  Transfer  Bitrate  Retr\n\
+    [  5]   0.00-10.00  sec  4.77 GBytes  4.10 Gbits/sec    0   sender\n\
+    [  5]   0.00-10.00  sec  4.66 GBytes  4.00 Gbits/sec        receiver\n\
+    [  7]   0.00-10.00  sec  4.66 GBytes  4.00 Gbits/sec        receiver\n\
+    [SUM]   0.00-10.00  sec  9.31 GBytes  8000 Mbits/sec        receiver\n";
+
+#[test]
+fn iperf3_counts_what_was_received() {
+    assert_eq!(import(&["size=1000"], &[IPERF_TEXT], "connections gbps mops"), ["2 8 1"]);
+    let old_udp = r#"{"start": {"test_start": {"protocol": "UDP"}}, "end": {"sum": {"bits_per_second": 8e9, "lost_percent": 25}}}"#;
+    assert_eq!(import(&[], &[old_udp], "gbps lost"), ["6 0.25"]);
+}
+
+#[test]
+fn osu_latencies_keep_their_meaning() {
+    let text = "# OSU MPI Multi-process Latency Test v7.5\n# Datatype: MPI_CHAR.\n\
+                # Size Avg Latency(us) P50 Tail Lat(us) P75 Tail Lat(us) P99 Tail Lat(us)\n8 2.00 1.50 1.75 9.00\n";
+    assert_eq!(import(&[], &[text], "mean_us p50_us p99_us latency_of"), ["2 1.5 9 half-round-trip"]);
 }

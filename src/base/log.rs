@@ -1,0 +1,125 @@
+//! Terminal output as people keep it: coloured, stamped with the time, and tagged with the host that printed it.
+
+use std::collections::HashMap;
+
+use super::pattern;
+
+/// A line of a log without its prefixes.
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    /// The host, pod or rank that its tag names; empty if it has none.
+    pub host: String,
+    /// With its line end, if it had one.
+    pub text: String,
+}
+
+/// Stamps and tags nest, as when a CI server keeps what pdsh printed.
+const MOST_TAGS: usize = 3;
+
+/// Takes the prefixes off each line.
+///
+/// `node1:` and `state:` look alike. So a word counts as a tag only if it stands, somewhere in the log, before a line
+/// that `is_output` knows as a tool's own.
+pub fn lines(log: &str, is_output: impl Fn(&str) -> bool) -> Vec<Line> {
+    let plain = pattern!(r"\x1b(\[[0-9;?]*[A-Za-z]?|\][^\x07\n]*\x07)?").replace_all(log, "");
+    let line = |text: &str| Line { host: String::new(), text: text.into() };
+    let mut lines: Vec<Line> = plain.split_inclusive('\n').map(line).collect();
+    remove_line_numbers(&mut lines);
+    for _ in 0..MOST_TAGS {
+        lines.iter_mut().for_each(|line| drop(line.text.drain(..stamp_length(&line.text))));
+        if !remove_tags(&mut lines, &is_output) {
+            break;
+        }
+    }
+    lines
+}
+
+/// The stamps of kubectl, compose, `ts`, Jenkins, syslog, dmesg and a container's build.
+fn stamp_length(line: &str) -> usize {
+    let stamps = pattern!(concat!(
+        r"^( *([\[(]?(",
+        r"(\d{4}[-/]\d\d[-/]\d\d[T _]|([A-Z][a-z]{2} ){1,2} ?\d\d? )?\d\d?:\d\d:\d\d([.,]\d+)?(Z| ?[+-]\d\d:?\d\d| UTC)?",
+        r"|1[5-9]\d{8}(\.\d+)?",
+        r")[\])]?( std(out|err) [FP])?|\[ *\d+\.\d+s?\]|#\d+ \d+\.\d+)( [-|]|:)?([ \t]|(?m:$)))+"
+    ));
+    stamps.find(line).map_or(0, |found| found.end())
+}
+
+/// As `cat -n` and `grep -n` print them.
+fn remove_line_numbers(lines: &mut [Line]) {
+    let number = |line: &Line| {
+        let found = pattern!(r"^ *(\d+)[:\t-]").captures(&line.text)?;
+        Some((found[1].parse::<u64>().ok()?, found[0].len()))
+    };
+    let numbers: Option<Vec<(u64, usize)>> = lines.iter().map(number).collect();
+    let rising = numbers.filter(|numbers| numbers.is_sorted_by(|a, b| a.0 < b.0));
+    lines.iter_mut().zip(rising.unwrap_or_default()).for_each(|(line, (_, length))| drop(line.text.drain(..length)));
+}
+
+/// The tag that a line may start with: that of mpirun, kubectl, pdsh, srun, compose or parallel, or a quotation mark.
+fn tag(line: &str) -> Option<&str> {
+    let tags =
+        pattern!(r"^ *(\[[^\]\n]+\](<std\w+>)?:?|[\w.@/-]+(\[\d+\])?(:|>| +\|)|>|[A-Za-z][\w.@-]*(\t| +#| +\d))");
+    let found = tags.find(line)?.as_str();
+    // A bare word is a tag up to the header or the figure that follows it.
+    let is_bare = found.ends_with(|c: char| c == '#' || c.is_ascii_digit());
+    Some(if is_bare { found[..found.len() - 1].trim_end() } else { found })
+}
+
+/// Says whether there were any.
+fn remove_tags(lines: &mut [Line], is_output: &impl Fn(&str) -> bool) -> bool {
+    let mut hosts = HashMap::<String, String>::new();
+    for line in lines.iter() {
+        let mut rest = line.text.as_str();
+        let Some(first) = tag(rest).map(str::trim).filter(|first| !hosts.contains_key(*first)) else { continue };
+        let is_bare = first.ends_with(char::is_alphanumeric);
+        for _ in 0..MOST_TAGS {
+            let Some(next) = tag(rest) else { break };
+            rest = &rest[next.len()..];
+            rest = &rest[stamp_length(rest)..];
+            if is_output(rest) && (!is_bare || rest.trim_start().starts_with(|c: char| !c.is_ascii_digit())) {
+                let name = first.split("<std").next().unwrap_or(first).trim_matches(['[', ']', ':', '>', '|', ' ']);
+                hosts.insert(first.into(), name.into());
+            }
+        }
+    }
+    for line in lines.iter_mut() {
+        let starts = |own: &str| line.text.trim_start().strip_prefix(own).map(str::to_string);
+        let own = tag(&line.text).map(str::trim).filter(|own| hosts.contains_key(*own));
+        let own = own.or(line.text.split_whitespace().next());
+        let Some((own, host)) = own.and_then(|own| hosts.get_key_value(own)) else { continue };
+        // mpirun tags each write, and so also the middle of a line.
+        let rest = starts(own).unwrap_or_default();
+        line.text = if own.ends_with(">:") { rest.replace(own, "") } else { rest };
+        line.host = format!("{} {host}", line.host).trim().into();
+    }
+    !hosts.is_empty()
+}
+
+#[cfg(test)]
+#[test]
+fn every_prefix_comes_off_and_a_setting_is_no_tag() {
+    for (prefix, host) in [
+        ("", ""),
+        ("09:41:10 ", ""),
+        ("[09:41:10] ", ""),
+        ("Mar  3 14:02:10 ", ""),
+        ("2025-03-03T14:02:10.123456789Z ", ""),
+        ("[2025-03-03T14:02:10.123Z] ", ""),
+        ("1741010530.25 ", ""),
+        ("> ", ""),
+        ("\x1b[32mclient-1  | \x1b[0m2025-03-03T14:02:10Z ", "client-1"),
+        ("14:02:10  node1: ", "node1"),
+        ("[pod/a/b] ", "pod/a/b"),
+        ("[1,0]<stdout>:", "1,0"),
+        ("0: ", "0"),
+        ("node1 ", "node1"),
+        ("[job] node1: ", "job node1"),
+    ] {
+        let wanted = ["# Size", "state: up", "1024 3.00"];
+        let log: String = wanted.iter().map(|line| format!("{prefix}{line}\n")).collect();
+        let read = lines(&log, |line| line.trim_start().starts_with("# Size"));
+        let read: Vec<_> = read.iter().map(|line| (line.host.as_str(), line.text.trim())).collect();
+        assert_eq!(read, wanted.map(|line| (host, line)), "{prefix}");
+    }
+}
