@@ -21,7 +21,7 @@ const MOST_TAGS: usize = 3;
 /// `node1:` and `state:` look alike. So a word counts as a tag only if it stands, somewhere in the log, before a line
 /// that `is_output` knows as a tool's own.
 pub fn lines(log: &str, is_output: impl Fn(&str) -> bool) -> Vec<Line> {
-    let plain = pattern!(r"\x1b(\[[0-9;?]*[A-Za-z]?|\][^\x07\n]*\x07)?").replace_all(log, "");
+    let plain = pattern!(r"\x1b(\[[0-9;?]*[A-Za-z]?|\][^\x07\n]*\x07)?").replace_all(log, "").replace('\u{a0}', " ");
     let line = |text: &str| Line { host: String::new(), text: text.into() };
     let mut lines: Vec<Line> = plain.split_inclusive('\n').map(line).collect();
     remove_line_numbers(&mut lines);
@@ -39,7 +39,7 @@ fn stamp_length(line: &str) -> usize {
     let stamps = pattern!(concat!(
         r"^( *([\[(]?(",
         r"(\d{4}[-/]\d\d[-/]\d\d[T _]|([A-Z][a-z]{2} ){1,2} ?\d\d? )?\d\d?:\d\d:\d\d([.,]\d+)?(Z| ?[+-]\d\d:?\d\d| UTC)?",
-        r"|1[5-9]\d{8}(\.\d+)?",
+        r"|1[5-9]\d{8}(\.\d+)?|\d+\.\d{6}",
         r")[\])]?( std(out|err) [FP])?|\[ *\d+\.\d+s?\]|#\d+ \d+\.\d+)( [-|]|:)?([ \t]|(?m:$)))+"
     ));
     stamps.find(line).map_or(0, |found| found.end())
@@ -56,10 +56,13 @@ fn remove_line_numbers(lines: &mut [Line]) {
     lines.iter_mut().zip(rising.unwrap_or_default()).for_each(|(line, (_, length))| drop(line.text.drain(..length)));
 }
 
-/// The tag that a line may start with: that of mpirun, kubectl, pdsh, srun, compose or parallel, or a quotation mark.
+/// The tag that a line may start with: that of mpirun, kubectl, pdsh, srun, compose, a logger or parallel, or a quotation mark.
 fn tag(line: &str) -> Option<&str> {
-    let tags =
-        pattern!(r"^ *(\[[^\]\n]+\](<std\w+>)?:?|[\w.@/-]+(\[\d+\])?(:|>| +\|)|>|[A-Za-z][\w.@-]*(\t| +#| +\d))");
+    let tags = pattern!(concat!(
+        r"^ *(\[[^\]\n]+\](<std\w+>)?:?|[\w.@/-]+(:|>| +\|)|>",
+        r"|([\w.-]+ )?[\w.-]+\[\d+\]:|(INFO|DEBUG) +-",
+        r"|[A-Za-z][\w.@-]*(\t| +#| +\d))"
+    ));
     let found = tags.find(line)?.as_str();
     // A bare word is a tag up to the header or the figure that follows it.
     let is_bare = found.ends_with(|c: char| c == '#' || c.is_ascii_digit());
@@ -78,7 +81,11 @@ fn remove_tags(lines: &mut [Line], is_output: &impl Fn(&str) -> bool) -> bool {
             rest = &rest[next.len()..];
             rest = &rest[stamp_length(rest)..];
             if is_output(rest) && (!is_bare || rest.trim_start().starts_with(|c: char| !c.is_ascii_digit())) {
-                let name = first.split("<std").next().unwrap_or(first).trim_matches(['[', ']', ':', '>', '|', ' ']);
+                let name = first
+                    .trim_start_matches('[')
+                    .split([']', ':', '>', '|', ' '])
+                    .find(|word| !word.is_empty())
+                    .unwrap_or_default();
                 hosts.insert(first.into(), name.into());
             }
         }
@@ -107,7 +114,10 @@ fn every_prefix_comes_off_and_a_setting_is_no_tag() {
         ("2025-03-03T14:02:10.123456789Z ", ""),
         ("[2025-03-03T14:02:10.123Z] ", ""),
         ("1741010530.25 ", ""),
+        ("0.000123 ", ""),
         ("> ", ""),
+        ("2025-03-03 14:02:10,123 - INFO - ", "INFO"),
+        ("Mar 03 14:02:10 node1 bash[12]: ", "node1"),
         ("\x1b[32mclient-1  | \x1b[0m2025-03-03T14:02:10Z ", "client-1"),
         ("14:02:10  node1: ", "node1"),
         ("[pod/a/b] ", "pod/a/b"),

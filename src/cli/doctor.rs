@@ -13,7 +13,7 @@ use crate::base::{Context, Error, Result, interrupt, text};
 use crate::cluster;
 use crate::experiment::Experiment;
 use crate::experiment::cluster::Host;
-use crate::host::doctor::{self, Check, Status, Survey, Wanted, prometheus};
+use crate::host::doctor::{self, Check, Memcached, Saved, Status, Survey, Wanted, prometheus};
 use crate::host::{Root, process};
 
 /// Checks whether hosts and their RoCE settings are fit to measure on, and changes nothing
@@ -30,7 +30,7 @@ pub struct Args {
     /// Reads this copy of a host's /sys, or the folder that holds it, and not this host
     #[arg(long, value_name = "DIR", conflicts_with_all = ["hosts", "cluster"])]
     sysroot: Option<PathBuf>,
-    /// Reads saved output of mlnx_qos, dcb, ibv_devinfo, show_gids or ethtool -S, and not this host
+    /// Reads saved output of ibv_devinfo, ibstat, rdma link, show_gids, lspci -vv, mlnx_qos, dcb or ethtool -S, and not this host
     #[arg(long, visible_aliases = ["mlnx-qos", "dcb"], value_name = "FILE", conflicts_with_all = ["hosts", "cluster"])]
     from: Vec<PathBuf>,
     /// The device's port [default: the one that a run would take]
@@ -52,38 +52,41 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let profile = args.profile.is_given().then(|| args.profile.profile()).transpose()?;
     let wanted = |host| Wanted { tclass: args.profile.tclass, profile, ..Host::wanted(host) };
 
-    let has_memcached = Some(process::find_program("memcached").is_some());
-    let mut hosts: Vec<(&str, Survey, Wanted)> = Vec::new();
+    let mut hosts: Vec<(String, Survey, Wanted)> = Vec::new();
     let first = &cluster.hosts[0];
-    let own_name = process::host_name();
     if args.sysroot.is_some() || !args.from.is_empty() {
-        hosts.push(("copy", saved(&args, &wanted(first))?, wanted(first)));
+        hosts.extend(
+            saved(&args)?.hosts(&wanted(first)).into_iter().map(|(name, survey)| (name, survey, wanted(first))),
+        );
     } else if cluster.hosts.iter().all(Host::is_local) {
-        hosts.push((&own_name, Survey { has_memcached: Some(has_memcached), ..cluster::survey_here() }, wanted(first)));
+        let survey = Survey { memcached: Some(Memcached::here()), ..cluster::survey_here() };
+        hosts.push((process::host_name(), survey, wanted(first)));
     } else {
         interrupt::catch()?;
         for (host, survey) in cluster.hosts.iter().zip(cluster::survey(&cluster)?) {
             if hosts.iter().all(|(name, ..)| *name != host.name) {
-                hosts.push((&host.name, survey, wanted(host)));
+                hosts.push((host.name.clone(), survey, wanted(host)));
             }
         }
     }
-    let checks =
-        doctor::examine(&hosts.iter().map(|(name, survey, wanted)| (*name, survey, *wanted)).collect::<Vec<_>>());
+    let checks = doctor::examine(
+        &hosts.iter().map(|(name, survey, wanted)| (name.as_str(), survey, *wanted)).collect::<Vec<_>>(),
+    );
     if args.prometheus {
-        let surveys: Vec<_> = hosts.iter().map(|(name, survey, _)| (*name, survey)).collect();
+        let surveys: Vec<_> = hosts.iter().map(|(name, survey, _)| (name.as_str(), survey)).collect();
         return print(&prometheus::render(&surveys, &checks)).map(|()| ExitCode::SUCCESS);
     }
     print(&if args.json { format!("{:#}\n", json!({"checks": checks})) } else { describe(&checks) })?;
     Ok(if checks.iter().any(|check| check.status == Status::Fail) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn saved(args: &Args, wanted: &Wanted) -> Result<Survey> {
-    let mut survey = args.sysroot.as_deref().map(copied).transpose()?.unwrap_or_default();
+fn saved(args: &Args) -> Result<Saved> {
+    let mut saved = Saved::beside(args.sysroot.as_deref().map(copied).transpose()?);
     for path in &args.from {
-        survey.add_saved(&text::read(path, 16 * MIB)?, wanted).map_err(|error| error.at(path.display()))?;
+        let name = text::one_line(&path.display().to_string());
+        saved.add(&name, &text::read(path, 16 * MIB)?).map_err(|error| error.at(&name))?;
     }
-    Ok(Survey { has_memcached: Some(None), ..survey })
+    Ok(saved)
 }
 
 fn copied(folder: &Path) -> Result<Survey> {

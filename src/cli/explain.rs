@@ -60,12 +60,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let mut ledger = Ledger::open(&args.run, &experiment.app_columns())?;
     let mut all_well = true;
+    // The connections are closed only once the results have been printed.
+    let mut hosts = None;
     if studies.iter().any(|study| study.missing(&ledger, &experiment.method) > 0) {
         let stored = Explanation::all(&journal::read_controls(&args.run)?);
         let has_verdict = |study: &Study| stored.iter().any(|one| one.series == study.series && one.has_both_ends());
         match start_hosts(&args, &experiment, &record) {
-            Ok(mut measurer) => {
-                let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
+            Ok(measurer) => {
+                let mut sweep = Sweep::new(&mut **hosts.insert(measurer), &mut ledger, &experiment.method);
                 let outcome = sweep.study(&studies).inspect_err(|error| note!("error: {error}"));
                 all_well = outcome.is_ok() && sweep.failures == 0;
             }

@@ -18,9 +18,9 @@ pub struct ProfileArgs {
     #[arg(long, value_parser = LosslessProfile::NAMED.map(|(name, _)| name), conflicts_with_all = ["priority", "dscp"])]
     profile: Option<String>,
     /// Of the data
-    #[arg(long, requires = "dscp", value_parser = value_parser!(u8).range(0..8))]
+    #[arg(long, value_parser = value_parser!(u8).range(0..8))]
     priority: Option<u8>,
-    /// Of the data
+    /// Of the data [default: 8 × the priority]
     #[arg(long, requires = "priority", value_parser = value_parser!(u8).range(0..64))]
     dscp: Option<u8>,
     /// The traffic class that QPs ask for [default: the profile's, or DSCP × 4 + 2]
@@ -36,7 +36,7 @@ pub struct ProfileArgs {
 
 impl ProfileArgs {
     pub fn is_given(&self) -> bool {
-        self.profile.is_some() || self.dscp.or(self.cnp_dscp).or(self.cnp_priority).is_some()
+        self.profile.is_some() || self.priority.or(self.cnp_dscp).or(self.cnp_priority).is_some()
     }
 
     pub fn profile(&self) -> Result<LosslessProfile> {
@@ -44,10 +44,11 @@ impl ProfileArgs {
             .into_iter()
             .find(|(name, _)| self.profile.as_deref() == Some(name))
             .unwrap_or(LosslessProfile::NAMED[0]);
+        let dscp = self.dscp.or(self.priority.map(|priority| 8 * priority));
         LosslessProfile {
             priority: self.priority.unwrap_or(named.priority),
-            dscp: self.dscp.unwrap_or(named.dscp),
-            tclass: self.tclass.or(self.dscp.map(|dscp| dscp * 4 + 2)).unwrap_or(named.tclass),
+            dscp: dscp.unwrap_or(named.dscp),
+            tclass: self.tclass.or(dscp.map(|dscp| dscp * 4 + 2)).unwrap_or(named.tclass),
             cnp_priority: self.cnp_priority.unwrap_or(named.cnp_priority),
             cnp_dscp: self.cnp_dscp.unwrap_or(named.cnp_dscp),
         }

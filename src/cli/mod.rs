@@ -13,10 +13,12 @@ mod import;
 mod init;
 mod list;
 mod lossless;
+mod measuring;
 mod model_fit;
 mod model_pcie;
 mod output;
 mod plot;
+mod resume;
 mod run;
 mod site_args;
 
@@ -39,6 +41,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Resume(resume::Args),
     List(list::Args),
     Init(init::Args),
     Cliff(cliff::Args),
@@ -72,6 +75,7 @@ enum Model {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args),
+        Command::Resume(args) => resume::run(args),
         Command::List(args) => list::run(args),
         Command::Init(args) => init::run(args),
         Command::Cliff(args) => cliff::run(args),

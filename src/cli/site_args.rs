@@ -46,9 +46,15 @@ impl SiteArgs {
     /// The model that the experiment names, or else its hosts.
     pub fn start<'a>(&self, experiment: &'a Experiment, retries: u32) -> Result<Box<dyn Measure + 'a>> {
         interrupt::catch()?;
-        Ok(match Profile::of_device(&experiment.cluster.hosts[0].settings.device) {
-            Some(profile) => Box::new(model::ModelDevice::new(profile?, experiment)?),
+        Ok(match model_of(experiment)? {
+            Some(model) => Box::new(model),
             None => Box::new(Coordinator::start(experiment, retries)?),
         })
     }
+}
+
+/// The model that an experiment names, if it names one.
+pub fn model_of(experiment: &Experiment) -> Result<Option<impl Measure>> {
+    let profile = Profile::of_device(&experiment.cluster.hosts[0].settings.device);
+    profile.map(|profile| model::ModelDevice::new(profile?, experiment)).transpose()
 }

@@ -1,16 +1,17 @@
 //! One host's part of a run: it follows the coordinator's orders, and ends when the run does.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::heartbeat::{Heartbeat, Listener, SILENCE};
+use super::heartbeat::{Heartbeat, Listener};
 use super::protocol::*;
-use super::registry::{Registry, RunAccess, back_off};
+use super::registry::{Registry, RunAccess, SILENCE, back_off};
 use super::workers::Workers;
 use crate::apps::QpKind;
 use crate::base::{Error, Result, interrupt, note};
 use crate::host::doctor::Survey;
 use crate::host::process::DeadMansSwitch;
-use crate::host::{Facts, Nic};
+use crate::host::{Facts, Nic, firmware};
 
 struct Agent<'a> {
     registry: &'a Registry,
@@ -18,7 +19,11 @@ struct Agent<'a> {
     facts: Facts,
     /// `None` also on a host that takes no part in the current connections.
     workers: Option<Workers<'a>>,
+    begun: SharedStart,
 }
+
+/// The order with which connections began to be made or closed, the firmware's commands until then, and the time.
+type SharedStart = Arc<Mutex<Option<(u64, u64, Instant)>>>;
 
 pub fn run(access: &RunAccess, rank: usize) -> Result<()> {
     let registry = Registry::connect(access)?;
@@ -31,8 +36,17 @@ pub fn run(access: &RunAccess, rank: usize) -> Result<()> {
             Error::input(format!("the run already has an agent of rank {rank}")).help("start each printed line once")
         );
     }
-    let _heartbeat = Heartbeat::start(access, beat_key(rank), vec![COORDINATOR_BEAT.into()], watch_coordinator)?;
-    let mut agent = Agent { registry: &registry, rank, facts: Facts::default(), workers: None };
+    let begun = SharedStart::default();
+    let shared = begun.clone();
+    let listener = move || {
+        let (mut publish, mut watch) = (publish_work(rank, shared), watch_coordinator());
+        Box::new(move |registry: &Registry, outcome| {
+            watch(registry, outcome);
+            publish(registry);
+        }) as Listener
+    };
+    let _heartbeat = Heartbeat::start(access, beat_key(rank), vec![COORDINATOR_BEAT.into()], listener)?;
+    let mut agent = Agent { registry: &registry, rank, facts: Facts::default(), workers: None, begun };
     let outcome = agent.serve();
     if let Err(error) = &outcome {
         let _ = registry.put(&reply_key(rank), &Reply { number: FAREWELL, body: Err(error.clone()) });
@@ -43,11 +57,27 @@ pub fn run(access: &RunAccess, rank: usize) -> Result<()> {
     outcome
 }
 
+fn publish_work(rank: usize, begun: SharedStart) -> impl FnMut(&Registry) {
+    let mut published = 0;
+    move |registry| {
+        let commands = firmware::commands();
+        let begun = begun.lock().ok().and_then(|begun| *begun).filter(|_| commands != published);
+        if let Some((order, before, start)) = begun {
+            published = commands;
+            // The next beat meets the same trouble, and reports it.
+            let _ = registry.put(
+                &work_key(rank),
+                &Work { order, commands: commands.saturating_sub(before), elapsed: start.elapsed() },
+            );
+        }
+    }
+}
+
 /// Ends the process when the run is gone, whatever its other threads are waiting for.
 fn watch_coordinator() -> Listener {
     let switch = DeadMansSwitch::new();
     let mut failed_since = None;
-    Box::new(move |outcome| {
+    Box::new(move |_, outcome| {
         let error = match outcome {
             Ok(None) => return switch.iter().for_each(|switch| switch.wind(SILENCE + Duration::from_secs(4))),
             Ok(Some(_)) => Error::lost(format!("the coordinator has been silent for {} s", SILENCE.as_secs())),
@@ -94,13 +124,17 @@ impl Agent<'_> {
                 .map_or(Ok(()), |_| Err(Error::failed("the coordinator gave a newer order before this one was done")))
         };
         let absent = || registry.junk(ORDER, format!("it has no place for host {rank}"));
+        if let (Order::Create(..) | Order::Destroy, Ok(mut begun)) = (&order, self.begun.lock()) {
+            *begun = Some((number, firmware::commands(), Instant::now()));
+        }
         Ok(match order {
             Order::Survey => Report::Surveyed(Box::new(survey_here())),
             Order::Describe(choices) => {
                 let choice = choices.into_iter().nth(rank).ok_or_else(absent)?;
-                self.facts = Facts::gather(choose_nic(&choice)?, choice.cores)?;
+                let usable_ports = usable_ports(&choice)?;
+                self.facts = Facts::gather(usable_ports.first().cloned(), choice.cores)?;
                 let survey = Survey::of_this_host(self.facts.nic.clone().map(|nic| vec![nic]));
-                Report::Described(Box::new(Description { facts: self.facts.clone(), survey }))
+                Report::Described(Box::new(Description { facts: self.facts.clone(), survey, usable_ports }))
             }
             Order::TryQps(kinds) => {
                 let nic = self.facts.nic.as_ref().ok_or_else(absent)?;
@@ -145,19 +179,20 @@ pub fn survey_here() -> Survey {
     Survey::of_this_host(None)
 }
 
+/// The best comes first, and only its limits are learnt.
 #[cfg(feature = "verbs")]
-fn choose_nic(choice: &HostChoice) -> Result<Option<Nic>> {
+fn usable_ports(choice: &HostChoice) -> Result<Vec<Nic>> {
     if !choice.needs_nic {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let mut nic = crate::host::nic::choose(crate::verbs::ports(), choice.device.as_deref(), choice.port)?;
-    nic.limits = crate::verbs::learn_limits(&nic)?;
-    Ok(Some(nic))
+    let mut usable = crate::host::nic::choose(&crate::verbs::ports(), choice.device.as_deref(), choice.port)?;
+    usable[0].limits = crate::verbs::learn_limits(&usable[0])?;
+    Ok(usable)
 }
 
 #[cfg(not(feature = "verbs"))]
-fn choose_nic(choice: &HostChoice) -> Result<Option<Nic>> {
-    if choice.needs_nic { Err(crate::apps::no_verbs()) } else { Ok(None) }
+fn usable_ports(choice: &HostChoice) -> Result<Vec<Nic>> {
+    if choice.needs_nic { Err(crate::apps::no_verbs()) } else { Ok(Vec::new()) }
 }
 
 #[cfg(feature = "verbs")]

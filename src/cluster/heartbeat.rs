@@ -5,12 +5,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Sender, bounded};
 
-use super::registry::{Registry, RunAccess};
+use super::registry::{Registry, RunAccess, SILENCE};
 use crate::base::{Context, Error, Result};
 
 const INTERVAL: Duration = Duration::from_millis(1000);
-/// Silence for this long means that a process is lost.
-pub const SILENCE: Duration = Duration::from_secs(8);
 
 /// A thread that beats until this is dropped.
 pub struct Heartbeat {
@@ -19,7 +17,8 @@ pub struct Heartbeat {
 }
 
 /// Called after each beat, with what went wrong, or else with the watched key that has been silent for too long.
-pub type Listener = Box<dyn FnMut(Result<Option<usize>>)>;
+/// It gets the thread's own connection.
+pub type Listener = Box<dyn FnMut(&Registry, Result<Option<usize>>)>;
 
 impl Heartbeat {
     /// A watched key's silence counts from its first beat. `listener` is made on the thread.
@@ -36,9 +35,14 @@ impl Heartbeat {
             let mut listener = listener();
             let mut heard = vec![None::<(u64, Instant)>; watched.len()];
             let keys = [watched, vec![own.clone()]].concat();
+            let mut last_beat = Instant::now();
             for count in 0u64.. {
                 let mut beat = || {
                     let mut counts = registry.get_all::<u64>(&keys)?;
+                    // While the registry stalls, no one can be heard.
+                    let stall =
+                        std::mem::replace(&mut last_beat, Instant::now()).elapsed().saturating_sub(2 * INTERVAL);
+                    heard.iter_mut().flatten().for_each(|(_, at)| *at += stall);
                     if counts.pop().flatten() != Some(count) {
                         return Err(registry.junk(&own, "this process's heartbeat was changed or removed"));
                     }
@@ -47,10 +51,11 @@ impl Heartbeat {
                             *heard = count.map(|count| (count, Instant::now()));
                         }
                     }
+                    let silent = heard.iter().position(|heard| heard.is_some_and(|(_, at)| at.elapsed() > SILENCE));
                     registry.put(&own, &(count + 1))?;
-                    Ok::<_, Error>(heard.iter().position(|heard| heard.is_some_and(|(_, at)| at.elapsed() > SILENCE)))
+                    Ok::<_, Error>(silent)
                 };
-                listener(beat());
+                listener(&registry, beat());
                 if stopped.recv_timeout(INTERVAL).is_err_and(|cause| cause.is_disconnected()) {
                     return registry.delete_own_keys();
                 }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::apps::{Build, QpKind};
 use crate::base::{Error, Result};
-use crate::host::Facts;
 use crate::host::counters::CounterChanges;
 use crate::host::doctor::Survey;
+use crate::host::{Facts, Nic};
 use crate::worker::pool::Timing;
 use crate::worker::{Granted, Tally, Trial};
 
@@ -28,6 +28,20 @@ pub fn reply_key(rank: usize) -> String {
 
 pub fn beat_key(rank: usize) -> String {
     format!("beat:{rank}")
+}
+
+pub fn work_key(rank: usize) -> String {
+    format!("work:{rank}")
+}
+
+/// How far an agent has come with making or closing connections. It says so with each heartbeat.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Work {
+    /// The number of the order with which it began.
+    pub order: u64,
+    /// The firmware's commands since then, and the time.
+    pub commands: u64,
+    pub elapsed: Duration,
 }
 
 pub fn offers_key(from: usize, to: usize) -> String {
@@ -116,6 +130,8 @@ pub struct Description {
     pub facts: Facts,
     /// What the doctor's checks look at.
     pub survey: Survey,
+    /// The ports that the host could have taken, the best first.
+    pub usable_ports: Vec<Nic>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -19,8 +19,10 @@ const CHUNK_BYTES: usize = 500_000;
 const MOST_CHUNKS: usize = 1000;
 /// Keys that a killed run leaves in a shared server go after this many seconds.
 const EXPIRY_SECONDS: u32 = 2 * 24 * 3600;
-/// A dead server is noticed within twice this: once on the open connection, once on a new one.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// Silence for this long means that a server or a process is lost.
+pub const SILENCE: Duration = Duration::from_secs(8);
+/// The kernel accepts a connection even for a server that has stalled, so that takes no long wait.
+const KNOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 /// How to reach a run.
 #[derive(Clone)]
@@ -53,7 +55,7 @@ pub struct Registry {
 pub fn knock(address: &str) -> std::io::Result<()> {
     let mut outcome = Err(std::io::ErrorKind::NotFound.into());
     for socket in address.to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&socket, PATIENCE).map(drop));
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&socket, KNOCK_PATIENCE).map(drop));
     }
     outcome
 }
@@ -68,7 +70,7 @@ impl Registry {
         knock(&access.address).map_err(|cause| unreachable(cause.to_string()))?;
         // Only this constructor keeps its timeouts, and only the text protocol has memcached's own authentication.
         let login = access.secret.as_ref().map(|secret| format!("{USER}:{secret}@")).unwrap_or_default();
-        let seconds = PATIENCE.as_secs();
+        let seconds = SILENCE.as_secs();
         let url =
             format!("memcache://{login}{}?protocol=ascii&timeout={seconds}&connect_timeout={seconds}", access.address);
         let client = memcache::Client::with_pool_size(url, 1).map_err(|cause| unreachable(cause.to_string()))?;
@@ -96,7 +98,7 @@ impl Registry {
         outcome.map_err(|cause| {
             self.broken.set(true);
             Error::lost(format!("memcached at {} stopped answering: {cause}", self.address))
-                .help("check that it is running and has memory; --resume goes on from the finished rows")
+                .help("check that it is running and has memory; `qpcliff resume` goes on from the finished rows")
         })
     }
 

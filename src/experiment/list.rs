@@ -15,6 +15,11 @@ fn is_one_number(text: &str) -> bool {
     is_grouped(text, ',') && text.split(',').any(|group| group.starts_with('0'))
 }
 
+/// Whether `text` reads both as one number and as a list, as `16,384` does.
+pub fn is_ambiguous(text: &str) -> bool {
+    is_grouped(text, ',') && !is_one_number(text)
+}
+
 /// Splits the value of `--set`, where a comma always separates. TOML's brackets and quotes may be left on.
 pub fn split_override(value: &str) -> Result<Vec<String>> {
     let value = value.trim();
@@ -39,7 +44,7 @@ pub fn split_string(value: &str) -> Result<Vec<String>> {
     if value.matches("..").count() == 1 && Range::parse(value).is_ok() || value.to_lowercase().starts_with("zipf:0,") {
         return Ok(vec![value.into()]);
     }
-    if is_grouped(value, ',') && !is_one_number(value) {
+    if is_ambiguous(value) {
         return Err(Error::input(format!("`{value}` may be one number or a list")).help(format!(
             "write {} or [{}]",
             value.replace(',', ""),

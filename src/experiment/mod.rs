@@ -22,7 +22,8 @@ use self::entry::{Entry, HostTable};
 use self::file::{Document, MAX_FILE_BYTES};
 use self::gain::Gain;
 use crate::apps::{dispatch, raw};
-use crate::base::{Result, text};
+use crate::base::{Error, Result, text};
+use crate::workload::key::typed;
 use crate::workload::{Column, Keyed, Method, Point};
 
 pub struct Experiment {
@@ -48,6 +49,44 @@ pub struct ExperimentRecord {
     pub gain: Vec<Gain>,
     pub measure: Map<String, Value>,
     pub cluster: Map<String, Value>,
+    /// The keys that no table gives, and that the run may therefore choose.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<String>,
+}
+
+impl ExperimentRecord {
+    /// Leaves out again what the run may choose for itself, which the record holds as the default.
+    pub fn reopen(&mut self, choices: &Choices) {
+        let chosen = [("window", choices.window.is_some()), ("queues", choices.queues.is_some())];
+        for (key, _) in
+            chosen.into_iter().filter(|(key, is_chosen)| *is_chosen || self.open.iter().any(|open| open == key))
+        {
+            let default = Point::default().get(key).map(|value| Value::from(vec![typed(&value)]));
+            for table in self.workload.iter_mut().filter(|table| table.get(key) == default.as_ref()) {
+                table.shift_remove(key);
+            }
+        }
+    }
+
+    /// Leaves the hosts to a Slurm allocation, which is seldom the one that the run began in.
+    pub fn forget_allocation(&mut self) {
+        if self.cluster.get("launcher").is_some_and(|launcher| launcher == "slurm") {
+            self.cluster.shift_remove("hosts");
+            self.cluster.shift_remove("host");
+        }
+    }
+}
+
+impl Overrides<'_> {
+    /// A warning for each `--set` whose commas may have been meant to group digits.
+    pub fn doubts(&self) -> impl Iterator<Item = String> {
+        self.sets.iter().filter_map(|set| {
+            let (key, value) = set.split_once('=').filter(|(key, _)| Point::has(&text::normal_name(key)))?;
+            let (joined, listed) = (value.replace(',', ""), value.replace(',', " and "));
+            let advice = format!("write {key}={joined} for one, or '{key}=[{value}]' for no warning");
+            list::is_ambiguous(value).then(|| format!("--set {set} means the values {listed}; {advice}"))
+        })
+    }
 }
 
 /// What the command line changes in an experiment.
@@ -97,11 +136,13 @@ impl Experiment {
         };
         let hosts = record.cluster.get("host").and_then(Value::as_object).into_iter().flatten();
         let document = Document {
+            name: Some(record.name.clone()),
+            description: Some(record.description.clone()),
+            gains: record.gain.clone(),
             workloads: record.workload.iter().map(Entry::from_record).collect(),
             measure: Entry::from_record(&record.measure),
             cluster: Entry::from_record(&record.cluster),
             hosts: hosts.filter_map(host_table).collect(),
-            ..Document::default()
         };
         Self::resolve("run.json", document, overrides)
     }
@@ -150,11 +191,33 @@ impl Experiment {
         self
     }
 
+    /// An error for each side of a gain that selects no point. Automatic workers may turn out to be any number.
+    pub fn empty_gains(&self) -> impl Iterator<Item = Error> {
+        let sides =
+            self.gains.iter().flat_map(|gain| [(gain, "baseline", &gain.baseline), (gain, "improved", &gain.improved)]);
+        let is_empty = |selector: &str| {
+            let selects = |point: &Point| {
+                let is_auto = point.workers.number().is_none();
+                let terms = selector.split_whitespace().filter(|term| !(is_auto && term.starts_with("workers=")));
+                gain::selects(&Vec::from_iter(terms).join(" "), |key| point.get(key).unwrap_or_default())
+            };
+            !self.points.iter().any(selects)
+        };
+        sides.filter(move |(_, _, selector)| is_empty(selector)).map(|(gain, side, selector)| {
+            Error::input(format!("the gain \"{}\" has `{side} = \"{selector}\"`, which selects no point", gain.title))
+                .help("use values that the workload has, or remove the [[gain]]")
+        })
+    }
+
     pub fn uses_verbs(&self) -> bool {
         self.points.iter().any(Point::uses_verbs)
     }
 
     pub fn record(&self) -> ExperimentRecord {
+        let open = [
+            ("window", self.open_keys.iter().all(|open| open.window)),
+            ("queues", self.open_keys.iter().all(|open| open.queues)),
+        ];
         ExperimentRecord {
             name: self.name.clone(),
             description: self.description.clone(),
@@ -162,6 +225,7 @@ impl Experiment {
             gain: self.gains.clone(),
             measure: self.method.typed_pairs(),
             cluster: self.cluster.record(),
+            open: open.into_iter().filter(|(_, is_open)| *is_open).map(|(key, _)| key.into()).collect(),
         }
     }
 

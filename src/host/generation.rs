@@ -37,6 +37,16 @@ pub fn name(vendor: u32, part: u32) -> Option<&'static str> {
     PARTS.into_iter().find(|(known, _)| *known == part && MELLANOX_VENDORS.contains(&vendor)).map(|(_, name)| name)
 }
 
+/// The part that a name such as `ConnectX-6 Dx` stands for.
+pub fn part(name: &str) -> Option<u32> {
+    PARTS.into_iter().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|(part, _)| part)
+}
+
+/// The part in a type such as `MT4129`.
+pub fn part_of_type(hca_type: &str) -> Option<u32> {
+    hca_type.to_uppercase().strip_prefix("MT")?.parse().ok()
+}
+
 /// The generation of a NIC's name, without its variant: `ConnectX-6` for `ConnectX-6 Dx`.
 pub fn family(name: &str) -> &str {
     name.split(' ').next().unwrap_or(name)

@@ -20,12 +20,25 @@ pub struct Memory {
     page_bytes: usize,
 }
 
+/// Under a cgroup's limit on huge pages the mapping succeeds, and the first touch would raise SIGBUS.
+fn can_be_touched(map: &memmap2::MmapMut) -> bool {
+    // Kernels before 5.14 do not know this advice, and so cannot tell.
+    #[cfg(target_os = "linux")]
+    return map
+        .advise(memmap2::Advice::PopulateWrite)
+        .err()
+        .is_none_or(|error| error.raw_os_error() == Some(libc::EINVAL));
+    #[cfg(not(target_os = "linux"))]
+    !map.is_empty()
+}
+
 impl Memory {
     pub fn new(len: usize, pages: Pages) -> Result<Self> {
         let len = len.max(1).next_multiple_of(if pages == Pages::Small { small_page() } else { HUGE_PAGE });
         let reserved = (pages != Pages::Small && cfg!(target_os = "linux"))
             .then(|| MmapOptions::new().len(len).huge(Some(HUGE_PAGE.ilog2() as u8)).map_anon().ok())
-            .flatten();
+            .flatten()
+            .filter(can_be_touched);
         let mut memory = match reserved {
             Some(map) => Self { map: map.into(), skip: 0, len, page_bytes: HUGE_PAGE },
             None => {

@@ -5,6 +5,7 @@ pub mod cpu;
 pub mod doctor;
 mod ethtool;
 pub mod facts;
+pub mod firmware;
 pub mod generation;
 pub mod lossless;
 pub mod memory;

@@ -30,8 +30,19 @@ impl Gid {
         (value.octets()[8..] != [0; 8]).then_some(Self { index, value, roce_v2 })
     }
 
+    pub fn is_link_local(&self) -> bool {
+        is_link_local(self.ip())
+    }
+
     pub fn ip(&self) -> IpAddr {
         self.value.to_canonical()
+    }
+}
+
+pub fn is_link_local(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
     }
 }
 
@@ -123,10 +134,12 @@ impl Nic {
         let port = self.port;
         // rxe and siw sit on a netdev, whose PCI function older kernels show as the device's own.
         let emulated = device.exists("parent")
-            || ["rxe", "siw"].iter().any(|name| device.text("node_desc").is_some_and(|text| text.contains(name)));
+            || device.text("node_desc").is_some_and(|text| text == "rxe" || text.starts_with("Software iWARP"));
         let on_pci =
             device.exists("device/vendor") && device.link_name("device/subsystem").is_none_or(|bus| bus == "pci");
-        self.hardware = !emulated && on_pci && !root.has_imitated_devices();
+        // A copy of /sys may lack the link to the PCI function, and only Mellanox's drivers have this file.
+        let is_copied = !device.exists("device") && device.exists("hca_type");
+        self.hardware = !emulated && (on_pci || is_copied) && !root.has_imitated_devices();
         self.driver = if emulated { Some("software".into()) } else { device.link_name("device/driver") };
         self.netdev = (self.gids.iter().rev())
             .find_map(|gid| device.text(&format!("ports/{port}/gid_attrs/ndevs/{}", gid.index)))
@@ -143,6 +156,11 @@ impl Nic {
             let class = device.text(&format!("tc/{port}/traffic_class")).unwrap_or_default();
             self.forced_tclass = forced_class(&class);
         }
+    }
+
+    /// Whether it can reach beyond its own link. An InfiniBand port needs no IP address for that.
+    pub fn has_address(&self) -> bool {
+        self.link_layer == LinkLayer::InfiniBand || self.gids.iter().any(|gid| !gid.is_link_local())
     }
 
     /// Whether the queues live in the kernel, as with rxe and siw, and so are not locked memory.
@@ -184,6 +202,17 @@ pub fn forced_class(text: &str) -> Option<u8> {
 
 pub const IS_DOWN: &str = "is down";
 pub const LACKS_SUBNET_MANAGER: &str = "waits for a subnet manager";
+pub const IS_IWARP: &str = "is iWARP, which connects only through rdma_cm and is not supported";
+pub const IS_FOREIGN: &str = "is neither InfiniBand nor RoCE, as with EFA, and is not supported";
+
+/// Why a device with this transport, as verbs number them, cannot be used.
+pub fn transport_problem(transport: i32) -> Option<&'static str> {
+    match transport {
+        0 => None,
+        1 => Some(IS_IWARP),
+        _ => Some(IS_FOREIGN),
+    }
+}
 
 /// Why a port in this state, as verbs number them, cannot be used.
 pub fn state_problem(state: u32) -> Option<&'static str> {
@@ -194,14 +223,22 @@ pub fn state_problem(state: u32) -> Option<&'static str> {
     }
 }
 
-/// Takes the wanted port, or else the fastest usable one, hardware first.
-pub fn choose(ports: Vec<Nic>, device: Option<&str>, port: Option<u32>) -> Result<Nic> {
+/// The usable ports among those wanted, the best first: hardware, then those with an address, then the fastest.
+pub fn ranked<'a>(ports: &'a [Nic], device: Option<&str>, port: Option<u32>) -> Vec<&'a Nic> {
     let wanted = |nic: &&Nic| {
         device.is_none_or(|name| name == nic.device) && port.is_none_or(|number| number == u32::from(nic.port))
     };
-    let usable = ports.iter().filter(wanted).filter(|nic| nic.unusable.is_none());
-    if let Some(best) = usable.min_by_key(|nic| (!nic.hardware, -(nic.link_gbps.unwrap_or(0.0) as i64))) {
-        return Ok(best.clone());
+    let mut usable = Vec::from_iter(ports.iter().filter(wanted).filter(|nic| nic.unusable.is_none()));
+    usable.sort_by_key(|nic| (!nic.hardware, !nic.has_address(), -(nic.link_gbps.unwrap_or(0.0) as i64)));
+    usable
+}
+
+/// The same, with an error if there is none.
+#[cfg_attr(not(feature = "verbs"), allow(dead_code))]
+pub fn choose(ports: &[Nic], device: Option<&str>, port: Option<u32>) -> Result<Vec<Nic>> {
+    let usable = ranked(ports, device, port);
+    if !usable.is_empty() {
+        return Ok(usable.into_iter().cloned().collect());
     }
     if ports.is_empty() {
         return Err(Error::input("there is no RDMA device").help(
@@ -242,6 +279,7 @@ mod tests {
             (real.hardware, real.name(), real.link_gbps, real.numa_node),
             (true, "ConnectX-6", Some(200.0), None)
         );
+        assert!(connectx6(&[&pci[..], &[("node_desc", "rxe-lab1 mlx5_0")]].concat()).hardware);
         for software in [connectx6(&[]), connectx6(&[&pci[..], &[("parent", "eth0")]].concat())] {
             assert_eq!((software.hardware, software.name()), (false, "d"));
         }
@@ -267,8 +305,8 @@ mod tests {
             ..Nic::default()
         };
         let ports = vec![nic("a", 25.0, None), nic("b", 100.0, None), nic("c", 200.0, Some("is down"))];
-        assert_eq!(choose(ports.clone(), None, None).unwrap().device, "b");
-        let error = choose(ports, Some("c"), None).unwrap_err();
+        assert_eq!(choose(&ports, None, None).unwrap()[0].device, "b");
+        let error = choose(&ports, Some("c"), None).unwrap_err();
         assert!(error.message.contains("b port 1 is usable; c port 1 is down"), "{error}");
     }
 }

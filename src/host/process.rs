@@ -1,9 +1,9 @@
 //! This process's limits, and ways to make sure that no process outlives its run.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::Command;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use rlimit::Resource;
 
@@ -29,6 +29,23 @@ pub fn raise_locked_memory() -> Option<u64> {
     raise(Resource::MEMLOCK).filter(|_| confined || capabilities.unwrap_or(0) & CAP_IPC_LOCK == 0)
 }
 
+/// How to lift the hard limit on locked memory, which depends on what started this process.
+pub fn memlock_remedy() -> &'static str {
+    let root = Root::live();
+    if std::env::var_os("SLURM_JOB_ID").is_some() {
+        "sudo systemctl edit slurmd   # set LimitMEMLOCK=infinity, and PropagateResourceLimitsExcept=MEMLOCK in slurm.conf"
+    } else if root.exists(".dockerenv") || root.exists("run/.containerenv") {
+        "docker run --ulimit memlock=-1 ...   # or give the container the capability IPC_LOCK"
+    } else if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        "kubectl edit ...   # give the container the capability IPC_LOCK in its securityContext"
+    } else {
+        LOGIN_MEMLOCK_REMEDY
+    }
+}
+
+pub const LOGIN_MEMLOCK_REMEDY: &str =
+    "echo '* - memlock unlimited' | sudo tee /etc/security/limits.d/rdma.conf   # then log in again; ssh needs UsePAM";
+
 /// The memory that drivers have pinned for this process, which counts against its locked-memory limit.
 pub fn pinned_bytes() -> Option<u64> {
     Some(Root::live().field("proc/self/status", "VmPin")?.trim_end_matches(" kB").parse::<u64>().ok()? * 1024)
@@ -46,6 +63,24 @@ pub fn host_name() -> String {
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).map(|folder| folder.join(name)).find(|program| program.is_file())
+}
+
+/// What a program prints, if it succeeds within a few seconds.
+pub fn output_of(program: &str, arguments: &[&str]) -> Option<String> {
+    // A user's PATH often lacks the administrator's folders.
+    let path = find_program(program).unwrap_or_else(|| Path::new("/usr/sbin").join(program));
+    let mut command = Command::new(path);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().ok()?;
+    let start = Instant::now();
+    while child.try_wait().ok()?.is_none() {
+        if start.elapsed() > Duration::from_secs(3) {
+            return child.kill().ok().and(None);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into())
 }
 
 /// Sends `signal` to the child when the calling thread ends, even by SIGKILL.

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::facts::Interface;
-use super::nic::{Gid, LinkLayer};
+use super::nic::{Gid, LinkLayer, is_link_local};
 use super::{Facts, Nic};
 use crate::base::{Error, Result};
 
@@ -14,13 +14,6 @@ fn in_subnet(interface: &Interface, other: IpAddr) -> bool {
         _ => return false,
     };
     differing >= u32::from(interface.prefix)
-}
-
-pub fn is_link_local(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    }
 }
 
 /// The best GID and why. `peers` are the other hosts' NICs.
@@ -63,6 +56,39 @@ pub fn gid(nic: &Nic, interfaces: &[Interface], peers: &[&Nic], wanted: Option<u
     Ok((*gid, reason))
 }
 
+/// A host's usable ports, the best first, and its interfaces.
+pub type Rails<'a> = (Vec<&'a Nic>, &'a [Interface]);
+
+/// A port for each host such that all are on one fabric, if there are such.
+///
+/// A routed fabric gives each host a subnet of its own. So a shared subnet never makes a host take a slower port.
+pub fn common_rail<'a>(hosts: &[Rails<'a>]) -> Option<Vec<&'a Nic>> {
+    let (own_ports, interfaces) = hosts.first()?;
+    let shares_subnet = |own: &Nic, other: &Nic| match own.link_layer {
+        LinkLayer::InfiniBand => {
+            let prefix = |nic: &Nic| nic.gids.first().map(|gid| gid.value.to_bits() >> 64);
+            prefix(own) == prefix(other)
+        }
+        LinkLayer::Ethernet => {
+            let is_own = |interface: &&Interface| own.gids.iter().any(|gid| gid.ip() == interface.address);
+            let mut routable = interfaces.iter().filter(is_own).filter(|interface| !is_link_local(interface.address));
+            routable.any(|interface| other.gids.iter().any(|gid| in_subnet(interface, gid.ip())))
+        }
+    };
+    let rail_of = |own: &Nic, needs_subnet: bool| -> Option<Vec<&'a Nic>> {
+        let port_of = |(rank, (ports, _)): (usize, &Rails<'a>)| {
+            let is_fast = |nic: &Nic| (nic.hardware, nic.link_gbps) >= (ports[0].hardware, ports[0].link_gbps);
+            let fits = |nic: &&Nic| match rank {
+                0 => std::ptr::eq(*nic, own) && (!needs_subnet || is_fast(nic)),
+                _ => nic.link_layer == own.link_layer && (!needs_subnet || is_fast(nic) && shares_subnet(own, nic)),
+            };
+            ports.iter().copied().find(fits)
+        };
+        hosts.iter().enumerate().map(port_of).collect()
+    };
+    [true, false].into_iter().find_map(|needs_subnet| own_ports.iter().find_map(|own| rail_of(own, needs_subnet)))
+}
+
 /// The address for TCP: loopback within one network stack, else the RDMA port's, else the fastest shared subnet's.
 pub fn tcp_address(host: &Facts, peers: &[&Facts]) -> Option<IpAddr> {
     if peers.iter().all(|peer| (&peer.machine, &peer.network_namespace) == (&host.machine, &host.network_namespace)) {
@@ -103,6 +129,18 @@ mod tests {
         assert_eq!((chosen.index, reason.as_str()), (5, "RoCE v2, in the peers' subnet"));
         assert_eq!(gid(&roce(&[]).0, &[], &[&peer], None).unwrap().0.index, 1);
         assert!(gid(&nic, &interfaces, &[&peer], Some(9)).unwrap_err().message.contains("no GID 9"));
+    }
+
+    #[test]
+    fn hosts_take_ports_in_one_subnet_unless_those_are_slower() {
+        let port = |address, gbps| Nic { link_gbps: Some(gbps), ..roce(&[address]).0 };
+        let interfaces = roce(&["192.0.2.1", "198.51.100.1"]).1;
+        for (gbps, wanted) in [(100.0, ["198.51.100.1", "198.51.100.2"]), (25.0, ["192.0.2.1", "203.0.113.2"])] {
+            let own = [port("192.0.2.1", 100.0), port("198.51.100.1", gbps)];
+            let others = [port("203.0.113.2", 100.0), port("198.51.100.2", gbps)];
+            let rail = common_rail(&[(own.iter().collect(), &interfaces), (others.iter().collect(), &[])]).unwrap();
+            assert_eq!(Vec::from_iter(rail.iter().map(|nic| nic.gids[3].ip().to_string())), wanted);
+        }
     }
 
     #[test]

@@ -70,6 +70,11 @@ impl Root {
         names
     }
 
+    /// Whether the name is a symbolic link whose target is missing.
+    pub fn dangles(&self) -> bool {
+        self.path.is_symlink() && !self.path.exists()
+    }
+
     /// The last part of a symbolic link's target.
     pub fn link_name(&self, path: &str) -> Option<String> {
         Some(std::fs::read_link(self.path.join(path)).ok()?.file_name()?.to_string_lossy().into_owned())

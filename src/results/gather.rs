@@ -314,7 +314,7 @@ mod tests {
         for text in [
             "connections,mops,size\n1,12.5,4096\n1024,1.125,4096\n",
             "My NIC, May\n\nConnections;Mops;Size\n1;12,5;4k\n;;\n1.024;1,125;4 KiB\n",
-            "# connections\tMOPS/s\tnote\n\n1k\t1.125\tx\n1\t12.5\n# the end",
+            "# connections\tMOPS/s\tnote\n\n1.024e3\t1.125\tx\n1\t12.5\n# the end",
             "connections, mops,\n1, 1.25e1,\nconnections,mops\n\"1,024\",1.125,\nTotal,13.625\nMeasured in May\n",
         ] {
             assert_eq!(points(text), [(0, 1, vec![12.5]), (0, 1024, vec![1.125])], "{text}");

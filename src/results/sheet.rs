@@ -164,9 +164,16 @@ impl<'a> Sheet<'a> {
         })
     }
 
-    /// An amount without the points that group its digits, where the file's decimal mark is a comma.
+    /// An amount without the points that group its digits, where the file's decimal mark is a comma, or without its
+    /// exponent, which R writes for 100,000.
     pub fn ungrouped(&self, cell: &str) -> Option<String> {
-        (is_grouped(cell, '.') && self.decimal_mark() == Some(',')).then(|| cell.replace('.', ""))
+        let scientific = cell
+            .contains(['e', 'E'])
+            .then(|| cell.parse::<f64>().ok())
+            .flatten()
+            .filter(|number| FIGURES.contains(number));
+        let is_pointed = is_grouped(cell, '.') && self.decimal_mark() == Some(',');
+        is_pointed.then(|| cell.replace('.', "")).or(scientific.map(|number| number.to_string()))
     }
 
     /// The decimal mark, if the figures show one and only one.

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::folder::SUITE;
 use super::record::{FORMAT, read_versioned};
 use crate::base::{Error, Result, text};
-use crate::experiment::Experiment;
 use crate::experiment::gain::Gain;
+use crate::experiment::{Experiment, ExperimentRecord};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SuiteRecord {
@@ -24,6 +24,9 @@ pub struct SuiteMember {
     pub name: String,
     /// What it was to show, which the suite's table needs even if it never ran.
     pub gain: Vec<Gain>,
+    /// What `resume` runs, if the member has not begun.
+    #[serde(default)]
+    pub experiment: Option<ExperimentRecord>,
 }
 
 impl SuiteRecord {
@@ -31,6 +34,7 @@ impl SuiteRecord {
         let member = |(name, experiment): &(&str, Experiment)| SuiteMember {
             name: name.to_string(),
             gain: experiment.record().gain,
+            experiment: Some(experiment.record()),
         };
         Self { format: FORMAT, name: name.into(), members: experiments.iter().map(member).collect() }
     }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Result};
+use super::plan::{Plan, Stage};
+use crate::base::{Context, Error, Result};
 use crate::results::counter_log;
 use crate::results::folder::{CONTROLS, SAMPLES};
 use crate::results::journal::Journal;
@@ -101,6 +102,26 @@ impl Ledger {
 
     pub fn has_samples(&self) -> bool {
         !self.curves.is_empty()
+    }
+
+    /// Reads a copy of the folder, since opening the folder itself would mend its files.
+    pub fn of_copy(folder: &Path, app_columns: &[&Column]) -> Result<Self> {
+        let copy = tempfile::tempdir().cannot("create a temporary folder")?;
+        for file in [SAMPLES, CONTROLS].into_iter().filter(|file| folder.join(file).exists()) {
+            std::fs::copy(folder.join(file), copy.path().join(file)).cannot(format_args!("copy {file}"))?;
+        }
+        Self::open(copy.path(), app_columns).map_err(|mut error| {
+            error.message = error.message.replace(&*copy.path().to_string_lossy(), &folder.to_string_lossy());
+            error
+        })
+    }
+
+    /// How many of a plan's samples are yet to be taken, and how many connections are made for them.
+    pub fn lacks(&self, plan: &Plan, repeats: u32) -> (usize, u64) {
+        let missing = |point: &Point| (0..repeats).filter(|&repeat| !self.has(point, repeat)).count();
+        let connections =
+            |stage: &Stage| stage.connections_for(stage.points().map(|point| (point.clone(), missing(&point))));
+        (plan.points().map(|point| missing(&point)).sum(), plan.stages.iter().map(connections).sum())
     }
 
     pub fn has(&self, point: &Point, repeat: u32) -> bool {

@@ -1,5 +1,9 @@
 //! What a sweep needs of whatever measures its points: real hosts, or a model.
 
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::progress::Progress;
 use super::{Plan, Residency};
 use crate::base::Result;
 use crate::results::record::TestbedRecord;
@@ -30,9 +34,14 @@ pub trait Measure {
         None
     }
 
-    /// Whether samples take no time, so that there is no progress to show.
+    /// Whether samples take no time, as with a model.
     fn is_instant(&self) -> bool {
         false
+    }
+
+    /// Where the sweep shows how far it is. Hosts add their set-ups to it.
+    fn progress(&self) -> Rc<Progress> {
+        Progress::new(Duration::ZERO).into()
     }
 
     /// Where a point's figures come from. A failed sample says so too.

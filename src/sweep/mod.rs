@@ -1,10 +1,11 @@
 //! Which point is measured next: probes, passes, refinement and controls, and what a resumed run still lacks.
 
 mod controls;
+pub mod estimate;
 mod ledger;
 mod measure;
 pub mod plan;
-mod progress;
+pub mod progress;
 mod refinement;
 pub mod resume;
 mod runner;

@@ -1,6 +1,6 @@
 //! Points, grouped into series and into stages that share their connections.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::apps::dispatch::ConnectionSetup;
@@ -62,6 +62,17 @@ impl Stage {
         Residency { serves: &self.series, connections, fresh: point.resident == Chosen::EXACT }
     }
 
+    /// The connections that are made for some samples of this stage, one set after another.
+    pub fn connections_for(&self, samples: impl Iterator<Item = (Point, usize)>) -> u64 {
+        let mut shared = HashSet::new();
+        let made = |(point, repeats): (Point, usize)| {
+            let Residency { connections, fresh, .. } = self.residency(&point, u32::MAX);
+            let sets = if fresh { repeats } else { usize::from(repeats > 0 && shared.insert(connections)) };
+            sets as u64 * u64::from(connections)
+        };
+        samples.map(made).sum()
+    }
+
     /// The most connections that it ever makes.
     pub fn largest_residency(&self) -> Residency<'_> {
         self.residency(&self.series[0].with_connections(self.largest_count(u32::MAX).unwrap_or(1)), u32::MAX)
@@ -109,8 +120,13 @@ impl Plan {
         // A share of the closed loop's rate takes a sample of that loop too.
         let loads = |point: Point| if matches!(point.rate, Some(Rate::Share(_))) { 2.0 } else { 1.0 };
         let samples = self.points().map(loads).sum::<f64>() * f64::from(method.repeats) + 2.0 * curves;
-        let steps = if method.refine { (2f64.ln() / method.precision.ln_1p()).log2().ceil() } else { 0.0 };
+        let steps = bisection_steps(method);
         let time = |samples: f64| method.sample_time().mul_f64(samples);
         (time(samples), time(curves * (steps * f64::from(method.repeats) + steps.max(method.budget.into()))))
     }
+}
+
+/// How many new counts it takes to narrow one doubling down to the method's precision.
+pub fn bisection_steps(method: &Method) -> f64 {
+    if method.refine { (2f64.ln() / method.precision.ln_1p()).log2().ceil() } else { 0.0 }
 }

@@ -1,51 +1,93 @@
-//! A bar with the time left on a terminal, and a line a sample in a log.
+//! What a run is doing and the time left: a bar on a terminal, and lines in a log.
 
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 
+use super::estimate::{Chore, Estimate};
 use crate::base::note;
+use crate::base::units::grouped;
+
+/// A log gets a line when it has had none for this long.
+const QUIET: Duration = Duration::from_secs(1);
 
 pub struct Progress {
-    bar: ProgressBar,
-    start: Instant,
-    sample_time: Duration,
+    /// Made when there is something to show.
+    bar: RefCell<Option<ProgressBar>>,
+    last_line: Cell<Instant>,
+    is_instant: bool,
+    pub estimate: RefCell<Estimate>,
+}
+
+/// Whole seconds, rounded up, such as `1m 24s`.
+pub fn whole_seconds(time: Duration) -> impl std::fmt::Display {
+    humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64))
 }
 
 impl Progress {
+    /// Nothing is shown of samples that take no time.
     pub fn new(sample_time: Duration) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {wide_msg}").expect("the template is valid");
-        Self { bar: ProgressBar::new(0).with_style(style), start: Instant::now(), sample_time }
+        Self {
+            bar: RefCell::default(),
+            last_line: Instant::now().into(),
+            is_instant: sample_time.is_zero(),
+            estimate: Estimate::new(sample_time).into(),
+        }
     }
 
     pub fn expect(&self, samples: usize) {
-        self.bar.inc_length(samples as u64);
+        self.estimate.borrow_mut().expect(samples);
     }
 
-    pub fn done(&self, outcome: &str) {
-        if self.sample_time.is_zero() {
+    /// A narrow terminal cuts the line's end off, so it shows the rate before the point.
+    pub fn done(&self, point: &str, rate: &str, warnings: &str) {
+        self.estimate.borrow_mut().count_sample();
+        self.show(&format!("{rate}, {point} {warnings}"), Some(format!("{point}: {rate} {warnings}").trim_end()));
+    }
+
+    /// Shows what the hosts are busy with.
+    pub fn waiting(&self, activity: &str) {
+        self.show(activity, Some(activity).filter(|_| self.last_line.get().elapsed() >= QUIET));
+    }
+
+    pub fn working(&self, chore: Chore, connections: u32, share: Option<f64>) {
+        let verb = if chore == Chore::Making { "making" } else { "closing" };
+        let share = share.map(|share| format!(": {:.0}%", 100.0 * share)).unwrap_or_default();
+        self.waiting(&format!("{verb} {} connections{share}", grouped(connections.into())));
+    }
+
+    fn show(&self, on_terminal: &str, in_log: Option<&str>) {
+        if self.is_instant {
             return;
         }
-        self.bar.inc(1);
-        let done = self.bar.position();
-        let all = self.bar.length().unwrap_or(0);
-        // Making connections takes long and comes first, so early samples say little about the pace.
-        let pace = (self.start.elapsed() + self.sample_time * 10).div_f64(done as f64 + 10.0);
-        let left = format!("{:#} left", HumanDuration(pace.mul_f64(all.saturating_sub(done) as f64)));
-        if self.bar.is_hidden() {
-            note!("[{done}/{all}, {left}] {outcome}");
-        } else {
-            self.bar.set_message(format!("{left}, {outcome}"));
+        let estimate = self.estimate.borrow();
+        let (done, all) = estimate.samples();
+        let left = whole_seconds(estimate.left());
+        let style = || ProgressStyle::with_template("{bar:12} {pos}/{len} {wide_msg}").expect("the template is valid");
+        let mut bar = self.bar.borrow_mut();
+        let bar = bar.get_or_insert_with(|| ProgressBar::new(0).with_style(style()));
+        if !bar.is_hidden() {
+            bar.update(|state| {
+                state.set_len(all as u64);
+                state.set_pos(done as u64);
+            });
+            bar.set_message(format!("{left} left, {on_terminal}"));
+        } else if let Some(text) = in_log {
+            self.last_line.set(Instant::now());
+            note!("[{done}/{all}, {left} left] {text}");
         }
     }
 
     pub fn say(&self, message: impl std::fmt::Display) {
-        self.bar.suspend(|| note!("{message}"));
+        match self.bar.borrow().as_ref() {
+            Some(bar) => bar.suspend(|| note!("{message}")),
+            None => note!("{message}"),
+        }
     }
-}
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
+    /// Takes the bar off the terminal, for other output.
+    pub fn clear(&self) {
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
     }
 }

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use crate::base::{Error, Result};
 use crate::experiment::{Experiment, ExperimentRecord, Overrides};
 use crate::host::Nic;
-use crate::results::record::{RunRecord, TestbedRecord};
+use crate::results::record::{ModelRecord, RunRecord, TestbedRecord};
 use crate::workload::{Keyed, Method, Point};
 
 pub fn refuse(change: String) -> Error {
     Error::input(format!("cannot resume: {change}"))
-        .help("--resume takes more repeats, another budget, a larger grid, and other hosts of the same kind; for anything else, start a new run")
+        .help("a resumed run takes more repeats, another budget, a larger grid, and other hosts of the same kind; for anything else, start a new run")
 }
 
 /// The built-in `sizes` has not always had `window_bytes`. A run that began without it goes on without it.
@@ -59,13 +59,18 @@ fn traits(nic: &Nic) -> [(&'static str, String); 6] {
     ]
 }
 
-/// The first way in which the hosts `now` cannot stand for the `earlier` ones. Their names may differ.
-pub fn changed_hosts(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<String> {
-    if earlier.model != now.model {
+/// What can be told before any host has been asked: whether the model or the number of hosts has changed.
+pub fn changed_outline(earlier: &TestbedRecord, model: Option<&ModelRecord>, hosts: usize) -> Option<String> {
+    if earlier.model.as_ref() != model {
         return Some("the model is not the same".into());
     }
-    if earlier.hosts.len() != now.hosts.len() {
-        return Some(format!("the run had {} hosts and now has {}", earlier.hosts.len(), now.hosts.len()));
+    (earlier.hosts.len() != hosts).then(|| format!("the run had {} hosts and now has {hosts}", earlier.hosts.len()))
+}
+
+/// The first way in which the hosts `now` cannot stand for the `earlier` ones. Their names may differ.
+pub fn changed_hosts(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<String> {
+    if let Some(change) = changed_outline(earlier, now.model.as_ref(), now.hosts.len()) {
+        return Some(change);
     }
     for (was, is) in earlier.hosts.iter().zip(&now.hosts) {
         let Some(old_nic) = &was.facts.nic else { continue };

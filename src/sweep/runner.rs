@@ -1,10 +1,10 @@
 //! Carries out a plan: saturation probes first, then each stage's passes and refinement.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::rc::Rc;
 
 use super::ledger::StoredSample;
-use super::plan::Stage;
+use super::plan::{Stage, bisection_steps};
 use super::progress::Progress;
 use super::{Ledger, Measure, Plan, Residency};
 use crate::base::units::{grouped, significant};
@@ -20,7 +20,7 @@ pub struct Sweep<'a> {
     pub(super) measurer: &'a mut dyn Measure,
     pub(super) ledger: &'a mut Ledger,
     pub(super) method: &'a Method,
-    pub(super) progress: Progress,
+    pub(super) progress: Rc<Progress>,
     /// The series that a larger window would speed up, each with the rate that its own window allows.
     unsaturated: HashMap<String, f64>,
     /// The most connections that the current stage can make, and the error that showed it.
@@ -32,7 +32,7 @@ pub struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     pub fn new(measurer: &'a mut dyn Measure, ledger: &'a mut Ledger, method: &'a Method) -> Self {
-        let progress = Progress::new(if measurer.is_instant() { Duration::ZERO } else { method.sample_time() });
+        let progress = measurer.progress();
         Self {
             measurer,
             ledger,
@@ -53,8 +53,22 @@ impl<'a> Sweep<'a> {
         self.progress.say(message);
     }
 
+    /// Tells the progress what a plan still lacks.
+    pub fn foresee(&self, plan: &Plan) {
+        let (samples, connections) = self.ledger.lacks(plan, self.method.repeats);
+        self.progress.estimate.borrow_mut().foresee(samples, connections);
+        self.reserve_for_refinement(plan.curves().count());
+    }
+
+    /// Only a curve with a knee is refined, so half of a bisection is reckoned with.
+    fn reserve_for_refinement(&self, curves: usize) {
+        let each = bisection_steps(self.method) * f64::from(self.method.repeats + 1) / 2.0;
+        self.progress.estimate.borrow_mut().reserve(curves * each as usize);
+    }
+
     pub fn run(&mut self, plan: &Plan) -> Result<()> {
-        self.progress.expect(plan.points().map(|point| self.missing(&point).len()).sum());
+        self.foresee(plan);
+        let mut unrefined = plan.curves().count();
         for (series, counts) in plan.curves() {
             if let Some(saturation) = self.probe(series, counts)?.filter(|saturation| saturation.rises) {
                 self.unsaturated.insert(series.series_identity(), saturation.mops);
@@ -64,6 +78,8 @@ impl<'a> Sweep<'a> {
             self.ceiling = None;
             self.passes(stage)?;
             for (series, counts) in stage.series.iter().zip(&stage.counts) {
+                unrefined -= usize::from(counts.len() > 1);
+                self.reserve_for_refinement(unrefined);
                 self.refine(stage, series, counts)?;
             }
         }
@@ -183,7 +199,13 @@ impl<'a> Sweep<'a> {
         sample.repeat = Some(repeat);
         self.ledger.add(&sample)?;
         let outcome = sample.mops.map_or("failed".into(), |mops| format!("{} Mops", significant(mops, 4)));
-        self.progress.done(format!("{}: {outcome} {}", point.describe(), warning::join(&sample.warnings)).trim_end());
+        self.progress.done(&point.describe(), &outcome, &warning::join(&sample.warnings));
         Ok(())
+    }
+}
+
+impl Drop for Sweep<'_> {
+    fn drop(&mut self) {
+        self.progress.clear();
     }
 }

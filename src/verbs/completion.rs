@@ -35,7 +35,9 @@ impl CompletionQueue {
         // SAFETY: the context is open; there is no channel and no user pointer.
         let raw = created(unsafe { ibv_create_cq(device.context.as_ptr(), entries as _, null_mut(), null_mut(), 0) })
             .cannot(format_args!("create a completion queue of {entries} entries on {}", device.name))
-            .map_err(|error| error.help("lower `window`, or raise `ulimit -l`"))?;
+            .map_err(|error| {
+                error.help("lower `window`, or lift the limit on locked memory as `qpcliff doctor` advises")
+            })?;
         Ok(Rc::new(Self { raw, device: device.clone() }))
     }
 

@@ -7,7 +7,7 @@ use rdma_sys::*;
 use super::Device;
 use super::ffi::{Plain, succeeded};
 use crate::base::{Context, Result};
-use crate::host::nic::{Gid, Limits, LinkLayer, state_problem};
+use crate::host::nic::{Gid, Limits, LinkLayer, state_problem, transport_problem};
 use crate::host::partition::PartitionKey;
 use crate::host::{Nic, Root};
 
@@ -34,16 +34,15 @@ fn ports_of(device: &Device, root: &Root) -> Result<Vec<Nic>> {
     // SAFETY: the context is open and the struct is the library's own size.
     succeeded(unsafe { ibv_query_device(device.context.as_ptr(), &mut whole) }).cannot("query the device")?;
     let firmware: String = whole.fw_ver.iter().take_while(|&&c| c != 0).map(|&c| char::from(c as u8)).collect();
-    // SAFETY: an open context keeps its device.
-    let is_iwarp =
-        unsafe { (*device.context.as_ref().device).transport_type } == ibv_transport_type::IBV_TRANSPORT_IWARP;
+    // SAFETY: an open context keeps its device. Newer libraries have transports that the Rust enum may lack, so it
+    // is read as the integer that it is.
+    let transport = unsafe { (&raw const (*device.context.as_ref().device).transport_type).cast::<i32>().read() };
     let describe = |port: u8| {
         let mut link = ibv_port_attr::zeroed();
         // SAFETY: the call fills a prefix of the zeroed struct.
         succeeded(unsafe { ibv_query_port(device.context.as_ptr(), port, (&raw mut link).cast()) })
             .cannot(format_args!("query port {port}"))?;
-        let unusable =
-            if is_iwarp { Some("is iWARP, which connects only through rdma_cm") } else { state_problem(link.state) };
+        let unusable = transport_problem(transport).or(state_problem(link.state));
         let count = |limit: i32| limit.max(0) as u32;
         let mut nic = Nic {
             device: device.name.clone(),

@@ -13,6 +13,7 @@ use super::{
     Access, Address, Addressing, CompletionQueue, Path, Poster, Receives, Requests, SharedReceiveQueue, dc, extended,
 };
 use crate::base::{Context, Error, Kind, Result};
+use crate::host::firmware;
 use crate::workload::queue::{QpCapacity, QpType};
 
 /// The operations that qpcliff may post on a QP.
@@ -115,6 +116,7 @@ impl Queues {
                 _ => created(ibv_create_qp(wanted.pd, (&raw mut wanted).cast())),
             }
         };
+        firmware::count_command();
         device.creating.set(device.creating.get() + start.elapsed());
         let raw = created.map_err(|cause| self.cannot_create(capacity, &cause))?;
         let footprint = match device.tuning.as_ref().and_then(|tuning| tuning.rings.borrow_mut().of_last_qp()) {
@@ -139,7 +141,7 @@ impl Queues {
         let error = Error::cannot(format_args!("create a QP on {device} ({details})"), cause);
         match error.errno {
             Some(libc::ENOMEM | libc::ENOSPC | libc::EAGAIN | libc::EBUSY) => error.kind(Kind::Exhausted { made: 0 }).help(
-                "the device is out of QPs, or the process out of locked memory; lower `connections` or raise `ulimit -l`",
+                "the device is out of QPs, or the process out of locked memory; lower `connections`, or see `qpcliff doctor`",
             ),
             _ => error.help("see `dmesg` on that host"),
         }
@@ -164,6 +166,7 @@ impl QueuePair {
         // SAFETY: the QP is alive, and the attributes are only read.
         let modify = || succeeded(unsafe { ibv_modify_qp(self.raw.as_ptr(), attributes, transition.mask.0 as _) });
         let outcome = with_neighbour(modify);
+        firmware::count_command();
         device.connecting.set(device.connecting.get() + start.elapsed());
         outcome.cannot(format_args!("move QP {} of {} to {}", self.number(), device.name, transition.name))
     }
@@ -224,6 +227,7 @@ impl Drop for QueuePair {
     fn drop(&mut self) {
         // SAFETY: it is destroyed once, before the queues that it keeps alive.
         let status = unsafe { ibv_destroy_qp(self.raw.as_ptr()) };
+        firmware::count_command();
         check_destroyed(status, "a QP", || self.queues.clone());
     }
 }

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use libloading::os::unix::Library;
 use rdma_sys::*;
 use serde::{Deserialize, Serialize};
 
@@ -85,14 +86,14 @@ impl Region {
         assert!(pieces * piece_bytes <= size_of_val(memory.words()), "the pieces lie outside the memory");
         let mut region = Self { pieces: Vec::with_capacity(pieces), piece_bytes, memory, device: device.clone() };
         let flags = ibv_access_flags::IBV_ACCESS_LOCAL_WRITE.0 | access.remote_flags();
+        let with_optional_flags = access.relaxed_ordering.then(registration_with_optional_flags).transpose()?;
         for piece in 0..pieces {
             let start = region.address() + (piece * piece_bytes) as u64;
             // SAFETY: the piece lies in memory that stays mapped until it is deregistered, and that Rust reads only
             // as atomics. The plain call is older than optional flags and would refuse relaxed ordering.
             let registered = created(unsafe {
-                if access.relaxed_ordering {
-                    let flags = flags | ibv_access_flags::IBV_ACCESS_RELAXED_ORDERING.0;
-                    ibv_reg_mr_iova2(device.domain.as_ptr(), start as _, piece_bytes, start, flags)
+                if let Some(register) = with_optional_flags {
+                    register(device.domain.as_ptr(), start as _, piece_bytes, start, flags | RELAXED_ORDERING)
                 } else {
                     ibv_reg_mr(device.domain.as_ptr(), start as _, piece_bytes, flags as _)
                 }
@@ -131,12 +132,27 @@ impl Region {
     }
 }
 
+/// `IBV_ACCESS_RELAXED_ORDERING`, which older headers lack.
+const RELAXED_ORDERING: u32 = 1 << 20;
+
+type Register = unsafe extern "C" fn(*mut ibv_pd, *mut libc::c_void, usize, u64, u32) -> *mut ibv_mr;
+
+/// `ibv_reg_mr_iova2`. It is looked up, since a program that links it does not start with rdma-core before 28.
+fn registration_with_optional_flags() -> Result<Register> {
+    // SAFETY: the function has this type in verbs.h, and libibverbs stays loaded.
+    let found = unsafe { Library::this().get::<Register>(b"ibv_reg_mr_iova2") };
+    found.map(|register| *register).map_err(|_| {
+        Error::failed("this libibverbs has no relaxed ordering")
+            .help("set `relaxed_ordering = false`, or install rdma-core 28 or newer")
+    })
+}
+
 /// Adds the remedy to a failed registration.
 fn with_remedy(error: Error) -> Error {
     match (error.errno, process::raise_locked_memory()) {
         (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => error
             .followed_by(format_args!("; the locked-memory limit is {}", bytes(limit)))
-            .help("run `ulimit -l unlimited` there, or lower `memory`"),
+            .help(format!("lower `memory`, or lift the limit there: {}", process::memlock_remedy())),
         (Some(libc::EINVAL | libc::EOPNOTSUPP), _) => {
             error.help("set `relaxed_ordering = false`, or see `dmesg` on that host")
         }

@@ -36,6 +36,22 @@ fn the_plan_passes_its_linters_and_sets_up_either_driver() {
     bench.run(apply).expect(0, "priority 4");
     assert!(bench.read("calls").contains("mlnx_qos -i eth2 --trust dscp --pfc 0,0,0,0,1,0,0,0\n"));
     assert_eq!(bench.read("sys/class/infiniband/mlx5_0/tc/1/traffic_class"), "134\n");
+
+    // A renamed device under a bond is found, each member is set, and a missing rdma_cm is no silent end.
+    let bond = "cd sys/class && mkdir -p net/eth3 net/bond0/bonding infiniband/rocep1/{ports/1,device/net/eth2} \
+                && echo eth2 eth3 >net/bond0/bonding/slaves && ln -s ../bond0 net/eth2/master \
+                && echo Ethernet >infiniband/rocep1/ports/1/link_layer && ln -s mlx5_core infiniband/rocep1/device/driver";
+    bench.run(&format!("bash -c '{bond}'")).expect(0, "");
+    bench.write("bin/cma_roce_mode", "#!/bin/sh\nexit 1\n");
+    let said = bench.run(apply.trim_end_matches(" eth2")).expect(0, "modprobe rdma_cm").out;
+    assert!(said.contains("eth2: class 134") && said.contains("eth3: class 134"), "{said}");
+
+    bench.run("qpcliff lossless plan --priority 5 --out alone").expect(0, "--dscp 40");
+    assert!(
+        bench
+            .read("alone/asternos.conf")
+            .contains("no priority-flow-control enable 3\nno priority-flow-control enable 4\n")
+    );
 }
 
 #[test]

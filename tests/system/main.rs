@@ -25,6 +25,7 @@ mod lossless;
 #[cfg(feature = "verbs")]
 mod planted;
 #[cfg(feature = "verbs")]
+mod progress;
 mod provider;
 #[cfg(feature = "verbs")]
 mod remedies;

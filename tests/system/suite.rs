@@ -23,7 +23,10 @@ fn the_suite_is_resumed_and_ends_in_one_table() {
     let finished = bench.read("s/doorbell-batching/samples.csv");
 
     bench.run(&line).expect(2, "already holds a run");
-    let said = bench.run(&format!("{line} --resume")).expect(0, "Of these 10 changes").out;
+    bench.run(&format!("{line} --resume --dry-run")).expect(0, "left: 0 of");
+    let device = line.split("qpcliff").next().unwrap();
+    let said = bench.run(&format!("{device} qpcliff resume s --no-plots")).expect(0, "Of these 10 changes").out;
+    bench.run(&format!("{line} --resume")).expect(0, "Of these 10 changes");
     assert!(!said.contains("incomplete") && bench.read("s/doorbell-batching/samples.csv") == finished, "{said}");
     let gains = bench.table("s/gains.csv");
     assert_eq!(gains.len(), 10);

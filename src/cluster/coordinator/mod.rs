@@ -1,5 +1,6 @@
 //! Measures points on real hosts, by leading their agents through each sample.
 
+mod connections;
 mod events;
 mod feasible;
 mod impossible;
@@ -9,20 +10,22 @@ mod session;
 mod testbed;
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use self::outcome::{Outcome, cpu_evidence, rate_of, steady_rate_of};
-use self::session::Session;
+use self::session::{Session, Watch};
 use self::testbed::Testbed;
-use super::protocol::{FromReport, Halted, HostChoice, Order, Timed, WorkerOrder};
+use super::protocol::{Description, FromReport, Halted, HostChoice, Order, Timed, WorkerOrder};
 use crate::apps::{Build, QpKind, dispatch};
 use crate::base::{Error, Kind, Result};
 use crate::experiment::Experiment;
 use crate::experiment::cluster::{Cluster, Host};
-use crate::host::cpu;
 use crate::host::doctor::Survey;
+use crate::host::{Nic, cpu, route};
 use crate::results::record::TestbedRecord;
 use crate::results::sample::Sample;
+use crate::sweep::progress::Progress;
 use crate::sweep::{Measure, Plan, Residency, resume};
 use crate::worker::{Granted, Trial, handicap};
 use crate::workload::{Point, Rate};
@@ -47,6 +50,7 @@ pub struct Coordinator<'a> {
     tried_qps: HashMap<Vec<Vec<QpKind>>, Option<Error>>,
     samples: u64,
     retries: u32,
+    progress: Rc<Progress>,
 }
 
 /// Has an agent on each host read it for the doctor.
@@ -64,8 +68,22 @@ fn gather(experiment: &Experiment) -> Result<(Session, Testbed)> {
         cores: cpu::parse_list(&host.settings.cores),
     };
     let mut session = Session::open(&experiment.cluster)?;
-    let order = Order::Describe(experiment.cluster.hosts.iter().map(choice).collect());
-    let descriptions = session.ask(order, Duration::ZERO, session.start_patience())?;
+    let mut choices: Vec<HostChoice> = experiment.cluster.hosts.iter().map(choice).collect();
+    let mut describe = |choices: &[HostChoice]| {
+        session.ask::<Description>(Order::Describe(choices.to_vec()), Duration::ZERO, session.start_patience())
+    };
+    let mut descriptions = describe(&choices)?;
+    // Each host has taken its own best port, and those need not be on one fabric.
+    let rails =
+        Vec::from_iter(descriptions.iter().map(|own| (Vec::from_iter(&own.usable_ports), &own.facts.interfaces[..])));
+    let is_taken = |rail: &Vec<&Nic>| rail.iter().zip(&rails).all(|(&nic, (ports, _))| std::ptr::eq(nic, ports[0]));
+    if let Some(rail) = route::common_rail(&rails).filter(|rail| !is_taken(rail)) {
+        for (choice, nic) in choices.iter_mut().zip(rail) {
+            choice.device = Some(nic.device.clone());
+            choice.port = Some(nic.port.into());
+        }
+        descriptions = describe(&choices)?;
+    }
     Ok((session, Testbed::new(&experiment.cluster, descriptions)?))
 }
 
@@ -84,6 +102,7 @@ impl<'a> Coordinator<'a> {
             tried_qps: HashMap::new(),
             samples: 0,
             retries,
+            progress: Progress::new(experiment.method.sample_time()).into(),
         })
     }
 
@@ -110,6 +129,13 @@ impl<'a> Coordinator<'a> {
     }
 
     fn ask<T: FromReport>(&mut self, order: Order) -> Result<Vec<T>> {
+        let progress = self.progress.clone();
+        let is_verifying = matches!(order, Order::Workers(WorkerOrder::Verify | WorkerOrder::Audit));
+        let activity = if is_verifying { "verifying the connections" } else { "waiting for the hosts" };
+        self.ask_watching(order, &mut |_| progress.waiting(activity))
+    }
+
+    fn ask_watching<T: FromReport>(&mut self, order: Order, watch: Watch) -> Result<Vec<T>> {
         let method = &self.experiment.method;
         let session = self.session.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
         // Workers have deadlines of their own. This one is for a worker that is stuck in the driver.
@@ -120,7 +146,7 @@ impl<'a> Coordinator<'a> {
             Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration }) => emptying + duration,
             _ => Duration::ZERO,
         };
-        session.ask(order, expected, patience)
+        session.ask_watching(order, expected, patience, watch)
     }
 
     /// Gives the workers an order that asks for nothing.
@@ -132,33 +158,6 @@ impl<'a> Coordinator<'a> {
         let complaints: Vec<Option<Error>> = self.ask(order)?;
         let mut by_host = complaints.into_iter().zip(&self.testbed.members);
         Ok(by_host.find_map(|(complaint, member)| Some(complaint?.on_host(&member.name))))
-    }
-
-    fn destroy(&mut self) -> Result<()> {
-        if self.built.is_some() {
-            self.tell(WorkerOrder::Abort)?;
-            self.ask::<()>(Order::Destroy)?;
-        }
-        self.built = None;
-        self.has_worked = false;
-        Ok(())
-    }
-
-    /// Makes the connections, unless they exist.
-    fn connect(&mut self, residency: Residency) -> Result<()> {
-        let build = self.testbed.build(residency);
-        if !residency.fresh && self.built.as_ref().is_some_and(|(built, _)| *built == build) {
-            return Ok(());
-        }
-        self.refusal_of_qps(residency.serves)?.map_or(Ok(()), Err)?;
-        self.testbed.require(residency)?;
-        self.destroy()?;
-        self.setup_patience = self.testbed.setup_patience(&build);
-        self.built = Some((build.clone(), Vec::new()));
-        self.ask::<()>(Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
-        let granted = self.ask(Order::Workers(WorkerOrder::Connect))?;
-        self.built = Some((build, granted));
-        Ok(())
     }
 
     /// Sets a sample up. `offered` is the requests a second of an open loop.
@@ -314,6 +313,10 @@ impl Measure for Coordinator<'_> {
             }
         }
         Ok(true)
+    }
+
+    fn progress(&self) -> Rc<Progress> {
+        self.progress.clone()
     }
 
     fn more_workers(&self, point: &Point) -> Option<u32> {

@@ -4,16 +4,20 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::base::{Error, Kind, Result, interrupt};
-use crate::cluster::heartbeat::{Heartbeat, SILENCE};
+use crate::cluster::heartbeat::Heartbeat;
 use crate::cluster::launch::{self, Launched};
 use crate::cluster::memcached::Memcached;
 use crate::cluster::protocol::*;
-use crate::cluster::registry::{Registry, back_off};
+use crate::cluster::registry::{Registry, SILENCE, back_off};
 use crate::experiment::cluster::Cluster;
 
-const RESUME_HELP: &str = "--resume goes on from the finished rows, and --retries N starts lost agents again";
+const RESUME_HELP: &str = "`qpcliff resume` goes on from the finished rows, and --retries N starts lost agents again";
 
 const DYING_TIME: Duration = Duration::from_millis(500);
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(200);
+
+pub type Watch<'a> = &'a mut dyn FnMut(&[Option<Work>]);
 
 fn memcached_has_ended() -> Error {
     Error::lost("the run's memcached has ended").help(RESUME_HELP)
@@ -38,10 +42,12 @@ impl Session {
         let registry = Registry::connect(&access)?;
         let ranks = 0..cluster.hosts.len();
         registry.put(ORDER_NUMBER, &0)?;
-        registry.adopt(ranks.clone().flat_map(|rank| [reply_key(rank), beat_key(rank)]));
+        registry.adopt(ranks.clone().flat_map(|rank| [reply_key(rank), beat_key(rank), work_key(rank)]));
         let alarm = Arc::new(OnceLock::new());
         let raised = alarm.clone();
-        let raise = move |outcome: Result<Option<usize>>| drop(outcome.transpose().map(|alarm| raised.set(alarm)));
+        let raise = move |_: &Registry, outcome: Result<Option<usize>>| {
+            drop(outcome.transpose().map(|alarm| raised.set(alarm)))
+        };
         let _heartbeat =
             Heartbeat::start(&access, COORDINATOR_BEAT.into(), ranks.map(beat_key).collect(), || Box::new(raise))?;
         let agents = launch::launch(cluster, &access).inspect_err(|_| registry.delete_own_keys())?;
@@ -62,6 +68,15 @@ impl Session {
         self.agents.patience
     }
 
+    pub fn is_lost(&self) -> bool {
+        self.lost
+    }
+
+    /// The number that the next order gets.
+    pub fn next_number(&self) -> u64 {
+        self.number + 1
+    }
+
     fn send(&mut self, order: Order) -> Result<()> {
         self.number += 1;
         self.registry.put(ORDER, &Numbered { number: self.number, body: order })?;
@@ -71,7 +86,18 @@ impl Session {
     /// Gives an order and waits for every agent's report. It should take `expected`, and may take `patience` more.
     /// Hosts that take no part are the last ones, and have no entry.
     pub fn ask<T: FromReport>(&mut self, order: Order, expected: Duration, patience: Duration) -> Result<Vec<T>> {
-        let outcome = self.send(order).and_then(|()| self.gather(expected, patience)).and_then(|reports| {
+        self.ask_watching(order, expected, patience, &mut |_| ())
+    }
+
+    /// The same, and while the agents are late, `watch` is told now and then how far each has come.
+    pub fn ask_watching<T: FromReport>(
+        &mut self,
+        order: Order,
+        expected: Duration,
+        patience: Duration,
+        watch: Watch,
+    ) -> Result<Vec<T>> {
+        let outcome = self.send(order).and_then(|()| self.gather(expected, patience, watch)).and_then(|reports| {
             let given = reports.into_iter().enumerate().filter(|(_, report)| !matches!(report, Report::Absent));
             let junk = |rank| self.registry.junk(&reply_key(rank), "it answers another order");
             given.map(|(rank, report)| T::from_report(report).ok_or_else(|| junk(rank))).collect()
@@ -87,8 +113,9 @@ impl Session {
         }
     }
 
-    fn gather(&mut self, expected: Duration, patience: Duration) -> Result<Vec<Report>> {
+    fn gather(&mut self, expected: Duration, patience: Duration, watch: Watch) -> Result<Vec<Report>> {
         let start = Instant::now();
+        let mut next_look = expected + LOOK_INTERVAL;
         let mut reports = Vec::from_iter(self.names.iter().map(|_| None));
         let mut failure: Option<(Error, Instant)> = None;
         loop {
@@ -123,6 +150,10 @@ impl Session {
                 }
             }
             self.check_health()?;
+            if start.elapsed() > next_look {
+                next_look = start.elapsed() + LOOK_INTERVAL;
+                watch(&self.registry.get_all(&Vec::from_iter((0..reports.len()).map(work_key)))?);
+            }
             if let Some(late) =
                 reports.iter().position(Option::is_none).filter(|_| start.elapsed() > expected + patience)
             {
@@ -159,11 +190,11 @@ impl Drop for Session {
         let registry_lives =
             !matches!(self.alarm.get(), Some(Err(_))) && !self.memcached.as_mut().is_some_and(Memcached::has_ended);
         if registry_lives && self.send(Order::Exit).is_ok() {
-            // Destroying many QPs takes a while, and is worth waiting for only while all is well.
-            let patience = Duration::from_secs(if self.lost || interrupt::check().is_err() { 2 } else { 60 });
+            // An agent that still has QPs takes a while, and is worth waiting for only while all is well.
+            let patience = || Duration::from_secs(if self.lost || interrupt::check().is_err() { 1 } else { 60 });
             let start = Instant::now();
             let alarm = &self.alarm;
-            let patient = || start.elapsed() < patience && (self.lost || alarm.get().is_none());
+            let patient = || start.elapsed() < patience() && (self.lost || alarm.get().is_none());
             for (rank, process) in self.agents.processes.iter_mut().enumerate() {
                 match process {
                     Some(process) => process.wait_while(patient),

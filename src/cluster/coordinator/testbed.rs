@@ -24,7 +24,7 @@ const MOST_AUTO_WORKERS: u32 = 16;
 pub struct Member {
     pub name: String,
     pub facts: Facts,
-    survey: Survey,
+    pub survey: Survey,
     pub gid: Option<(Gid, String)>,
     pub pkey: Option<PartitionKey>,
     pub address: Option<IpAddr>,

@@ -44,7 +44,8 @@ pub fn open_registry(cluster: &Cluster) -> Result<(RunAccess, Option<Memcached>)
     memcached::program()?;
     let secret = random_hex()?;
     let server = Memcached::start(ip, port, &secret)?;
-    Ok((RunAccess { address: server.address.to_string(), run: random_hex()?, secret: Some(secret) }, Some(server)))
+    let secret = server.takes_secret.then_some(secret);
+    Ok((RunAccess { address: server.address.to_string(), run: random_hex()?, secret }, Some(server)))
 }
 
 fn resolve(address: &str) -> Option<SocketAddr> {
@@ -89,9 +90,11 @@ pub fn launch(cluster: &Cluster, access: &RunAccess) -> Result<Launched> {
     }
     let remote = |host: &Host| cluster.site.launcher == Launcher::Ssh && !host.is_local();
     let binaries = ssh::find_binaries(cluster.hosts.iter().filter(|host| remote(host)))?;
+    let over_ssh = Vec::from_iter(hosts.clone().filter(|(_, host)| remote(host)));
+    let mut started = ssh::start_all(&over_ssh, &binaries, access, cluster.site.registry != AUTO)?;
     let start = |(rank, host): (usize, &Host)| {
         if remote(host) {
-            return ssh::start(host, &binaries[&host.name], access, rank).map(Some);
+            return Ok(started.remove(&rank));
         }
         let mut command = match cluster.site.launcher {
             Launcher::Slurm => slurm::command(host, &binary_for(host)?),

@@ -84,7 +84,9 @@ impl Drop for AgentProcess {
             unsafe { libc::kill(self.child.id() as _, self.signal) };
             let start = Instant::now();
             self.wait_while(|| start.elapsed() < Duration::from_secs(1));
-            let _ = self.child.kill().and_then(|()| self.child.wait());
+            let _ = self.child.kill();
+            // The kernel now destroys its QPs, which may take long and needs no one to wait for it.
+            self.wait_while(|| start.elapsed() < Duration::from_millis(1200));
         }
     }
 }

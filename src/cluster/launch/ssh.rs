@@ -132,11 +132,35 @@ pub fn find_binaries<'a>(hosts: impl Iterator<Item = &'a Host>) -> Result<BTreeM
     Ok(found)
 }
 
-/// Starts an agent. sshd picks the tunnel's port, which the agent then learns on standard input, before the secret.
-pub fn start(host: &Host, binary: &str, access: &RunAccess, rank: usize) -> Result<AgentProcess> {
-    const PORT: &str = "TUNNEL";
-    let arguments = shell_line(agent_arguments(PORT, access, rank, "-")).replace(PORT, r#""127.0.0.1:$port""#);
-    let script = format!("read -r port && exec {} {arguments}", shell_word(binary));
+/// Starts the agents of some ranks, several at a time. Where sshd refuses a tunnel, they reach the registry by
+/// themselves if it `is_public`.
+pub fn start_all(
+    hosts: &[(usize, &Host)],
+    binaries: &BTreeMap<String, String>,
+    access: &RunAccess,
+    is_public: bool,
+) -> Result<BTreeMap<usize, AgentProcess>> {
+    let mut started = BTreeMap::new();
+    for hosts in hosts.chunks(PARALLEL_LOGINS) {
+        let logins = hosts.iter().map(|&(rank, host)| log_in(host, &binaries[&host.name], access, rank));
+        for (&(rank, host), mut process) in hosts.iter().zip(logins.collect::<Result<Vec<_>>>()?) {
+            let address = match tunnel_port(&mut process).map_err(|error| error.on_host(&host.name))? {
+                Some(port) => format!("127.0.0.1:{port}"),
+                None if is_public => access.address.clone(),
+                None => return Err(no_tunnel("was refused a port").on_host(&host.name)),
+            };
+            process.tell([address.as_str()].into_iter().chain(access.secret.as_deref()));
+            started.insert(rank, process);
+        }
+    }
+    Ok(started)
+}
+
+/// sshd picks the tunnel's port, so the agent learns the registry's address on standard input, before the secret.
+fn log_in(host: &Host, binary: &str, access: &RunAccess, rank: usize) -> Result<AgentProcess> {
+    const ADDRESS: &str = "ADDRESS";
+    let arguments = shell_line(agent_arguments(ADDRESS, access, rank, "-")).replace(ADDRESS, r#""$address""#);
+    let script = format!("read -r address && exec {} {arguments}", shell_word(binary));
     let tunnel = format!("127.0.0.1:0:{}", access.address);
     // A shared connection would keep the tunnel after the run, and a quieter log level would hide its port.
     // Forwards of the user's own may well fail, with a second login to the host.
@@ -152,24 +176,32 @@ pub fn start(host: &Host, binary: &str, access: &RunAccess, rank: usize) -> Resu
         "-R",
         &tunnel,
     ];
-    let mut process = AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)?;
+    AgentProcess::spawn(ssh(host, &options, &script)?, libc::SIGKILL)
+}
+
+/// Waits for the port that sshd gives; `None` if it refuses.
+fn tunnel_port(process: &mut AgentProcess) -> Result<Option<String>> {
     let start = Instant::now();
-    let cause = loop {
+    loop {
         interrupt::check()?;
         let line = process.listen(Duration::from_millis(100));
         if let Some(port) = line.as_deref().and_then(|line| line.strip_prefix("Allocated port ")?.split(' ').next()) {
-            process.tell([port].into_iter().chain(access.secret.as_deref()));
-            return Ok(process);
+            return Ok(Some(port.into()));
         }
         if line.as_deref().is_some_and(|line| line.contains("remote port forwarding failed for listen port 0")) {
-            break "was refused a port".into();
+            return Ok(None);
         }
         match line.is_none().then(|| process.ended()).flatten() {
-            Some(ending) => break ending,
-            None if start.elapsed() > LOGIN_PATIENCE => break "gave no port in time".into(),
+            Some(ending) => return Err(no_tunnel(&ending)),
+            None if start.elapsed() > LOGIN_PATIENCE => return Err(no_tunnel("gave no port in time")),
             None => {}
         }
-    };
-    Err(Error::input(format!("cannot tunnel the registry: ssh {cause}")).on_host(&host.name)
-        .help("a new login must need no prompt, its sshd must allow remote forwarding (AllowTcpForwarding), and QPCLIFF_SSH must not lower LogLevel; otherwise use --launcher manual"))
+    }
+}
+
+fn no_tunnel(cause: &str) -> Error {
+    Error::input(format!("cannot tunnel the registry: ssh {cause}")).help(
+        "a new login must need no prompt, and QPCLIFF_SSH must not lower LogLevel; where sshd forbids forwarding \
+         (AllowTcpForwarding), name a memcached that the hosts can reach with --registry",
+    )
 }

@@ -8,7 +8,7 @@ use crate::host::counters::{Event, sent_on_priority};
 use crate::host::lossless::LosslessProfile;
 
 pub fn checks(survey: &Survey, port: &Port, wanted: &Wanted) -> Vec<Check> {
-    let mut checks = vec![losses(port)];
+    let mut checks = Vec::from_iter((!port.is_unsupported()).then(|| losses(port)));
     if port.may_be_roce() && !port.is_software() {
         let route = ClassRoute::of(port, wanted, survey.is_ofed == Some(false));
         checks.extend([
@@ -40,7 +40,7 @@ struct ClassRoute<'a> {
 /// mlx5 has pause counters for just the priorities with PFC.
 fn pfc_by_counters(port: &Port) -> Option<Priorities> {
     let has = |name: String| port.counters.contains_key(&name);
-    let is_whole = (0..8).all(|priority| has(format!("tx_prio{priority}_bytes")));
+    let is_whole = !port.may_lack_pauses && (0..8).all(|priority| has(format!("tx_prio{priority}_bytes")));
     is_whole.then(|| std::array::from_fn(|priority| has(format!("tx_prio{priority}_pause"))))
 }
 
@@ -63,12 +63,13 @@ impl<'a> ClassRoute<'a> {
         Self { port, is_inbox, tclass, why, pfc, priority }
     }
 
-    /// A command for the host's driver.
-    fn command(&self, mlnx_qos: &str, (object, settings): (&str, &str)) -> String {
-        match self.is_inbox {
-            true => format!("sudo dcb {object} dev {} {settings}", self.port.interface()),
-            false => format!("sudo mlnx_qos -i {} {mlnx_qos}", self.port.interface()),
-        }
+    /// The commands for the host's driver. `mlnx_qos` takes each of its lists of flags in a call of its own.
+    fn command(&self, mlnx_qos: &[&str], (object, settings): (&str, &str)) -> String {
+        self.port.on_each_interface(|interface| match self.is_inbox {
+            true => format!("sudo dcb {object} dev {interface} {settings}"),
+            false => Vec::from_iter(mlnx_qos.iter().map(|flags| format!("sudo mlnx_qos -i {interface} {flags}")))
+                .join(" && "),
+        })
     }
 
     fn unread(&self, id: &'static str, what: &str) -> Check {
@@ -82,7 +83,7 @@ impl<'a> ClassRoute<'a> {
 
     fn map(&self, dscp: u8, priority: usize) -> String {
         self.command(
-            &format!("--trust dscp --dscp2prio set,{dscp},{priority}"),
+            &["--trust dscp", &format!("--dscp2prio set,{dscp},{priority}")],
             ("app replace", &format!("dscp-prio {dscp}:{priority}")),
         )
     }
@@ -144,7 +145,7 @@ impl<'a> ClassRoute<'a> {
         // Traffic on priority 0 is better moved than given PFC.
         let wanted = if self.priority == 0 { usize::from(LosslessProfile::NAMED[0].1.priority) } else { self.priority };
         let flags = (0..8).map(|priority| if priority == wanted { "1" } else { "0" }).collect::<Vec<_>>().join(",");
-        let enable = self.command(&format!("--pfc {flags}"), ("pfc set", &format!("prio-pfc all:off {wanted}:on")));
+        let enable = self.command(&[&format!("--pfc {flags}")], ("pfc set", &format!("prio-pfc all:off {wanted}:on")));
         let remedy = match self.port.qos.priorities.iter().find(|&(_, &own)| pfc.get(usize::from(own)) == Some(&true)) {
             Some((dscp, _)) if self.tclass == 0 => format!("qpcliff run EXPERIMENT --set tclass={}", dscp * 4 + 2),
             _ => enable + "   # the switch must match",
@@ -159,8 +160,10 @@ impl<'a> ClassRoute<'a> {
 
     fn ecn(&self) -> Check {
         let priority = self.priority;
-        let interface = self.port.interface();
-        let remedy = format!("echo 1 | sudo tee /sys/class/net/{interface}/ecn/roce_{{np,rp}}/enable/{priority}");
+        let enable = |interface: &str| {
+            format!("echo 1 | sudo tee /sys/class/net/{interface}/ecn/roce_{{np,rp}}/enable/{priority}")
+        };
+        let remedy = self.port.on_each_interface(enable);
         let states = self.port.qos.ecn.map(|role| role[priority]);
         let off: Vec<&str> = ECN_ROLES
             .into_iter()
@@ -179,7 +182,7 @@ impl<'a> ClassRoute<'a> {
             _ => Check::unknown(
                 "ecn",
                 "ECN, which only MLNX_OFED shows,",
-                "sudo mstconfig query | grep ROCE_CC_PRIO_MASK   # 255 is on for all",
+                "sudo mstconfig -d PCI_ADDRESS query | grep ROCE_CC_PRIO_MASK   # 255 is on for all",
             ),
         }
     }

@@ -1,17 +1,18 @@
 //! The checks that concern the host, whatever its NIC.
 
+use super::survey::Memcached;
 use super::{Check, Status, Survey};
 use crate::base::units::{GIB, MIB, bytes};
 
 pub fn checks(survey: &Survey) -> Vec<Check> {
     [memlock(survey), huge_pages(survey), governor(survey)]
         .into_iter()
-        .chain(survey.has_memcached.map(memcached))
+        .chain(survey.memcached.as_ref().map(memcached))
         .collect()
 }
 
 fn memlock(survey: &Survey) -> Check {
-    let remedy = "echo '* - memlock unlimited' | sudo tee /etc/security/limits.d/rdma.conf   # then log in again";
+    let remedy = survey.memlock_remedy();
     match survey.memlock_bytes {
         None => {
             Check::unknown("memlock", "the locked-memory limit", "ulimit -Hl   # on that host; it should say unlimited")
@@ -60,12 +61,22 @@ fn governor(survey: &Survey) -> Check {
     }
 }
 
-fn memcached(is_installed: Option<bool>) -> Check {
+fn memcached(memcached: &Memcached) -> Check {
+    const FIRST_WITH_PASSWORDS: [u32; 3] = [1, 5, 15];
     let id = "memcached";
     let remedy = "sudo apt install memcached   # or dnf; only the host that starts runs needs it";
-    match is_installed {
-        Some(true) => Check::pass(id, "memcached is installed"),
-        Some(false) => Check::new(id, Status::Warn, "memcached is not installed, so runs need --registry", remedy),
-        None => Check::unknown(id, "whether memcached is installed", remedy),
+    let is_old =
+        |version: &str| version.split('.').map(|part| part.parse().unwrap_or(u32::MAX)).lt(FIRST_WITH_PASSWORDS);
+    match memcached {
+        Memcached::Installed(Some(version)) if is_old(version) => {
+            let limit = "it takes no password, so it serves on loopback only: the local and ssh launchers";
+            Check::pass(id, format!("memcached {version} is installed; {limit}"))
+        }
+        Memcached::Installed(Some(version)) => Check::pass(id, format!("memcached {version} is installed")),
+        Memcached::Installed(None) => Check::pass(id, "memcached is installed"),
+        Memcached::Missing => {
+            Check::new(id, Status::Warn, "memcached is not installed, so runs need --registry", remedy)
+        }
+        Memcached::Unknown => Check::unknown(id, "whether memcached is installed", remedy),
     }
 }

@@ -1,5 +1,6 @@
 //! Whether a host and its side of the fabric are fit to measure on. It only reads.
 
+mod bond;
 mod check;
 mod fabric;
 mod machine;
@@ -7,12 +8,14 @@ mod port;
 pub mod prometheus;
 mod qos;
 mod saved;
+mod slot;
 mod survey;
 #[cfg(test)]
 mod tests;
 
 pub use self::check::{Check, Status, Wanted};
-pub use self::survey::Survey;
+pub use self::saved::Saved;
+pub use self::survey::{Memcached, Survey};
 
 /// Each host's checks, then where the hosts disagree, and what lies between them.
 pub fn examine(hosts: &[(&str, &Survey, Wanted)]) -> Vec<Check> {

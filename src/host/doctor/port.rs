@@ -1,35 +1,44 @@
-//! The checks of a NIC, its port and its slot.
+//! The checks of a NIC and its port.
 
-use super::survey::{Port, driver_name};
-use super::{Check, Status, Survey, Wanted};
-use crate::base::units::significant;
-use crate::host::nic::{IS_DOWN, LACKS_SUBNET_MANAGER};
-use crate::host::{cpu, partition, route};
+use super::bond::Bond;
+use super::survey::{Absence, Port, driver_name};
+use super::{Check, Status, Survey, Wanted, slot};
+use crate::base::text::shell_word;
+use crate::host::nic::{IS_DOWN, IS_FOREIGN, IS_IWARP, LACKS_SUBNET_MANAGER};
+use crate::host::{partition, route};
 
 pub fn checks(survey: &Survey, port: Option<&Port>, wanted: &Wanted) -> Vec<Check> {
     let mut checks = vec![device(survey, port)];
     let Some(port) = port else { return checks };
+    if port.is_unsupported() {
+        checks.push(state(port));
+        return checks;
+    }
     checks.extend([nic(survey, port), state(port), address(port, wanted), mtu(port)]);
     checks.extend((!port.may_be_roce() && !port.nic.pkeys.is_empty()).then(|| partitions(port)));
+    checks.extend(port.bond.as_ref().map(Bond::check));
     if !port.is_software() {
-        checks.extend([firmware(port), rate(port), numa(survey, port)]);
-        checks.extend(pcie(port));
+        checks.extend([firmware(port), rate(port)]);
+        checks.extend(slot::checks(survey, port));
     }
     checks
 }
 
 fn device(survey: &Survey, chosen: Option<&Port>) -> Check {
-    let name = |port: &Port| format!("{} port {}", port.nic.device, port.nic.port);
+    let name = Port::name;
+    if let Some(absence) = survey.absence.as_ref().filter(|_| chosen.is_none_or(|port| port.nic.device.is_empty())) {
+        return absent(absence);
+    }
     let others = survey.ports.iter().filter(|port| chosen.is_none_or(|chosen| !std::ptr::eq(*port, chosen)));
     let others: Vec<String> = others
         .map(|port| format!("{} {}", name(port), port.nic.unusable.as_deref().unwrap_or("is there too")))
         .collect();
     match chosen {
-        Some(port) if port.nic.device.is_empty() => {
+        Some(port) if port.nic.device.is_empty() && others.is_empty() => {
             Check::unknown("device", "the list of devices", "ibv_devinfo -v > devinfo.txt   # and pass it with --from")
         }
         Some(port) => Check::pass("device", [&[format!("checking {}", name(port))][..], &others].concat().join("; ")),
-        None if !survey.is_complete => {
+        None if !survey.is_complete && others.is_empty() => {
             Check::unknown("device", "/sys", "qpcliff doctor   # on the host that has the NIC")
         }
         None if others.is_empty() => {
@@ -42,6 +51,27 @@ fn device(survey: &Survey, chosen: Option<&Port>) -> Check {
             format!("there is no such port; {}", others.join("; ")),
             "qpcliff doctor   # without --device",
         ),
+    }
+}
+
+fn absent(absence: &Absence) -> Check {
+    let install = "sudo apt install ibverbs-providers   # or the vendor's own provider, in the release of its driver";
+    match absence {
+        Absence::Dangling(device) => Check::new(
+            "device",
+            Status::Unknown,
+            format!("the copy holds {device} as a link to nowhere, since `cp -r` does not follow links"),
+            format!(
+                "realpath /sys/class/infiniband/{}/device   # on that host; copy this folder too",
+                shell_word(device)
+            ),
+        ),
+        Absence::UnfitProvider(provider) => {
+            let detail =
+                format!("libibverbs finds no device, since its provider {provider} does not fit the kernel's driver");
+            Check::new("device", Status::Fail, detail, install)
+        }
+        Absence::NoProvider => Check::new("device", Status::Fail, "libibverbs has no provider for the device", install),
     }
 }
 
@@ -74,16 +104,36 @@ fn firmware(port: &Port) -> Check {
 }
 
 fn state(port: &Port) -> Check {
+    if port.lacks_guid && port.nic.unusable.is_some() && !port.may_be_roce() && !port.is_unsupported() {
+        let remedy = "sudo ip link set PF vf N node_guid GUID && sudo ip link set PF vf N port_guid GUID   \
+                      # on the physical host; then bind the function's driver again";
+        return Check::new(
+            "port",
+            Status::Fail,
+            "the virtual function has no GUID, so no subnet manager takes it on",
+            remedy,
+        );
+    }
     let remedy = match port.nic.unusable.as_deref().unwrap_or_default() {
         IS_DOWN if port.may_be_roce() => {
             format!("sudo ip link set {} up   # and check the cable and the switch port", port.interface())
         }
         IS_DOWN => format!("ibstat {}   # check the cable and the switch port", port.device()),
+        IS_IWARP | IS_FOREIGN => {
+            "qpcliff run EXPERIMENT --set transport=tcp   # or take a NIC with InfiniBand or RoCE".into()
+        }
+        LACKS_SUBNET_MANAGER if port.has_manager => {
+            "sminfo   # a subnet manager runs; its log says why it leaves this port out".into()
+        }
         LACKS_SUBNET_MANAGER => "sudo systemctl start opensm   # on one host of the fabric".into(),
         _ => "sudo modprobe ib_uverbs && sudo apt install ibverbs-providers   # a container also needs /dev/infiniband"
             .into(),
     };
-    let layer = if port.knows_link_layer { format!(" ({:?})", port.nic.link_layer) } else { String::new() };
+    let layer = if port.knows_link_layer && !port.is_unsupported() {
+        format!(" ({:?})", port.nic.link_layer)
+    } else {
+        String::new()
+    };
     match &port.nic.unusable {
         Some(problem) => Check::new("port", Status::Fail, format!("the port {problem}{layer}"), remedy),
         None if port.knows_state => Check::pass("port", format!("the port is active{layer}")),
@@ -112,9 +162,13 @@ fn address(port: &Port, wanted: &Wanted) -> Check {
         };
     }
     if !port.knows_gids {
-        return Check::unknown("gid", "the GID table", "show_gids > gids.txt   # and pass it with --from");
+        return Check::unknown(
+            "gid",
+            "the GID table",
+            "ibv_devinfo -v > devinfo.txt   # or show_gids; and pass it with --from",
+        );
     }
-    let remedy = format!("sudo ip address add ADDRESS/PREFIX dev {}", port.interface());
+    let remedy = format!("sudo ip address add ADDRESS/PREFIX dev {}", port.upper_interface());
     let version = |v2: Option<bool>| v2.map_or("", |v2| if v2 { " v2" } else { " v1" });
     let table: Vec<String> =
         nic.gids.iter().map(|gid| format!("{} {}{}", gid.index, gid.ip(), version(gid.roce_v2))).collect();
@@ -122,7 +176,7 @@ fn address(port: &Port, wanted: &Wanted) -> Check {
         Ok((gid, reason)) => {
             let status = match gid.roce_v2 {
                 None => Status::Unknown,
-                Some(v2) => Status::Warn.unless(v2 && !route::is_link_local(gid.ip())),
+                Some(v2) => Status::Warn.unless(v2 && !gid.is_link_local()),
             };
             Check::new(
                 "gid",
@@ -139,7 +193,11 @@ fn partitions(port: &Port) -> Check {
     let keys = partition::listed(&port.nic.pkeys);
     match port.nic.pkeys.iter().find(|key| key.is_full_member()) {
         Some(key) => {
-            Check::pass("pkey", format!("a full member of the partition {key} (index {}), of: {keys}", key.index))
+            let member = format!("a full member of the partition {key} (index {}), of: {keys}", key.index);
+            let detail =
+                format!("index 0, which most programs take, is a limited member; runs take the port as {member}");
+            let remedy = format!("ib_write_bw --pkey_index={}   # other programs must be told the index", key.index);
+            if key.index == 0 { Check::pass("pkey", member) } else { Check::new("pkey", Status::Warn, detail, remedy) }
         }
         None => Check::new(
             "pkey",
@@ -153,7 +211,14 @@ fn partitions(port: &Port) -> Check {
 fn mtu(port: &Port) -> Check {
     let remedy = match port.may_be_roce() {
         true => {
-            format!("sudo ip link set {} mtu 4200   # on every host, and at least that on the switch", port.interface())
+            // A bond sets its members' MTU, and a VLAN cannot exceed that of the interface below it.
+            let mut interfaces = vec![
+                port.bond.as_ref().map_or(port.interface(), |bond| shell_word(&bond.name).into()),
+                port.upper_interface(),
+            ];
+            interfaces.dedup();
+            let commands = Vec::from_iter(interfaces.iter().map(|name| format!("sudo ip link set {name} mtu 4200")));
+            format!("{}   # on every host, and at least that on the switch", commands.join(" && "))
         }
         false => format!("ibv_devinfo -d {}   # the subnet manager sets the MTU", port.device()),
     };
@@ -165,56 +230,6 @@ fn mtu(port: &Port) -> Check {
             Status::Warn,
             format!("the RDMA MTU is {less}, so larger messages take more packets"),
             remedy,
-        ),
-    }
-}
-
-fn pcie(port: &Port) -> [Check; 2] {
-    let remedy = format!(
-        "sudo lspci -vv -s \"$(basename \"$(realpath /sys/class/infiniband/{}/device)\")\" | grep Lnk",
-        port.device()
-    );
-    let fix = format!("{remedy}   # then move the NIC to a faster or wider slot");
-    let link = match port.nic.pcie.zip(port.most_pcie) {
-        Some((now, most)) => Check::new(
-            "pcie-link",
-            Status::Warn.unless(now.gbps() >= most.gbps()),
-            format!("{now}, of at most {most}"),
-            &fix,
-        ),
-        None => Check::unknown("pcie-link", "the PCIe link", &remedy),
-    };
-    let bandwidth = match port.nic.pcie.zip(port.nic.link_gbps.filter(|_| port.nic.unusable.is_none())) {
-        Some((now, gbps)) => {
-            let detail = format!("PCIe carries {} Gb/s, and the port {gbps}", significant(now.gbps(), 3));
-            Check::new("pcie-bandwidth", Status::Fail.unless(now.gbps() >= gbps), detail, fix)
-        }
-        None => Check::unknown("pcie-bandwidth", "PCIe's rate or the port's", remedy),
-    };
-    [link, bandwidth]
-}
-
-fn numa(survey: &Survey, port: &Port) -> Check {
-    let near = port.near_cpus.as_deref().unwrap_or("unknown");
-    let usable = cpu::parse_list(near)
-        .zip(survey.allowed_cpus.as_ref())
-        .map(|(near, allowed)| near.iter().any(|cpu| allowed.contains(cpu)));
-    match port.nic.numa_node {
-        Some(node) if usable == Some(false) => {
-            let detail = format!("the NIC is on node {node}, and this process may use none of its CPUs ({near})");
-            Check::new(
-                "numa",
-                Status::Warn,
-                detail,
-                format!("numactl --cpunodebind={node} qpcliff doctor   # or ask the scheduler for that node"),
-            )
-        }
-        Some(node) => Check::pass("numa", format!("the NIC is on node {node}, with CPUs {near}")),
-        None if survey.numa_nodes == 1 => Check::pass("numa", "the host has one node"),
-        None => Check::unknown(
-            "numa",
-            "the NIC's NUMA node",
-            "lstopo   # then name the CPUs beside the NIC with --set cores=LIST",
         ),
     }
 }

@@ -1,11 +1,10 @@
 //! A port's priorities, PFC and ECN, from sysfs and from what `mlnx_qos` and `dcb` print.
 
 use std::collections::BTreeMap;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::pattern;
 use crate::host::{Nic, Root, process};
 
 pub type Priorities = [bool; 8];
@@ -65,16 +64,29 @@ impl Qos {
         }
     }
 
-    /// Both drivers answer `dcb`.
-    pub fn ask_dcb(&mut self, interface: &str) {
-        for object in ["pfc", "app"] {
-            dcb(object, interface).into_iter().for_each(|output| _ = self.read(&output));
+    /// Both drivers answer `dcb`, which has `app` since iproute2 5.12. Older hosts may have `mlnx_qos`.
+    pub fn ask_tools(&mut self, interface: &str) {
+        let answers =
+            ["pfc", "app"].map(|object| process::output_of("dcb", &["-j", "-N", object, "show", "dev", interface]));
+        let fallback = answers.contains(&None).then(|| process::output_of("mlnx_qos", &["-i", interface])).flatten();
+        answers.into_iter().chain([fallback]).flatten().for_each(|output| _ = self.read(&output));
+    }
+
+    /// Takes from another reading what this one lacks.
+    pub fn fill_from(&mut self, other: Self) {
+        self.trusts_dscp = self.trusts_dscp.or(other.trusts_dscp);
+        self.pfc = self.pfc.or(other.pfc);
+        self.cnp_dscp = self.cnp_dscp.or(other.cnp_dscp);
+        self.knows_override |= other.knows_override;
+        other.priorities.into_iter().for_each(|(dscp, priority)| _ = self.priorities.entry(dscp).or_insert(priority));
+        for (own, others) in self.ecn.as_flattened_mut().iter_mut().zip(other.ecn.as_flattened()) {
+            *own = own.or(*others);
         }
     }
 
     /// Takes what a text holds of these tools' output, and says whether it holds any.
     pub fn read(&mut self, text: &str) -> bool {
-        let text = text.to_lowercase();
+        let text = pattern!(r"(?m)[ \t](#|//|<-|<=|←|\(|--\s).*$").replace_all(text, "").to_lowercase();
         let mut any = false;
         for line in text.lines() {
             any |= self.read_mlnx_qos(line) | self.read_path(line);
@@ -108,14 +120,18 @@ impl Qos {
 
     fn read_mlnx_qos(&mut self, line: &str) -> bool {
         match words(line).collect::<Vec<_>>()[..] {
-            [.., "trust", "state", state] => self.trusts_dscp = Some(state == "dscp"),
+            ["priority", "trust", "state", state, ..] | [.., "trust", "state", state] => {
+                self.trusts_dscp = Some(state == "dscp")
+            }
             ["prio", priority, "dscp", ref dscps @ ..] => {
                 let priority = priority.parse().ok().filter(|&priority: &u8| priority < 8);
                 self.priorities.extend(dscps.iter().filter_map(|word| dscp(word).zip(priority)));
                 // It prints the map only under this trust.
                 self.trusts_dscp.get_or_insert(true);
             }
-            ["enabled", ref states @ ..] if states.len() == 8 => {
+            ["enabled", ref states @ ..]
+                if states.len() >= 8 && states[..8].iter().all(|state| ["0", "1"].contains(state)) =>
+            {
                 self.pfc = Some(std::array::from_fn(|at| states[at] == "1"))
             }
             _ => return false,
@@ -149,24 +165,4 @@ impl Qos {
 
 fn state(word: &str) -> Option<bool> {
     ["off", "on", "false", "true"].iter().position(|known| *known == word).map(|at| at % 2 == 1)
-}
-
-fn dcb(object: &str, interface: &str) -> Option<String> {
-    let program = process::find_program("dcb").unwrap_or_else(|| "/sbin/dcb".into());
-    let mut command = Command::new(program);
-    command
-        .args(["-j", "-N", object, "show", "dev", interface])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn().ok()?;
-    let start = Instant::now();
-    while child.try_wait().ok()?.is_none() {
-        if start.elapsed() > Duration::from_secs(3) {
-            return child.kill().ok().and(None);
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into())
 }

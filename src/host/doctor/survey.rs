@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Wanted;
+use super::bond::Bond;
 use super::qos::Qos;
+use crate::base::text::shell_word;
 use crate::host::counters::{self, Counters};
 use crate::host::nic::{self, Gid, LinkLayer, PcieLink};
 use crate::host::partition::PartitionKey;
@@ -29,8 +31,36 @@ pub struct Survey {
     pub numa_nodes: usize,
     /// Those that this process may use.
     pub allowed_cpus: Option<Vec<usize>>,
+    /// How to lift that limit on this host.
+    pub memlock_remedy: Option<String>,
     /// `None` on an agent's host, which needs none.
-    pub has_memcached: Option<Option<bool>>,
+    pub memcached: Option<Memcached>,
+    /// Why no device is listed, where that is known.
+    pub absence: Option<Absence>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Memcached {
+    Unknown,
+    Missing,
+    /// With its version, if it tells.
+    Installed(Option<String>),
+}
+
+impl Memcached {
+    pub fn here() -> Self {
+        let version = || Some(process::output_of("memcached", &["-V"])?.split_whitespace().last()?.into());
+        if process::find_program("memcached").is_some() { Self::Installed(version()) } else { Self::Missing }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Absence {
+    /// A copy holds this device's link, and not its target.
+    Dangling(String),
+    /// libibverbs has this provider, in a release that does not fit the kernel's driver.
+    UnfitProvider(String),
+    NoProvider,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,11 +73,21 @@ pub struct Port {
     pub knows_kind: bool,
     pub is_virtual: bool,
     pub most_pcie: Option<PcieLink>,
+    pub lacks_guid: bool,
+    /// Whether a subnet manager has found the port.
+    pub has_manager: bool,
+    pub pci_address: Option<String>,
+    pub most_read_request: Option<u32>,
+    /// The type of its IOMMU group, such as `DMA` or `identity`.
+    pub iommu: Option<String>,
+    pub bond: Option<Bond>,
     pub near_cpus: Option<String>,
     /// The netdev that holds the QoS settings.
     pub interface: Option<String>,
     pub qos: Qos,
     pub counters: Counters,
+    /// Whether `grep` may have taken the pause counters out of those.
+    pub may_lack_pauses: bool,
 }
 
 impl Port {
@@ -60,7 +100,12 @@ impl Port {
         let is_described = nic.active_mtu > 0;
         if !is_described {
             let state = state.as_ref().and_then(|state| state.split(':').next()?.parse().ok());
-            nic.unusable = nic.unusable.or(state.and_then(nic::state_problem).map(String::from));
+            // The kernel's node types are a channel adapter, a switch, a router, an iWARP NIC, and others.
+            let transport = device.text("node_type").and_then(|kind| kind.split(':').next()?.parse::<i32>().ok());
+            let foreign = transport.and_then(|kind| nic::transport_problem((kind - 3).max(0)));
+            let foreign = foreign.or(layer.as_deref().filter(|&layer| layer == "Unknown").map(|_| nic::IS_FOREIGN));
+            nic.unusable =
+                nic.unusable.or(foreign.map(String::from)).or(state.and_then(nic::state_problem).map(String::from));
             nic.link_layer =
                 if layer.as_deref() == Some("Ethernet") { LinkLayer::Ethernet } else { LinkLayer::InfiniBand };
             describe_from_sysfs(root, &mut nic);
@@ -73,6 +118,13 @@ impl Port {
             knows_kind: is_described || nic.hardware || nic.is_emulated(),
             is_virtual: device.exists("device/physfn") || nic.generation.as_deref().is_some_and(generation::is_virtual),
             most_pcie: PcieLink::read(&device, "max"),
+            lacks_guid: device.text("node_guid").as_deref().and_then(guid) == Some(0),
+            has_manager: device.text(&format!("ports/{number}/sm_lid")).is_some_and(|lid| lid != "0x0"),
+            pci_address: device.link_name("device"),
+            most_read_request: None,
+            may_lack_pauses: false,
+            iommu: device.text("device/iommu_group/type"),
+            bond: Bond::of_sysfs(root, &nic, interface.as_deref()),
             near_cpus: device.text("device/local_cpulist"),
             qos: Qos::of_sysfs(root, &nic, interface.as_deref()),
             counters: counters::of_port(root, &nic.device, number),
@@ -85,21 +137,47 @@ impl Port {
         self.knows_kind && !self.nic.hardware
     }
 
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self.nic.unusable.as_deref(), Some(nic::IS_IWARP | nic::IS_FOREIGN))
+    }
+
     pub fn may_be_roce(&self) -> bool {
-        !self.knows_link_layer || self.nic.link_layer == LinkLayer::Ethernet
+        !self.is_unsupported() && (!self.knows_link_layer || self.nic.link_layer == LinkLayer::Ethernet)
     }
 
     /// For commands to paste.
     pub fn interface(&self) -> String {
-        crate::base::text::shell_word(self.interface.as_deref().unwrap_or("INTERFACE")).into()
+        shell_word(self.interface.as_deref().unwrap_or("INTERFACE")).into()
+    }
+
+    /// The interface that holds the port's addresses, which may be a bond or a VLAN.
+    pub fn upper_interface(&self) -> String {
+        self.nic.netdev.as_deref().map_or_else(|| self.interface(), |name| shell_word(name).into())
+    }
+
+    /// A command for the interface, or for each member of its bond.
+    pub fn on_each_interface(&self, command: impl Fn(&str) -> String) -> String {
+        let members = self.bond.iter().flat_map(|bond| &bond.members);
+        let commands = Vec::from_iter(members.map(|member| command(&shell_word(&member.name))));
+        if commands.is_empty() { command(&self.interface()) } else { commands.join(" && ") }
+    }
+
+    /// Such as `mlx5_0 port 1`.
+    pub fn name(&self) -> String {
+        match (self.nic.device.as_str(), self.interface.as_ref().or(self.pci_address.as_ref())) {
+            ("", Some(other_name)) => other_name.clone(),
+            (device, _) => format!("{device} port {}", self.nic.port),
+        }
     }
 
     pub fn device(&self) -> String {
-        crate::base::text::shell_word(
-            Some(self.nic.device.as_str()).filter(|name| !name.is_empty()).unwrap_or("DEVICE"),
-        )
-        .into()
+        shell_word(Some(self.nic.device.as_str()).filter(|name| !name.is_empty()).unwrap_or("DEVICE")).into()
     }
+}
+
+/// Reads `0002:c903:0000:0a10` or `0x0002c90300000a10`.
+pub fn guid(text: &str) -> Option<u64> {
+    u64::from_str_radix(&text.trim_start_matches("0x").replace(':', ""), 16).ok()
 }
 
 fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
@@ -108,8 +186,10 @@ fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
     let device = root.rdma_device(&nic.device);
     let port = device.join(format!("ports/{}", nic.port));
     let hex = |folder: &Root, path: &str| u32::from_str_radix(folder.text(path)?.trim_start_matches("0x"), 16).ok();
-    nic.vendor = hex(&device, "device/vendor").unwrap_or(0);
-    nic.part = hex(&device, "device/device").unwrap_or(0);
+    let typed = device.text("hca_type").as_deref().and_then(generation::part_of_type);
+    nic.vendor = hex(&device, "device/vendor").or(typed.map(|_| generation::MELLANOX_VENDORS[0])).unwrap_or(0);
+    nic.part = hex(&device, "device/device").or(typed).unwrap_or(0);
+    nic.card_guid = device.text("sys_image_guid").as_deref().and_then(guid).unwrap_or(0);
     nic.firmware = device.text("fw_ver").filter(|text| !text.is_empty());
     nic.lid = hex(&port, "lid").unwrap_or(0) as u16;
     let gid = |index: &String| {
@@ -122,6 +202,7 @@ fn describe_from_sysfs(root: &Root, nic: &mut Nic) {
     nic.pkeys = port.list("pkeys").iter().filter_map(pkey).collect();
     nic.pkeys.sort_by_key(|key| key.index);
     nic.read_sysfs(root);
+    nic.link_gbps = nic.link_gbps.or(port.number("rate").filter(|_| !nic.is_emulated()));
     let frame = nic.netdev.as_ref().and_then(|name| root.number::<u32>(&format!("sys/class/net/{name}/mtu")));
     let frame = frame.filter(|_| nic.link_layer == LinkLayer::Ethernet);
     nic.active_mtu = frame.map_or(0, |bytes| 1 << bytes.saturating_sub(HEADERS).clamp(256, 4096).ilog2());
@@ -148,6 +229,11 @@ impl Survey {
                 .any(is_mellanox)
                 .then(|| root.exists("sys/module/mlx_compat") || ports.iter().any(shows_ofed)),
             ports,
+            absence: root
+                .rdma_devices()
+                .into_iter()
+                .find(|name| root.rdma_device(name).dangles())
+                .map(Absence::Dangling),
             free_huge_pages: facts::free_huge_pages(root),
             transparent_huge_pages: facts::transparent_huge_pages(root),
             governors: root.list("sys/devices/system/cpu").into_iter().filter_map(governor).collect(),
@@ -161,27 +247,38 @@ impl Survey {
         let mut survey = Self::of(&Root::live(), described);
         for port in survey.ports.iter_mut().filter(|port| port.nic.hardware && port.may_be_roce()) {
             if let Some(interface) = &port.interface {
-                port.qos.ask_dcb(interface);
+                port.qos.ask_tools(interface);
                 port.counters.extend(counters::of_netdev(interface));
             }
+            port.bond
+                .iter_mut()
+                .flat_map(|bond| &mut bond.members)
+                .for_each(|member| member.qos.ask_tools(&member.name));
         }
         Self {
             memlock_bytes: Some(process::raise_locked_memory().unwrap_or(u64::MAX)),
+            memlock_remedy: Some(process::memlock_remedy().into()),
             allowed_cpus: Some(cpu::allowed()),
             ..survey
         }
     }
 
-    /// The port that a run would take, or else the first of those wanted.
-    pub fn port(&self, wanted: &Wanted) -> Option<&Port> {
-        let best =
-            nic::choose(self.ports.iter().map(|port| port.nic.clone()).collect(), wanted.device, wanted.port).ok();
-        let (device, number) =
-            best.as_ref().map_or((wanted.device, wanted.port), |nic| (Some(&nic.device), Some(nic.port.into())));
-        let is_it = |port: &&Port| {
-            device.is_none_or(|name| name == port.nic.device) && number.is_none_or(|n| n == u32::from(port.nic.port))
+    pub fn memlock_remedy(&self) -> &str {
+        self.memlock_remedy.as_deref().unwrap_or(process::LOGIN_MEMLOCK_REMEDY)
+    }
+
+    /// The place of the port that a run would take, or else of the first of those wanted.
+    pub fn place_of_port(&self, wanted: &Wanted) -> Option<usize> {
+        let nics = Vec::from_iter(self.ports.iter().map(|port| port.nic.clone()));
+        let best = nic::ranked(&nics, wanted.device, wanted.port).first().copied();
+        let is_wanted = |nic: &Nic| {
+            wanted.device.is_none_or(|name| name == nic.device) && wanted.port.is_none_or(|n| n == u32::from(nic.port))
         };
-        self.ports.iter().find(is_it).filter(|_| !wanted.skips_device)
+        nics.iter().position(|nic| best.map_or_else(|| is_wanted(nic), |best| std::ptr::eq(nic, best)))
+    }
+
+    pub fn port(&self, wanted: &Wanted) -> Option<&Port> {
+        self.place_of_port(wanted).filter(|_| !wanted.skips_device).map(|place| &self.ports[place])
     }
 
     /// What hosts should have in common.

@@ -43,9 +43,23 @@ fn survey(layers: &[&[(&str, &str)]], saved: &[&str]) -> Survey {
     let files: Vec<_> =
         layers.concat().into_iter().map(|(path, text)| (path.replacen("D/", &format!("{D}/"), 1), text)).collect();
     let (_folder, root) = tree(&files.iter().map(|(path, text)| (path.as_str(), *text)).collect::<Vec<_>>());
-    let mut survey = Survey::of(&root, None);
-    saved.iter().for_each(|text| survey.add_saved(text, &Wanted::default()).unwrap());
-    survey
+    let mut hosts = hosts(Some(Survey::of(&root, None)), saved);
+    assert_eq!(hosts.len(), 1);
+    Survey { memcached: None, ..hosts.remove(0).1 }
+}
+
+fn hosts(copy: Option<Survey>, texts: &[&str]) -> Vec<(String, Survey)> {
+    let mut saved = Saved::beside(copy);
+    texts.iter().for_each(|text| saved.add("file", text).unwrap());
+    saved.hosts(&Wanted::default())
+}
+
+/// One check's status, detail and remedy.
+fn said(hosts: &[(String, Survey)], id: &str) -> String {
+    let checks =
+        examine(&Vec::from_iter(hosts.iter().map(|(name, survey)| (name.as_str(), survey, Wanted::default()))));
+    let check = checks.into_iter().find(|check| check.id == id).unwrap_or_else(|| panic!("there is no check {id}"));
+    format!("{}: {} $ {}", check.status, check.detail, check.remedy.unwrap_or_default())
 }
 
 /// The checks that did not pass, but for the two that a copy can never show.
@@ -139,7 +153,7 @@ fn a_host_is_held_against_a_profile_and_against_other_hosts() {
 #[test]
 fn no_saved_text_makes_it_panic() {
     let mut rng = fastrand::Rng::with_seed(8);
-    let whole = [MLNX_QOS, DCB, "hca_id: d\nvendor_part_id: 4123\nport: 1\nstate: X (4)\nd 1 3 ::ffff:1.2.3.4 v2 e\nroce_np/enable/3 = 1\nglobal tclass=255"].join("\n");
+    let whole = [MLNX_QOS, DCB, "hca_id: d\nvendor_part_id: 4123\nport: 1\nstate: X (4)\nd 1 3 ::ffff:1.2.3.4 v2 e\nroce_np/enable/3 = 1\nglobal tclass=255", LSPCI, "a$ ethtool -S e\nlink d/1 state DOWN"].join("\n");
     let pieces: Vec<&str> =
         whole.split_inclusive([' ', ':', ',', '\n', '/']).chain(["99", "255", "af77", "İ"]).collect();
     for _ in 0..1000 {
@@ -147,10 +161,139 @@ fn no_saved_text_makes_it_panic() {
             .iter()
             .map(|piece| if rng.u8(..12) == 0 { pieces[rng.usize(..pieces.len())] } else { piece })
             .collect();
-        let mut survey = Survey::default();
-        let _ = survey.add_saved(&text, &Wanted::default());
-        let checks =
-            examine(&[("a", &survey, Wanted { profile: Some(LosslessProfile::NAMED[0].1), ..Wanted::default() })]);
-        assert!(prometheus::render(&[("a", &survey)], &checks).contains("check_status"));
+        let mut saved = Saved::default();
+        let _ = saved.add("file", &text);
+        for (_, survey) in saved.hosts(&Wanted::default()) {
+            let checks =
+                examine(&[("a", &survey, Wanted { profile: Some(LosslessProfile::NAMED[0].1), ..Wanted::default() })]);
+            assert!(prometheus::render(&[("a", &survey)], &checks).contains("check_status"));
+        }
     }
+}
+
+fn devinfo(device: &str, state: &str, mtu: u32) -> String {
+    format!(
+        "hca_id:\t{device}\n\ttransport: InfiniBand (0)\n\tvendor_id: 0x02c9\n\tvendor_part_id: 4125\n\t\tport:\t1\n\
+         \t\t\tstate: PORT_{state} (4)\n\t\t\tactive_mtu: {mtu} (5)\n\t\t\tlink_layer: Ethernet\n"
+    )
+}
+
+const LSPCI: &str = "00:01.0 PCI bridge: Some Maker\n\t\tLnkSta: Speed 2.5GT/s, Width x1\n\
+    3b:00.0 Infiniband controller: Mellanox Technologies MT28908 Family [ConnectX-6]\n\t\tMaxPayload 256 bytes, MaxReadReq 256 bytes\n\
+    \t\tLnkCap: Port #0, Speed 16GT/s, Width x16\n\t\tLnkSta: Speed 16GT/s (ok), Width x4 (downgraded)\n";
+
+#[test]
+fn each_recommended_command_is_read() {
+    let active = devinfo("d", "ACTIVE", 4096);
+    let ibstat = "CA 'd'\n CA type: MT4129\n Node GUID: 0x1\n Port 1:\n  State: Down\n Port 2:\n  State: Active\n  Rate: 400\n  Link layer: InfiniBand\n";
+    let spiderpool = |name: &str, pfc: u8| {
+        format!(
+            "== show configuration for device e{name} / d{name}==\nPriority trust state: dscp\n enabled 0 0 0 {pfc} 0 0 0 0\n"
+        )
+    };
+    for (text, id, words) in [
+        (
+            devinfo("a", "DOWN", 4096) + &devinfo("b", "ACTIVE", 4096),
+            "device",
+            "pass: checking b port 1; a port 1 is down",
+        ),
+        (
+            active.clone() + "GID[  0]: fe80::1, RoCE v2\nGID[  5]: ::ffff:192.0.2.9, RoCE v2\n",
+            "gid",
+            "pass: index 5 (192.0.2.9",
+        ),
+        (ibstat.into(), "device", "checking d port 2"),
+        (ibstat.into(), "link-rate", "pass: 400 Gb/s"),
+        (ibstat.into(), "nic", "pass: ConnectX-7"),
+        (LSPCI.into(), "pcie-link", "warn: 16 GT/s x4, of at most 16 GT/s x16"),
+        (LSPCI.into(), "pcie-reads", "warn: MaxReadReq is 256 B $ sudo setpci -s 3b:00.0"),
+        ("link a/1 state DOWN netdev e0\nlink b/1 state ACTIVE netdev e1\n".into(), "device", "checking b port 1"),
+        (
+            "Driver x does not support the kernel ABI of 7\nNo IB devices found\n".into(),
+            "device",
+            "fail: libibverbs finds no device, since its provider x",
+        ),
+        ("No IB devices found\n".into(), "device", "fail: there is no RDMA device"),
+        ((0..8).map(|priority| format!("tx_prio{priority}_bytes: 1\n")).collect(), "pfc", "unknown"),
+        (
+            ibstat.replace("0x1", "0x0").replace("Active", "Initializing").replace("Port 1:\n  State: Down\n ", ""),
+            "port",
+            "has no GUID",
+        ),
+        (active.replace("InfiniBand (0)", "iWARP (1)"), "port", "fail: the port is iWARP"),
+        (active.replace("InfiniBand (0)", "unspecified (4)"), "port", "not supported"),
+        ("enabled 0 0 0 0 0 0 0 0   # as it came\n".into(), "pfc", "fail: priorities with PFC: none"),
+        (
+            "Priority trust state: pcp\n".into(),
+            "trust",
+            "--trust dscp && sudo mlnx_qos -i INTERFACE --dscp2prio set,26,3",
+        ),
+        (spiderpool("0", 0) + &spiderpool("1", 1), "pfc", "fail: priorities with PFC: none"),
+    ] {
+        let hosts = hosts(None, &[&text]);
+        assert!(hosts.len() == 1 && said(&hosts, id).contains(words), "{text}\n{}", said(&hosts, id));
+    }
+}
+
+#[test]
+fn the_output_of_two_hosts_stays_apart() {
+    let [small, large] = [1024, 4096].map(|mtu| devinfo("d", "ACTIVE", mtu));
+    let tagged = |host: &str, text: &str| text.lines().map(|line| format!("{host}: {line}\n")).collect::<String>();
+    for (texts, words) in [
+        (vec![format!("[me@a ~]$ ibv_devinfo\n{small}root@b:~# ibv_devinfo\n{large}")], "1024 on a but 4096 on b"),
+        (vec![tagged("a", &small) + &tagged("b", &large)], "1024 on a but 4096 on b"),
+        (vec![small.clone() + &large], "1024 on copy but 4096 on file"),
+        (vec![small.clone(), large.clone()], "1024 on copy but 4096 on file"),
+        (vec![MLNX_QOS.into(), MLNX_QOS.replace("0 0 0 1", "0 0 1 0")], "PFC is 3 on copy but 2 on file"),
+    ] {
+        let hosts = hosts(None, &Vec::from_iter(texts.iter().map(String::as_str)));
+        assert!(said(&hosts, "hosts-agree").contains(words), "{texts:?}");
+    }
+    assert_eq!(hosts(None, &[&large, &large, MLNX_QOS]).len(), 1);
+}
+
+#[test]
+fn a_copy_shows_partitions_bonds_split_links_and_the_iommu() {
+    let second: Vec<_> = CONNECTX6[..18]
+        .iter()
+        .map(|(path, text)| (path.replacen("D/", "sys/class/infiniband/mlx5_1/", 1), *text))
+        .collect();
+    let second = Vec::from_iter(second.iter().map(|(path, text)| (path.as_str(), *text)));
+    let infiniband =
+        [("D/ports/1/link_layer", "InfiniBand"), ("D/ports/1/pkeys/0", "0x7fff"), ("D/ports/1/pkeys/1", "0x8005")];
+    let bond = [
+        ("D/ports/1/gid_attrs/ndevs/3", "bond0"),
+        ("sys/class/net/bond0/bonding/slaves", "eth2 eth3"),
+        ("sys/class/net/bond0/mtu", "1500"),
+        ("sys/class/net/eth3/operstate", "down"),
+    ];
+    let halves = [
+        ("D/device/current_link_width", "8"),
+        ("D/device/max_link_width", "8"),
+        ("D/sys_image_guid", "0:1"),
+        ("sys/class/infiniband/mlx5_1/sys_image_guid", "0:1"),
+    ];
+    for (layers, id, words) in [
+        (&[&infiniband[..]][..], "pkey", "warn: index 0, which most programs take, is a limited member"),
+        (&[&second, &[("D/ports/1/gids/3", "::")]], "device", "checking mlx5_1"),
+        (&[&bond], "mtu", "$ sudo ip link set bond0 mtu 4200 "),
+        (&[&bond], "bond", "warn: bond0 has the members eth2 and eth3, and eth3 is down"),
+        (&[&second, &halves], "pcie-bandwidth", "mlx5_1, has the other half"),
+        (&[&halves[..2]], "pcie-bandwidth", "at the card's own maximum"),
+        (&[&[("D/device/iommu_group/type", "DMA-FQ")]], "iommu", "warn: the IOMMU translates"),
+    ] {
+        let said = said(&[("a".into(), survey(&[&[&CONNECTX6[..]], layers].concat(), &[]))], id);
+        assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
+fn a_copy_without_its_links_tells_what_it_can() {
+    let partial = [("a".into(), survey(&[&CONNECTX6[10..13], &[("D/hca_type", "MT4129")]], &[]))];
+    assert!(
+        said(&partial, "nic").starts_with("pass: ConnectX-7") && said(&partial, "link-rate").starts_with("pass: 200")
+    );
+    let (folder, root) = tree(&[("sys/class/infiniband/.keep", "")]);
+    std::os::unix::fs::symlink("../../devices/gone", folder.path().join(D)).unwrap();
+    assert!(said(&[("a".into(), Survey::of(&root, None))], "device").contains("a link to nowhere"));
 }

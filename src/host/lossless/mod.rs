@@ -67,7 +67,13 @@ impl LosslessProfile {
                 .help("write it like eth2, or 0/4 on the switch"));
         }
         let ports = switch_ports.iter().map(|port| format!("interface ethernet {port}\n service-policy roce\nexit\n"));
+        // AsterNOS comes with PFC on these two.
+        let unwanted = [3, 4].into_iter().filter(|&priority| priority != self.priority);
         let values = [
+            (
+                "@DEFAULT_PFC_OFF@\n",
+                unwanted.map(|priority| format!("no priority-flow-control enable {priority}\n")).collect(),
+            ),
             ("@FLAGS@", self.flags()),
             ("@PRIORITY@", self.priority.to_string()),
             ("@DSCP@", self.dscp.to_string()),

@@ -62,7 +62,7 @@ fn is_output(line: &str) -> bool {
     perftest::is_heading(line)
         || osu::is_heading(line)
         || iperf_text::is_heading(line)
-        || pattern!(r#"^\s*("intervals"|"test_info"|main:)"#).is_match(line)
+        || pattern!(r#"^\s*("intervals"|"test_info"|main:|#define )"#).is_match(line)
         || is_row(line)
 }
 

@@ -179,9 +179,8 @@ impl OutputReader {
 
     fn settings(&mut self, line: &str, at: usize) {
         let pair = pattern!(r"([A-Za-z][\w*./-]*(?: [\w*./-]+){0,3})\s*:[\s;]*([^\s:;]+)");
-        let line = line.replace('\u{a0}', " ");
-        let is_all_settings = pair.replace_all(&line, "").trim().is_empty();
-        for found in pair.captures_iter(&line) {
+        let is_all_settings = pair.replace_all(line, "").trim().is_empty();
+        for found in pair.captures_iter(line) {
             let run = self.run();
             let in_banner = run.line > 0 && run.headers == 0 && run.local.is_empty() && bare(&found[1]) != "gid";
             if Banner::knows(&found[1]) || in_banner && is_all_settings {

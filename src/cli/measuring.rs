@@ -1,0 +1,230 @@
+//! What `run` and `resume` share: measuring an experiment or a suite into a folder, and printing the results.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::dry_run;
+use super::output::print;
+use super::site_args::{SiteArgs, model_of};
+use crate::base::text::shell_word;
+use crate::base::{Error, Kind, Result, interrupt, note};
+use crate::experiment::{Choices, Experiment, Overrides, builtin};
+use crate::report;
+use crate::results::folder::{self, Lock};
+use crate::results::record::{RunPart, RunRecord};
+use crate::results::suite::SuiteRecord;
+use crate::sweep::{Ledger, Measure, Plan, Sweep, resume};
+use crate::workload::{Point, QueueTuning};
+
+#[derive(clap::Args)]
+pub struct MeasuringArgs {
+    /// Overrides a key of the experiment; commas make a list
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    site: SiteArgs,
+    /// Starts lost agents again, up to N times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
+    /// Then runs the controls of `qpcliff explain`, while the hosts are still there
+    #[arg(long)]
+    explain: bool,
+    /// Runs the points that fit the hosts, instead of refusing the experiment
+    #[arg(long)]
+    skip_infeasible: bool,
+    /// Leaves the plots and the report to `qpcliff plot`
+    #[arg(long)]
+    no_plots: bool,
+    /// Shows the points, the time and the memory, and starts nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl MeasuringArgs {
+    pub fn overrides(&self) -> Overrides<'_> {
+        self.site.overrides(&self.set)
+    }
+
+    pub fn warn_of_doubts(&self) {
+        self.overrides().doubts().for_each(|doubt| note!("warning: {doubt}"));
+    }
+}
+
+/// One start of `run` or `resume`.
+pub struct Job<'a> {
+    pub args: &'a MeasuringArgs,
+    /// The folder of the run or of the suite.
+    pub out: &'a Path,
+    pub resumes: bool,
+}
+
+impl Job<'_> {
+    pub fn run(&self, experiment: Experiment) -> Result<ExitCode> {
+        let experiment = self.checked(experiment, self.out)?;
+        if self.args.dry_run {
+            return self.describe(&experiment, self.out).map(|()| ExitCode::SUCCESS);
+        }
+        // The hosts close their connections once this is dropped, which is after the results have been printed.
+        let (all_well, _hosts) = self.measure(&experiment, self.out)?;
+        self.finish(all_well)
+    }
+
+    /// Each guideline is a run in a folder of its own. One that cannot be measured does not stop the others.
+    pub fn run_suite(&self, experiments: Vec<(&str, Experiment)>) -> Result<ExitCode> {
+        let out = self.out;
+        let _lock = (!self.args.dry_run).then(|| Lock::take(out)).transpose()?;
+        let is_checked = self.resumes || !self.args.dry_run;
+        if is_checked && folder::holds_a_run(out) && !(self.resumes && out.join(folder::SUITE).exists()) {
+            return Err(taken(out));
+        }
+        let checked = |(name, experiment)| Ok((name, self.checked(experiment, &out.join(name))?));
+        let experiments = experiments.into_iter().map(checked).collect::<Result<Vec<(&str, _)>>>()?;
+        for (name, experiment) in
+            experiments.iter().filter(|(name, _)| is_checked && folder::holds_a_run(&out.join(name)))
+        {
+            resume::check_experiment(&RunRecord::read(&out.join(name))?, experiment).map_err(|error| error.at(name))?;
+        }
+        if self.args.dry_run {
+            experiments.iter().try_for_each(|(name, experiment)| self.describe(experiment, &out.join(name)))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        SuiteRecord::new(builtin::SUITE, &experiments).write(out)?;
+        let mut all_well = true;
+        for (at, (name, experiment)) in experiments.iter().enumerate().take_while(|_| interrupt::check().is_ok()) {
+            note!("{name}, {} of {}:", at + 1, experiments.len());
+            let measured = self.measure(experiment, &out.join(name));
+            let published = measured
+                .and_then(|(all_well, _)| report::publish(&out.join(name), !self.args.no_plots).map(|_| all_well));
+            all_well &= published.inspect_err(|error| note!("error: {name}: {error}")).unwrap_or(false);
+        }
+        self.finish(all_well && interrupt::check().is_ok())
+    }
+
+    /// The experiment as its folder's run began it. A gain that `--set` has emptied is no fault of the file.
+    fn checked(&self, experiment: Experiment, out: &Path) -> Result<Experiment> {
+        for error in experiment.empty_gains() {
+            if self.args.dry_run && self.args.set.is_empty() && !self.resumes {
+                return Err(error);
+            }
+            note!("warning: {error}");
+        }
+        Ok(match self.resumes.then(|| RunRecord::read(out)) {
+            Some(Ok(record)) => resume::as_begun(&record, experiment),
+            _ => experiment,
+        })
+    }
+
+    fn describe(&self, experiment: &Experiment, out: &Path) -> Result<()> {
+        let model = if self.resumes { model_of(experiment)? } else { None };
+        let Some((_lock, Some(earlier))) =
+            (self.resumes && folder::holds_a_run(out)).then(|| claim(out, experiment, true)).transpose()?
+        else {
+            return print(&dry_run::describe(experiment, &Plan::of(&experiment.points), None));
+        };
+        let change = match model {
+            Some(model) => resume::changed_hosts(&earlier.first.testbed, &model.hosts(&experiment.points)),
+            None => resume::changed_outline(&earlier.first.testbed, None, experiment.cluster.hosts.len()),
+        };
+        change.map_or(Ok(()), |change| Err(resume::refuse(change)))?;
+        let plan = Plan::of(&experiment.points_with(&earlier.choices(), true));
+        let lacking = Ledger::of_copy(out, &experiment.app_columns())?.lacks(&plan, experiment.method.repeats);
+        print(&dry_run::describe(experiment, &plan, Some(lacking)))
+    }
+
+    fn finish(&self, all_well: bool) -> Result<ExitCode> {
+        print(&report::publish(self.out, !self.args.no_plots).map_err(|error| error.kind(Kind::Failed))?)?;
+        Ok(if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// Measures an experiment into a folder, and says whether all went well. The hosts still have their connections.
+    fn measure<'e>(&self, experiment: &'e Experiment, out: &Path) -> Result<(bool, Box<dyn Measure + 'e>)> {
+        let args = self.args;
+        // An existing run is claimed before any agent starts. A new folder is made only once the hosts have passed.
+        let claim = || claim(out, experiment, self.resumes);
+        let claimed = (folder::holds_a_run(out) || out.is_file()).then(claim).transpose()?;
+        let mut measurer = args.site.start(experiment, args.retries)?;
+        let hosts = measurer.hosts(&experiment.points);
+        let earlier = claimed.as_ref().and_then(|(_, earlier)| earlier.as_ref());
+        if let Some(change) = earlier.and_then(|earlier| resume::changed_hosts(&earlier.first.testbed, &hosts)) {
+            return Err(resume::refuse(change));
+        }
+        let mut choices = earlier.map(RunRecord::choices).unwrap_or_default();
+        let without_tuning = measurer.without_tuning().filter(|_| experiment.points.iter().any(is_tuned));
+        if let Some(device) = &without_tuning {
+            note!("warning: the provider of {device} has no thread or parent domains, so `queues` falls back to plain");
+            choices.queues = Some(QueueTuning::Plain);
+        }
+        let plan_with = |choices: &Choices| Plan::of(&experiment.points_with(choices, without_tuning.is_none()));
+        let plan = measurer.admit(plan_with(&choices), args.skip_infeasible)?;
+        let (_lock, earlier) = claimed.map_or_else(claim, Ok)?;
+        let mut record = match earlier {
+            Some(earlier) => earlier.resumed_by(RunPart::now(hosts)),
+            None => RunRecord::new(RunPart::now(hosts)),
+        };
+        record.experiment = Some(experiment.record());
+        record.chosen = Some(choices);
+        record.finished = Some(false);
+        record.write(out)?;
+
+        let mut ledger = Ledger::open(out, &experiment.app_columns())?;
+        // A model's load is the file's, and a resumed run keeps the load of its samples.
+        let may_raise_load = !measurer.is_instant() && !ledger.has_samples();
+        let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
+        sweep.foresee(&plan);
+        let raised = if may_raise_load { sweep.choose_load(choices, plan_with) } else { Ok(choices) };
+        let mut outcome = raised.and_then(|raised| {
+            if raised == choices {
+                return sweep.run(&plan);
+            }
+            sweep.say(format_args!("The default load does not saturate the NIC, so this run uses {raised}."));
+            record.chosen = Some(raised);
+            record.write(out)?;
+            let plan = sweep.admit(plan_with(&raised), args.skip_infeasible)?;
+            sweep.run(&plan)
+        });
+        if args.explain {
+            outcome = outcome.and_then(|()| sweep.study(&super::explain::studies(out, experiment, &record)?));
+        }
+        let failures = sweep.failures;
+        drop(sweep);
+        if let Err(error) = &outcome {
+            note!(
+                "error: {error}\nThe finished rows are in {0}; `qpcliff resume {0}` goes on from them.",
+                shell_word(&self.out.to_string_lossy())
+            );
+        } else if failures > 0 {
+            note!(
+                "error: {failures} samples failed; their rows in {} give the reasons",
+                out.join(folder::SAMPLES).display()
+            );
+        }
+        if outcome.is_ok() {
+            record.finished = Some(true);
+            record.write(out)?;
+        }
+        Ok((outcome.is_ok() && failures == 0, measurer))
+    }
+}
+
+fn is_tuned(point: &Point) -> bool {
+    point.uses_verbs() && point.queues == QueueTuning::Tuned
+}
+
+fn taken(out: &Path) -> Error {
+    Error::input(format!("{} already holds a run", out.display()))
+        .help("go on with it by `qpcliff resume` or --resume, or choose another --out")
+}
+
+/// Locks the folder, and returns the record of the run that is to be resumed there.
+fn claim(out: &Path, experiment: &Experiment, resume: bool) -> Result<(Lock, Option<RunRecord>)> {
+    let lock = Lock::take(out)?;
+    if !folder::holds_a_run(out) {
+        return Ok((lock, None));
+    }
+    if !resume {
+        return Err(taken(out));
+    }
+    let earlier = RunRecord::read(out)?;
+    resume::check_experiment(&earlier, experiment)?;
+    Ok((lock, Some(earlier)))
+}

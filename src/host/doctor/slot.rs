@@ -1,0 +1,119 @@
+//! The checks of a NIC's place in its host: its PCIe link, the IOMMU, and its NUMA node.
+
+use super::survey::Port;
+use super::{Check, Status, Survey};
+use crate::base::text::shell_word;
+use crate::base::units::significant;
+use crate::host::cpu;
+
+/// Smaller read requests make the NIC fetch each payload in more pieces than it has tags for.
+const LEAST_READ_REQUEST: u32 = 512;
+
+pub fn checks(survey: &Survey, port: &Port) -> Vec<Check> {
+    let always = [numa(survey, port), link(port), bandwidth(survey, port)];
+    always.into_iter().chain(read_request(port)).chain(iommu(port)).collect()
+}
+
+/// For commands to paste.
+fn address(port: &Port) -> String {
+    let by_device = || format!("\"$(basename \"$(realpath /sys/class/infiniband/{}/device)\")\"", port.device());
+    port.pci_address.as_deref().map_or_else(by_device, |address| shell_word(address).into())
+}
+
+fn lspci(port: &Port, comment: &str) -> String {
+    format!("sudo lspci -vv -s {}   # {comment}", address(port))
+}
+
+fn link(port: &Port) -> Check {
+    let Some((now, most)) = port.nic.pcie.zip(port.most_pcie) else {
+        return Check::unknown("pcie-link", "the PCIe link", lspci(port, "and pass its output with --from"));
+    };
+    let remedy = lspci(port, "see LnkSta; then move the NIC to a faster or wider slot");
+    Check::new("pcie-link", Status::Warn.unless(now.gbps() >= most.gbps()), format!("{now}, of at most {most}"), remedy)
+}
+
+/// A function of the same card that has a PCIe link of its own, as with Socket Direct. Those on one bus share theirs.
+fn other_half<'a>(survey: &'a Survey, port: &Port) -> Option<&'a Port> {
+    let bus = |port: &Port| Some(port.pci_address.as_ref()?.rsplit_once(':')?.0.to_string());
+    let is_on_card = |other: &&Port| other.nic.card_guid == port.nic.card_guid && port.nic.card_guid != 0;
+    let mut others = survey.ports.iter().filter(is_on_card).filter(|other| other.nic.device != port.nic.device);
+    others.find(|other| !other.is_virtual && (bus(other).is_none() || bus(other) != bus(port)))
+}
+
+fn bandwidth(survey: &Survey, port: &Port) -> Check {
+    let id = "pcie-bandwidth";
+    let Some((now, gbps)) = port.nic.pcie.zip(port.nic.link_gbps.filter(|_| port.nic.unusable.is_none())) else {
+        return Check::unknown(id, "PCIe's rate or the port's", lspci(port, "and pass its output with --from"));
+    };
+    let detail = format!("PCIe carries {} Gb/s, and the port {gbps}", significant(now.gbps(), 3));
+    if now.gbps() >= gbps {
+        return Check::pass(id, detail);
+    }
+    if port.most_pcie.is_none_or(|most| now.gbps() < most.gbps()) {
+        return Check::new(
+            id,
+            Status::Fail,
+            detail,
+            lspci(port, "see LnkSta; then move the NIC to a faster or wider slot"),
+        );
+    }
+    match other_half(survey, port) {
+        Some(other) => {
+            let detail = format!("{detail}; the card's other function, {}, has the other half", other.nic.device);
+            let remedy = format!(
+                "qpcliff run EXPERIMENT --device {}   # a run uses one half; the full rate needs both at once",
+                other.device()
+            );
+            Check::new(id, Status::Warn, detail, remedy)
+        }
+        None => {
+            let remedy =
+                "qpcliff run EXPERIMENT --set size=64   # small messages stay below it, and no slot would help";
+            Check::new(id, Status::Warn, format!("{detail}; the link is at the card's own maximum"), remedy)
+        }
+    }
+}
+
+fn read_request(port: &Port) -> Option<Check> {
+    let bytes = port.most_read_request?;
+    // Bits 12 to 14 of Device Control hold the size, as a power of two from 128 B.
+    let remedy = format!("sudo setpci -s {} CAP_EXP+8.w=5000:7000   # 4,096 B, until the next boot", address(port));
+    let status = Status::Warn.unless(bytes >= LEAST_READ_REQUEST);
+    Some(Check::new("pcie-reads", status, format!("MaxReadReq is {bytes} B"), remedy))
+}
+
+fn iommu(port: &Port) -> Option<Check> {
+    let kind = port.iommu.as_deref()?;
+    let detail =
+        format!("the IOMMU translates the NIC's addresses ({kind}), and its own cache can bring a second cliff");
+    let remedy = "sudoedit /etc/default/grub   # add iommu=pt to the kernel's command line, update GRUB and reboot";
+    Some(match kind.starts_with("DMA") {
+        true => Check::new("iommu", Status::Warn, detail, remedy),
+        false => Check::pass("iommu", format!("the IOMMU does not translate the NIC's addresses ({kind})")),
+    })
+}
+
+fn numa(survey: &Survey, port: &Port) -> Check {
+    let near = port.near_cpus.as_deref().unwrap_or("unknown");
+    let usable = cpu::parse_list(near)
+        .zip(survey.allowed_cpus.as_ref())
+        .map(|(near, allowed)| near.iter().any(|cpu| allowed.contains(cpu)));
+    match port.nic.numa_node {
+        Some(node) if usable == Some(false) => {
+            let detail = format!("the NIC is on node {node}, and this process may use none of its CPUs ({near})");
+            Check::new(
+                "numa",
+                Status::Warn,
+                detail,
+                format!("numactl --cpunodebind={node} qpcliff doctor   # or ask the scheduler for that node"),
+            )
+        }
+        Some(node) => Check::pass("numa", format!("the NIC is on node {node}, with CPUs {near}")),
+        None if survey.numa_nodes == 1 => Check::pass("numa", "the host has one node"),
+        None => Check::unknown(
+            "numa",
+            "the NIC's NUMA node",
+            "lstopo   # then name the CPUs beside the NIC with --set cores=LIST",
+        ),
+    }
+}
