@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use csv::StringRecord;
+use unicode_normalization::UnicodeNormalization;
 
 use super::dataset::{Dataset, Figures, Input, Measured, Metric, ORIGIN, Setting, Sum, Word, all_columns, fields};
 use super::parting::Parting;
@@ -76,6 +77,7 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str, renames: &Rena
         dataset,
     };
     sheet.each_row(|row, place| gatherer.add(row, place))?;
+    remarks.extend(gatherer.fields.iter().filter_map(|field| field.lookalikes(gatherer.dataset)));
     input.distinct =
         gatherer.distinct.into_iter().map(|(name, _, values)| (name, values)).filter(|(_, v)| !v.is_empty()).collect();
     let mixed = |key| format!("rows of one `series` differ in `{key}`; without `series` they would be told apart");
@@ -88,6 +90,19 @@ struct Field {
     column: Option<usize>,
     /// The word for each spelling met so far.
     seen: HashMap<String, Word>,
+}
+
+impl Field {
+    /// A remark on two values that differ only in their Unicode form or a closing point, and yet part the series.
+    fn lookalikes(&self, dataset: &Dataset) -> Option<String> {
+        let values = BTreeSet::from_iter(self.seen.values().map(|&word| dataset.text(word)));
+        let mut by_look = HashMap::new();
+        let (first, second) = values.into_iter().find_map(|value| {
+            let look: String = value.trim_end_matches('.').nfkc().collect();
+            by_look.insert(look, value).map(|first| (first, value))
+        })?;
+        Some(format!("`{}` is spelled both `{first}` and `{second}`, which makes two series", self.name))
+    }
 }
 
 struct Gatherer<'a> {
@@ -377,6 +392,15 @@ mod tests {
             series("# connections mops\n# a\n1 1\n2 1\n\n\n\"b c\"\n1 5\n2 5\n"),
             ["a".into(), "b c".into()].into()
         );
+    }
+
+    #[test]
+    fn values_that_look_alike_get_a_remark() {
+        for other in ["é.", "e\u{301}"] {
+            let remarks =
+                Dataset::empty().add_csv("test", &format!("label,connections,mops\né,1,1\n{other},2,1\n")).unwrap();
+            assert!(matches!(&remarks[..], [one] if one.contains("makes two series")), "{remarks:?}");
+        }
     }
 
     #[test]
