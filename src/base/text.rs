@@ -100,6 +100,10 @@ pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     words.into_iter().map(|word| shell_word(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
 }
 
+pub fn is_toml(path: impl AsRef<Path>) -> bool {
+    path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
 /// A key or column name without regard to case, spaces or hyphens.
 pub fn normal_name(name: &str) -> String {
     name.trim().to_lowercase().replace(['-', ' '], "_")

@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut all = Vec::new();
     let mut refusals = Vec::new();
     let mut stems = HashSet::new();
-    let is_file = out.extension().is_some_and(|extension| extension == "toml");
+    let is_file = text::is_toml(&out);
     for finding in &findings {
         let stem = (1..)
             .map(|n| slug(&if n == 1 { finding.name.clone() } else { format!("{n} {}", finding.name) }))

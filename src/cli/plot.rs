@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::figure_args::FigureArgs;
 use super::output::print;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::report::{Purpose, paper};
 
 /// Draws plots, tables and report.html from the samples alone, or all that a figure file asks for
@@ -19,9 +19,7 @@ pub struct Args {
 }
 
 pub fn run(Args { figure }: Args) -> Result<ExitCode> {
-    if let Some(file) =
-        figure.inputs.iter().find(|input| input.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")))
-    {
+    if let Some(file) = figure.inputs.iter().find(|input| text::is_toml(input)) {
         if figure.inputs.len() > 1 || figure.shapes_a_figure() {
             return Err(Error::input(format!(
                 "{} is a figure file, which says by itself what to draw",

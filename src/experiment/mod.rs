@@ -103,7 +103,7 @@ impl Experiment {
     /// Loads a file or, if there is no such file, the built-in experiment of that name.
     pub fn load(name: &str, overrides: &Overrides) -> Result<Self> {
         let path = Path::new(name);
-        let content = if path.exists() && !path.is_dir() || name.ends_with(".toml") {
+        let content = if path.exists() && !path.is_dir() || text::is_toml(path) {
             text::read(path, MAX_FILE_BYTES)?
         } else {
             builtin::find(name).map_err(|error| error.followed_by(", and no such file"))?.to_string()

@@ -46,10 +46,10 @@ pub struct Profile {
 impl Profile {
     /// The profile that a `device` names, if it names one: `model:cx5`, `model:FILE`, or a file that ends in `.toml`.
     pub fn of_device(device: &str) -> Option<Result<Self>> {
-        let name = device.strip_prefix("model:").or(device.ends_with(".toml").then_some(device))?;
+        let name = device.strip_prefix("model:").or(text::is_toml(device).then_some(device))?;
         let content = match BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             Some((_, content)) => Ok(content.to_string()),
-            None if name.ends_with(".toml") || Path::new(name).is_file() => text::read(Path::new(name), MIB),
+            None if text::is_toml(name) || Path::new(name).is_file() => text::read(Path::new(name), MIB),
             None => {
                 let choices = BUILT_IN.map(|(known, _)| known).join(", ");
                 Err(Error::input(format!(

@@ -50,7 +50,7 @@ fn a_fitted_profile_gives_its_curve_back() {
     let folder = tempfile::tempdir().unwrap();
     let here = folder.path();
     let fit =
-        &json(here, "model fit published:storm19-cx3pro --predict 640,5K --hosts 41 --threads 16 --out p.toml --json")
+        &json(here, "model fit published:storm19-cx3pro --predict 640,5K --hosts 41 --threads 16 --out p.TOML --json")
             [0];
     let inside = &fit["prediction_ranges"]["640"];
     let outside = &fit["prediction_ranges"]["5120"];
@@ -60,11 +60,7 @@ fn a_fitted_profile_gives_its_curve_back() {
     );
     let [low, high] = ["low", "high"].map(|bound| inside[bound].as_f64().unwrap());
     assert!((2.0..2.4).contains(&low) && (2.4..2.9).contains(&high), "{inside}");
-    run(
-        here,
-        "run quick --device model:p.toml --set connections=640 --set verb=read --set size=64 --no-plots --out r",
-        0,
-    );
+    run(here, "run quick --device p.TOML --set connections=640 --set verb=read --set size=64 --no-plots --out r", 0);
     let again = json(here, "cliff r --json")[0]["peak_mops"].as_f64().unwrap();
     assert!((again / fit["predictions"]["640"].as_f64().unwrap() - 1.0).abs() < 1e-4);
     assert!(run(here, "model fit published:guo-cx6-read", 2).contains("load grows"));

@@ -36,7 +36,7 @@ fn every_experiment_runs() {
         let rows = bench.table(&format!("all/{name}/samples.csv"));
         assert!(!rows.is_empty() && rows.iter().all(|row| row["status"] == "ok"), "{name}");
     }
-    bench.run("qpcliff plot all/doorbell-batching").expect(0, "here (rxe0, software, loopback). The paper found 2.37×");
+    bench.run("qpcliff plot all/doorbell-batching").expect(0, "the paper found 2.37×").expect(0, "Measured on rxe0");
     bench.run("qpcliff plot all/write-incomplete").expect(0, "violations in");
     assert!(bench.table("all/write-flush/samples.csv").iter().all(|row| number(row, "tries") > 0.0));
     check_apps(&bench);
@@ -56,7 +56,8 @@ fn within_one_guest() {
     check_pairs(&bench, "loopback");
     let mixes = bench.ok_rows("mixes", 5);
     assert!(mixes.iter().all(|row| (number(row, "part1_mops") / number(row, "mops") - 0.7).abs() < 0.06), "{mixes:?}");
-    assert!(number(&mixes[4], "offered_mops") > 0.0 && number(&mixes[4], "p99_us") > 0.0);
+    let open_loop = mixes.iter().find(|row| row["rate"] == "50%").unwrap();
+    assert!(number(open_loop, "offered_mops") > 0.0 && number(open_loop, "p99_us") > 0.0);
     let designs = bench.table("designs/samples.csv");
     assert_eq!([&designs[0]["status"], &designs[0]["resident_qps"]], ["ok", "3"]);
     assert!(

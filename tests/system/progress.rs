@@ -22,7 +22,8 @@ fn slow_firmware_is_shown_and_the_results_come_before_the_closing() {
 fn a_hang_up_ends_a_run_and_resume_finishes_it() {
     let bench = Bench::new();
     let keys = format!("{BRIEF} --set connections=4,16 --set repeats=40 --set refine=false --set name=mine");
-    let run = bench.start(&format!("with-standin qpcliff run x.toml {keys} --out r"));
+    // Tests that are started under nohup ignore SIGHUP, and so would the run.
+    let run = bench.start(&format!("--default-signal=HUP with-standin qpcliff run x.toml {keys} --out r"));
     bench.wait_for_rows("r", 2);
     signal(run.pid(), libc::SIGHUP);
     run.finish(15).expect(1, "`qpcliff resume r` goes on");
