@@ -1,5 +1,6 @@
 //! The time that a run still needs: for its samples, and for making and closing connections.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::host::firmware::COMMANDS_TO_CONNECT;
@@ -19,8 +20,8 @@ pub struct Estimate {
     sample_time: Duration,
     done: usize,
     all: usize,
-    /// The samples that refinement will probably add.
-    spare: usize,
+    /// The samples that refinement will probably add to each curve.
+    spare: HashMap<String, f64>,
     /// The connections that are yet to be made, and those that exist.
     unmade: f64,
     open: f64,
@@ -39,7 +40,7 @@ impl Estimate {
             sample_time,
             done: 0,
             all: 0,
-            spare: 0,
+            spare: HashMap::new(),
             unmade: 0.0,
             open: 0.0,
             making: (0.0, 0),
@@ -53,10 +54,11 @@ impl Estimate {
     pub fn foresee(&mut self, samples: usize, connections: u64) {
         self.all = self.done + samples;
         self.unmade = connections as f64;
+        self.spare.clear();
     }
 
-    pub fn reserve(&mut self, spare: usize) {
-        self.spare = spare;
+    pub fn reserve(&mut self, curve: String, samples: f64) {
+        self.spare.insert(curve, samples);
     }
 
     pub fn expect(&mut self, samples: usize) {
@@ -74,7 +76,6 @@ impl Estimate {
     /// Says that nothing is left but to close the connections.
     pub fn end(&mut self) {
         self.foresee(0, 0);
-        self.spare = 0;
     }
 
     pub fn begin(&mut self, chore: Chore, connections: u32) {
@@ -118,7 +119,7 @@ impl Estimate {
             Some(Chore::Closing) => rest_of(closing),
             None => self.open * closing,
         };
-        let samples = self.all.saturating_sub(self.done) + self.spare;
-        Duration::from_secs_f64((pace * samples as f64 + self.unmade * (making + closing) + present).min(1e9))
+        let samples = self.all.saturating_sub(self.done) as f64 + self.spare.values().sum::<f64>();
+        Duration::from_secs_f64((pace * samples + self.unmade * (making + closing) + present).min(1e9))
     }
 }

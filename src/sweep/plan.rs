@@ -120,13 +120,22 @@ impl Plan {
         // A share of the closed loop's rate takes a sample of that loop too.
         let loads = |point: Point| if matches!(point.rate, Some(Rate::Share(_))) { 2.0 } else { 1.0 };
         let samples = self.points().map(loads).sum::<f64>() * f64::from(method.repeats) + 2.0 * curves;
-        let steps = bisection_steps(method);
+        let refinement = |(_, counts)| {
+            let steps = most_bisection_steps(method, counts);
+            steps * f64::from(method.repeats) + steps.max(method.budget.into())
+        };
         let time = |samples: f64| method.sample_time().mul_f64(samples);
-        (time(samples), time(curves * (steps * f64::from(method.repeats) + steps.max(method.budget.into()))))
+        (time(samples), time(self.curves().map(refinement).sum()))
     }
 }
 
-/// How many new counts it takes to narrow one doubling down to the method's precision.
-pub fn bisection_steps(method: &Method) -> f64 {
-    if method.refine { (2f64.ln() / method.precision.ln_1p()).log2().ceil() } else { 0.0 }
+/// How many new counts it takes to narrow the gap between two counts down to the method's precision.
+pub fn bisection_steps(method: &Method, (low, high): (u32, u32)) -> f64 {
+    let pieces = ((f64::from(high) / f64::from(low)).ln() / method.precision.ln_1p()).min(f64::from(high - low));
+    if method.refine { pieces.log2().ceil().max(0.0) } else { 0.0 }
+}
+
+/// The steps for a knee in the widest gap of a curve.
+pub fn most_bisection_steps(method: &Method, counts: &[u32]) -> f64 {
+    counts.windows(2).map(|pair| bisection_steps(method, (pair[0], pair[1]))).fold(0.0, f64::max)
 }

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::estimate::{Chore, Estimate};
-use crate::base::note;
-use crate::base::units::grouped;
+use crate::base::{note, units};
 
 /// A log gets a line when it has had none for this long.
 const QUIET: Duration = Duration::from_secs(1);
@@ -54,7 +53,7 @@ impl Progress {
     pub fn working(&self, chore: Chore, connections: u32, share: Option<f64>) {
         let verb = if chore == Chore::Making { "making" } else { "closing" };
         let share = share.map(|share| format!(": {:.0}%", 100.0 * share)).unwrap_or_default();
-        self.waiting(&format!("{verb} {} connections{share}", grouped(connections.into())));
+        self.waiting(&format!("{verb} {}{share}", units::connections(connections)));
     }
 
     fn show(&self, on_terminal: &str, in_log: Option<&str>) {

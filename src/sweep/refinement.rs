@@ -1,7 +1,7 @@
 //! What a curve is given after its passes: new counts beside its knee, and further samples where the doubt is.
 
 use super::ledger::{StoredSample, undisturbed};
-use super::plan::Stage;
+use super::plan::{Stage, bisection_steps};
 use super::runner::{NOTABLE, Sweep};
 use crate::analysis::cliff::Cliff;
 use crate::base::Result;
@@ -85,6 +85,11 @@ impl Curve<'_> {
             .or_else(|| self.repeat(|count, _| is_doubtful(count)))
     }
 
+    /// The new counts that the gap after the knee still needs.
+    fn steps_left(&self, cliff: &Cliff) -> f64 {
+        cliff.knee.zip(cliff.next).map_or(0.0, |gap| bisection_steps(self.method, gap))
+    }
+
     fn next_step(&self, cliff: &Cliff) -> Option<Step> {
         // A count with no undisturbed sample would lead the bisection astray.
         self.repeat(|_, undisturbed| undisturbed == 0)
@@ -113,6 +118,7 @@ impl Sweep<'_> {
             let has_worked = match curve.next_step(&cliff) {
                 Some(Step::Repeat(count)) => self.repeat(stage, &series.with_connections(count))?.is_some(),
                 Some(Step::Add(count)) => {
+                    self.reserve_steps(series, (curve.steps_left(&cliff) - 1.0).max(0.0));
                     // The peak shows whether the hosts have drifted since the passes.
                     let peak = self.repeat(stage, &series.with_connections(cliff.peak_at))?;
                     let has_drifted = peak
@@ -125,6 +131,18 @@ impl Sweep<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// Counts the bisection that a curve's samples so far call for into the time left.
+    pub(super) fn foresee_bisection(&self, series: &Point, planned: &[u32]) {
+        let curve = Curve { method: self.method, planned, levels: self.ledger.levels(series) };
+        self.reserve_steps(series, curve.cliff().map_or(0.0, |cliff| curve.steps_left(&cliff)));
+    }
+
+    /// A step is the repeats of a new count, and one sample of the peak.
+    pub(super) fn reserve_steps(&self, series: &Point, steps: f64) {
+        let samples = steps * f64::from(self.method.repeats + 1);
+        self.progress.estimate.borrow_mut().reserve(series.series_identity(), samples);
     }
 
     /// Takes one sample of a point beyond its repeats.

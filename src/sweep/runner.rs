@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::ledger::StoredSample;
-use super::plan::{Stage, bisection_steps};
+use super::plan::{Stage, most_bisection_steps};
 use super::progress::Progress;
 use super::{Ledger, Measure, Plan, Residency};
 use crate::base::units::{grouped, significant};
@@ -57,18 +57,14 @@ impl<'a> Sweep<'a> {
     pub fn foresee(&self, plan: &Plan) {
         let (samples, connections) = self.ledger.lacks(plan, self.method.repeats);
         self.progress.estimate.borrow_mut().foresee(samples, connections);
-        self.reserve_for_refinement(plan.curves().count());
-    }
-
-    /// Only a curve with a knee is refined, so half of a bisection is reckoned with.
-    fn reserve_for_refinement(&self, curves: usize) {
-        let each = bisection_steps(self.method) * f64::from(self.method.repeats + 1) / 2.0;
-        self.progress.estimate.borrow_mut().reserve(curves * each as usize);
+        for (series, counts) in plan.curves() {
+            // Only a curve with a knee is bisected, which its first pass will show.
+            self.reserve_steps(series, most_bisection_steps(self.method, counts) / 2.0);
+        }
     }
 
     pub fn run(&mut self, plan: &Plan) -> Result<()> {
         self.foresee(plan);
-        let mut unrefined = plan.curves().count();
         for (series, counts) in plan.curves() {
             if let Some(saturation) = self.probe(series, counts)?.filter(|saturation| saturation.rises) {
                 self.unsaturated.insert(series.series_identity(), saturation.mops);
@@ -78,9 +74,8 @@ impl<'a> Sweep<'a> {
             self.ceiling = None;
             self.passes(stage)?;
             for (series, counts) in stage.series.iter().zip(&stage.counts) {
-                unrefined -= usize::from(counts.len() > 1);
-                self.reserve_for_refinement(unrefined);
                 self.refine(stage, series, counts)?;
+                self.reserve_steps(series, 0.0);
             }
         }
         Ok(())
@@ -98,6 +93,9 @@ impl<'a> Sweep<'a> {
                 if !self.ledger.has(point, repeat) {
                     self.sample(stage, point, repeat, None)?;
                 }
+            }
+            for (series, counts) in stage.series.iter().zip(&stage.counts) {
+                self.foresee_bisection(series, counts);
             }
             points.reverse();
         }

@@ -172,3 +172,12 @@ fn large_messages_get_a_narrower_window_unless_their_run_began_without() {
     assert!(resume::check_experiment(&record, &sizes()).is_err());
     assert!(resume::check_experiment(&record, &resume::as_begun(&record, sizes())).is_ok());
 }
+
+#[test]
+fn the_time_for_refinement_follows_the_spacing_of_the_counts() {
+    let steps = |counts| plan::most_bisection_steps(&experiment(&[]).method, counts);
+    assert_eq!(
+        [steps(&[64, 128, 256]), steps(&[16, 256, 4096]), steps(&[1, 2]), steps(&[100, 104])],
+        [4.0, 6.0, 0.0, 0.0]
+    );
+}
