@@ -89,7 +89,8 @@ pub fn shown(field: &str, value: &str) -> String {
 
 /// The curves along `x` through the points that `keep` accepts, in the order of the files.
 pub fn along<'a>(dataset: &'a Dataset, x: &str, keep: impl Fn(&Measured) -> bool) -> Vec<Series<'a>> {
-    let free = FOLLOWERS.into_iter().filter(|key| x != CONNECTIONS && follows(dataset, key)).chain([x]);
+    let moves_along = |key: &&str| x != CONNECTIONS && varies(dataset, key) && follows(dataset, key);
+    let free = FOLLOWERS.into_iter().filter(moves_along).chain([x]);
     let free: Vec<usize> = free.filter_map(|key| dataset.position(key)).collect();
     let mut known: HashMap<(Setting, u32), usize> = HashMap::new();
     let mut all: Vec<Series> = Vec::new();
@@ -181,11 +182,12 @@ pub fn names(all: &[Series], x: &str) -> Vec<String> {
 
 /// The workload keys, other than connections, that take several values of their own.
 pub fn swept(dataset: &Dataset) -> Vec<&'static str> {
-    let varies = |key: &&str| {
-        dataset.position(key).is_some_and(|at| dataset.settings.windows(2).any(|pair| pair[0][at] != pair[1][at]))
-    };
-    let keys = fields().skip(ORIGIN.len()).filter(varies);
+    let keys = fields().skip(ORIGIN.len()).filter(|key| varies(dataset, key));
     keys.filter(|key| !(FOLLOWERS.contains(key) && follows(dataset, key))).collect()
+}
+
+fn varies(dataset: &Dataset, key: &str) -> bool {
+    dataset.position(key).is_some_and(|at| dataset.settings.windows(2).any(|pair| pair[0][at] != pair[1][at]))
 }
 
 /// Whether a key has its default in every setting.
