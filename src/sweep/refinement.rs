@@ -135,6 +135,9 @@ impl Sweep<'_> {
 
     /// Counts the bisection that a curve's samples so far call for into the time left.
     pub(super) fn foresee_bisection(&self, series: &Point, planned: &[u32]) {
+        if !self.method.refine {
+            return;
+        }
         let curve = Curve { method: self.method, planned, levels: self.ledger.levels(series) };
         self.reserve_steps(series, curve.cliff().map_or(0.0, |cliff| curve.steps_left(&cliff)));
     }

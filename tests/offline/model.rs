@@ -60,9 +60,12 @@ fn a_fitted_profile_gives_its_curve_back() {
     );
     let [low, high] = ["low", "high"].map(|bound| inside[bound].as_f64().unwrap());
     assert!((2.0..2.4).contains(&low) && (2.4..2.9).contains(&high), "{inside}");
-    run(here, "run quick --device p.TOML --set connections=640 --set verb=read --set size=64 --no-plots --out r", 0);
-    let again = json(here, "cliff r --json")[0]["peak_mops"].as_f64().unwrap();
-    assert!((again / fit["predictions"]["640"].as_f64().unwrap() - 1.0).abs() < 1e-4);
+    let point = "--set connections=640 --set verb=read --set size=64";
+    for (device, out) in [("model:p.TOML", "prefixed"), ("p.TOML", "bare")] {
+        run(here, &format!("run quick --device {device} {point} --no-plots --out {out}"), 0);
+        let again = json(here, &format!("cliff {out} --json"))[0]["peak_mops"].as_f64().unwrap();
+        assert!((again / fit["predictions"]["640"].as_f64().unwrap() - 1.0).abs() < 1e-4);
+    }
     assert!(run(here, "model fit published:guo-cx6-read", 2).contains("load grows"));
 }
 

@@ -36,7 +36,8 @@ fn every_experiment_runs() {
         let rows = bench.table(&format!("all/{name}/samples.csv"));
         assert!(!rows.is_empty() && rows.iter().all(|row| row["status"] == "ok"), "{name}");
     }
-    bench.run("qpcliff plot all/doorbell-batching").expect(0, "the paper found 2.37×").expect(0, "Measured on rxe0");
+    let origin = "Measured on rxe0, in loopback. That is a software device, not a real NIC.";
+    bench.run("qpcliff plot all/doorbell-batching").expect(0, "the paper found 2.37×").expect(0, origin);
     bench.run("qpcliff plot all/write-incomplete").expect(0, "violations in");
     assert!(bench.table("all/write-flush/samples.csv").iter().all(|row| number(row, "tries") > 0.0));
     check_apps(&bench);
