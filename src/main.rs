@@ -30,7 +30,11 @@ mod sweep;
 
 mod model;
 
+mod judge;
+
 mod cluster;
+
+mod sim;
 
 mod cli;
 

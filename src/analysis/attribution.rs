@@ -1,11 +1,14 @@
-//! Whose fall it is, from what limited the samples just past the knee.
+//! Whose fall it is, from what limited the samples just past the knee, and whose plateau, from those at the peak.
 
 use super::cliff::Cliff;
-use crate::results::dataset::Measured;
+use super::levels::agreeing;
+use crate::results::dataset::{Measured, Metric};
 use crate::workload::{Limit, Warning};
 
 /// The counts up to this many times the knee show what began the fall. The first count past the knee always does.
 const JUST_PAST: f64 = 1.25;
+/// The counts that keep this share of the peak make up the plateau.
+const ON_PLATEAU: f64 = 0.95;
 
 words! {
     enum Culprit { Unknown = "unknown", Nic = "nic", Cpu = "cpu", Network = "network" }
@@ -19,13 +22,48 @@ pub struct Attribution {
     pub cpu_from: Option<u32>,
     /// The count from which the NIC is the limit after that.
     pub nic_from: Option<u32>,
+    /// What set the plateau, if that is not the NIC.
+    pub plateau: Option<Limit>,
 }
 
-/// Whether over half of the points' samples have a limit. A disturbed sample may not show its own.
-fn mostly(points: &[&Measured], limit: Limit) -> bool {
+/// Whether over half of the points' samples have a warning.
+pub fn mostly_marked(points: &[&Measured], warning: Warning) -> bool {
+    let marked = points.iter().flat_map(|point| &point.marks).filter(|&&mark| mark == warning).count();
+    2 * marked > points.iter().map(|point| point.samples.len()).sum()
+}
+
+/// The points past a knee, and the first of those, which show what began the fall.
+pub fn past_knee<'p, 'a>(points: &'p [&'a Measured], knee: u32) -> [&'p [&'a Measured]; 2] {
+    let past = &points[points.partition_point(|point| point.connections <= knee)..];
+    let near = past.partition_point(|point| f64::from(point.connections) <= JUST_PAST * f64::from(knee));
+    [past, &past[..near.max(1)]]
+}
+
+fn limit_of_plateau(points: &[&Measured], cliff: &Cliff) -> Option<Limit> {
+    let is_at_peak = |point: &&Measured| {
+        agreeing(&point.undisturbed(Metric::Mops)).is_some_and(|mops| mops.mean >= ON_PLATEAU * cliff.peak_mops)
+    };
+    let plateau: Vec<&Measured> = points.iter().copied().filter(is_at_peak).collect();
+    let others = [Limit::Window, Limit::Pcie, Limit::Link, Limit::Cpu];
+    let samples_with =
+        |limit: &Limit| plateau.iter().flat_map(|point| &point.limits).filter(|&own| own == limit).count();
+    if 2 * others.iter().map(samples_with).sum::<usize>() > telling_samples(&plateau) {
+        return others.into_iter().max_by_key(samples_with);
+    }
+    // These two are found for a whole curve, and not for each sample.
+    let is_of_load = |warning: &Warning| [Warning::Unsaturated, Warning::WindowTooLarge].contains(warning);
+    points.iter().flat_map(|point| &point.warnings).any(is_of_load).then_some(Limit::Window)
+}
+
+/// A disturbed sample may not show its limit.
+fn telling_samples(points: &[&Measured]) -> usize {
+    points.iter().map(|point| point.limits.len().max(point.samples.len() - point.disturbed.len())).sum()
+}
+
+/// Whether over half of the points' samples have a limit.
+pub fn mostly(points: &[&Measured], limit: Limit) -> bool {
     let with_limit: usize = points.iter().map(|point| point.limits.iter().filter(|&&own| own == limit).count()).sum();
-    let telling = |point: &&Measured| point.limits.len().max(point.samples.len() - point.disturbed.len());
-    2 * with_limit > points.iter().map(telling).sum()
+    2 * with_limit > telling_samples(points)
 }
 
 /// Where the stretch of counts with a limit begins that ends at `last`. A single stray count does not break it.
@@ -42,24 +80,22 @@ impl Attribution {
     /// `points` are those of the cliff's curve, in ascending order.
     pub fn of(points: &[&Measured], cliff: &Cliff) -> Self {
         let last = points.len() - 1;
+        let plateau = limit_of_plateau(points, cliff);
         let Some(knee) = cliff.knee else {
             let is_cpu_bound = mostly(&points[last.saturating_sub(2)..], Limit::Cpu);
             return Self {
                 cpu_from: is_cpu_bound.then(|| start_of_stretch(points, last, Limit::Cpu)),
+                plateau,
                 ..Self::default()
             };
         };
-        let next = points.partition_point(|point| point.connections <= knee);
-        let end = points.partition_point(|point| f64::from(point.connections) <= JUST_PAST * f64::from(knee));
-        let falling = &points[next..end.max(next + 1)];
-        let is_troubled = |point: &&&Measured| {
-            [Warning::Lossy, Warning::Congested].iter().any(|warning| point.warnings.contains(warning))
-        };
+        let [past, falling] = past_knee(points, knee);
+        let next = points.len() - past.len();
         let culprit = if mostly(falling, Limit::Cpu) {
             Some(Culprit::Cpu)
         } else if mostly(falling, Limit::Nic) {
             Some(Culprit::Nic)
-        } else if 2 * falling.iter().filter(is_troubled).count() > falling.len() {
+        } else if mostly_marked(falling, Warning::Lossy) || mostly_marked(falling, Warning::Congested) {
             Some(Culprit::Network)
         } else {
             points.iter().any(|point| !point.limits.is_empty()).then_some(Culprit::Unknown)
@@ -76,6 +112,7 @@ impl Attribution {
             |&index: &usize| mostly(&points[index..=index], Limit::Nic) && mostly(&points[index..], Limit::Nic);
         Self {
             culprit,
+            plateau,
             cpu_from: cpu_until.map(|index| start_of_stretch(points, index, Limit::Cpu)),
             nic_from: cpu_until
                 .and_then(|index| (index + 1..=last).find(is_nics_to_the_end))
@@ -100,7 +137,7 @@ mod tests {
         let rows = levels.iter().enumerate().map(|(step, (mops, limit))| format!("{},{mops},{limit}\n", 1 << step));
         let mut dataset = Dataset::empty();
         dataset.add_csv("test", &format!("connections,mops,limit\n{}", rows.collect::<String>())).unwrap();
-        let Attribution { culprit, cpu_from, nic_from } = findings(&dataset)[0].attribution;
+        let Attribution { culprit, cpu_from, nic_from, .. } = findings(&dataset)[0].attribution;
         (culprit, cpu_from, nic_from)
     }
 

@@ -70,7 +70,8 @@ impl<'a> Rivals<'a> {
         let mut all: Vec<Self> = Vec::new();
         let mut by_workload = HashMap::<String, Vec<usize>>::new();
         for (design, finding) in others.into_iter().chain(datagrams) {
-            let known = by_workload.entry(finding.series.describe(&workload)).or_default();
+            let asked = Vec::from_iter(workload.iter().copied().filter(|key| !finding.series.points[0].is_chosen(key)));
+            let known = by_workload.entry(finding.series.describe(&asked)).or_default();
             let has_its_verb = |rivals: &Self| rivals.curves[0].1.series.get("verb") == finding.series.get("verb");
             let is_home = |&at: &usize| {
                 (design.transport == Transport::Ud || has_its_verb(&all[at])) && all[at].curve_of(design).is_none()

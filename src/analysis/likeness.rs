@@ -7,7 +7,7 @@ use crate::results::dataset::{Dataset, ORIGIN, fields};
 use crate::workload::{Keyed, Point};
 
 /// Keys that say how a site drives its NIC, and not what the NIC is asked to do.
-pub const SITE_KEYS: [&str; 3] = ["queues", "tclass", "service_level"];
+pub const SITE_KEYS: [&str; 4] = ["queues", "relaxed_ordering", "tclass", "service_level"];
 
 /// The keys that a curve states, with their values.
 pub type Workload = Vec<(&'static str, String)>;
@@ -28,14 +28,17 @@ impl<'a> Likeness<'a> {
         Self { with_several_series: others.map(|(input, _)| input).collect(), defaults }
     }
 
-    /// A load that a run raised until its NIC was saturated counts as the default that it began with.
+    /// A load that a run chose for its NIC counts as the default that it began with.
     pub fn workload(&self, series: &Series) -> Workload {
         let record = series.dataset.input_of(series.points[0].setting).and_then(|input| input.record.as_ref());
-        let chosen = record.and_then(|record| record.chosen).unwrap_or_default();
+        // Rows without the column `chosen` leave it to their record to tell.
+        let chosen = record.and_then(|record| record.chosen.as_ref());
+        let recorded =
+            chosen.map_or([("", None); 2], |chosen| [("window", chosen.window), ("workers", chosen.workers)]);
         let as_asked = |key: &'static str| {
-            let raised = [("window", chosen.window), ("workers", chosen.workers)];
-            let was_raised = raised.contains(&(key, series.get(key).parse().ok().or(Some(0))));
-            (key, if was_raised { self.defaults.get(key).unwrap_or_default() } else { series.get(key).into() })
+            let is_chosen =
+                series.points[0].is_chosen(key) || recorded.contains(&(key, series.get(key).parse().ok().or(Some(0))));
+            (key, if is_chosen { self.defaults.get(key).unwrap_or_default() } else { series.get(key).into() })
         };
         // Papers differ in much that they do not state, so their curves are like only those of the same paper.
         let name = match series.published() {

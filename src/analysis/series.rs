@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use crate::base::units::{bytes, compact, grouped};
 use crate::results::dataset::{Dataset, Measured, ORIGIN, Setting, Word, fields};
 use crate::results::published::{self, Publication};
-use crate::workload::point::{BYTE_KEYS, FOLLOWERS};
-use crate::workload::{Keyed, Point};
+use crate::workload::point::{BYTE_KEYS, FOLLOWERS, LOAD_KEYS};
+use crate::workload::{Keyed, Point, Warning};
 
 pub const CONNECTIONS: &str = "connections";
 pub const RATE: &str = "rate";
@@ -26,6 +26,14 @@ impl<'a> Series<'a> {
     /// The value of a field that the points share.
     pub fn get(&self, field: &str) -> &'a str {
         self.dataset.get(self.points[0].setting, field)
+    }
+
+    /// The points whose load is the whole of what was asked for, unless they are too few to make a curve.
+    /// With too few connections, part of the load is missing, so those counts vary two things at once.
+    pub fn at_full_load(&self) -> Vec<&'a Measured> {
+        let mut points = self.points.clone();
+        points.retain(|point| !point.warnings.contains(&Warning::ReducedLoad));
+        if points.len() > 1 { points } else { self.points.clone() }
     }
 
     /// Such as `verb=read size=4K`, from those of `fields` that have a value.
@@ -90,7 +98,7 @@ pub fn shown(field: &str, value: &str) -> String {
 /// The curves along `x` through the points that `keep` accepts, in the order of the files.
 pub fn along<'a>(dataset: &'a Dataset, x: &str, keep: impl Fn(&Measured) -> bool) -> Vec<Series<'a>> {
     let moves_along = |key: &&str| x != CONNECTIONS && varies(dataset, key) && follows(dataset, key);
-    let free = FOLLOWERS.into_iter().filter(moves_along).chain([x]);
+    let free = FOLLOWERS.into_iter().chain(LOAD_KEYS).filter(moves_along).chain([x]);
     let free: Vec<usize> = free.filter_map(|key| dataset.position(key)).collect();
     let mut known: HashMap<(Setting, u32), usize> = HashMap::new();
     let mut all: Vec<Series> = Vec::new();
@@ -124,8 +132,7 @@ pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
         None => all.iter().any(|series| series.points[0].connections != points[0].connections),
     };
     let candidates = fields().chain([CONNECTIONS]).filter(|&field| field != x).filter(varies);
-    let varying: Vec<&str> =
-        candidates.filter(|field| !(FOLLOWERS.contains(field) && follows(dataset, field))).collect();
+    let varying: Vec<&str> = candidates.filter(|field| !follows(dataset, field)).collect();
     let (mut origin, workload): (Vec<_>, Vec<_>) = varying.into_iter().partition(|field| ORIGIN.contains(field));
     let named = all.iter().all(|series| !series.get("series").is_empty());
     let workload: Vec<&str> = workload.into_iter().filter(|&field| !named || field == CONNECTIONS).collect();
@@ -183,15 +190,18 @@ pub fn names(all: &[Series], x: &str) -> Vec<String> {
 /// The workload keys, other than connections, that take several values of their own.
 pub fn swept(dataset: &Dataset) -> Vec<&'static str> {
     let keys = fields().skip(ORIGIN.len()).filter(|key| varies(dataset, key));
-    keys.filter(|key| !(FOLLOWERS.contains(key) && follows(dataset, key))).collect()
+    keys.filter(|key| !follows(dataset, key)).collect()
 }
 
 fn varies(dataset: &Dataset, key: &str) -> bool {
     dataset.position(key).is_some_and(|at| dataset.settings.windows(2).any(|pair| pair[0][at] != pair[1][at]))
 }
 
-/// Whether a key has its default in every setting.
+/// Whether a key's value only ever follows from other keys: as their default, or as the load that a run chose for them.
 fn follows(dataset: &Dataset, key: &str) -> bool {
+    if !FOLLOWERS.contains(&key) {
+        return LOAD_KEYS.contains(&key) && dataset.points.iter().all(|point| point.is_chosen(key));
+    }
     let mut defaults = HashMap::new();
     (0..dataset.settings.len()).all(|setting| {
         let leaders = LEADERS.map(|leader| (leader, dataset.get(setting, leader)));

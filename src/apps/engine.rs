@@ -49,7 +49,7 @@ pub trait Engine: Sync {
         load_warning(layout.fewest_links_of_a_requester() == 0)
     }
 
-    /// What a requesting worker has in flight while its window is narrowed, if its loop can do that.
+    /// The smallest window with which a requesting worker makes progress, if its loop can narrow its window.
     fn narrowest_window(&self, _point: &Point) -> Option<u32> {
         None
     }

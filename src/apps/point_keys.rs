@@ -109,7 +109,7 @@ impl Point {
     }
 
     /// What a key would be, given the others.
-    fn default_of(&self, key: &str) -> Option<String> {
+    pub fn default_of(&self, key: &str) -> Option<String> {
         let mut point = self.clone();
         point.settle(&|other| other != key);
         point.get(key)

@@ -14,9 +14,35 @@ use crate::sweep::progress::whole_seconds;
 const ASSUMED_WORKERS: u32 = 16;
 /// What is assumed of the firmware.
 const ASSUMED_COMMAND: Duration = Duration::from_micros(500);
+/// A sample's time under load grows by this factor with the two experiments on its limit.
+const WITH_FOLLOW_UP: f64 = 1.15;
+/// About how many loads are tried for each curve, and how many controls explain it.
+const PROBES: f64 = 10.0;
+const CONTROLS: f64 = 10.0;
+
+/// The time in all, and its parts. `share` is how much of the passes is left, and they make so many `connections`.
+fn time(experiment: &Experiment, plan: &Plan, share: f64, connections: u64, explains: bool) -> String {
+    let method = &experiment.method;
+    let curves = plan.curves().count() as f64;
+    let sampling = |samples: f64| method.sample_time().mul_f64(WITH_FOLLOW_UP * samples);
+    let commands = if experiment.uses_verbs() { connections * (COMMANDS_TO_CONNECT + 1) } else { 0 };
+    let set_up = ASSUMED_COMMAND.mul_f64(commands as f64);
+    let controls = sampling(curves.max(1.0) * CONTROLS * f64::from(method.repeats.max(3))) + set_up;
+    let parts = [
+        (sampling(curves * PROBES * share), "to find the load"),
+        (sampling(plan.samples(method) * share), "for the passes"),
+        (sampling(plan.most_refining_samples(method)), "to narrow the knees down"),
+        (if explains { controls } else { Duration::ZERO }, "to explain them"),
+        (set_up, "for set-up"),
+    ];
+    let total = whole_seconds(parts.iter().map(|(time, _)| *time).sum());
+    let shown =
+        parts.iter().filter(|(time, _)| !time.is_zero()).map(|(time, what)| format!("{} {what}", whole_seconds(*time)));
+    format!("time: up to about {total} in all ({})", shown.collect::<Vec<_>>().join(", "))
+}
 
 /// `lacking` is the samples that a resumed run has yet to take, and the connections that it makes for them.
-pub fn describe(experiment: &Experiment, plan: &Plan, lacking: Option<(usize, u64)>) -> String {
+pub fn describe(experiment: &Experiment, plan: &Plan, lacking: Option<(usize, u64)>, explains: bool) -> String {
     const MOST_LISTED: usize = 40;
     let limits = Limits { queue_depth: 32_768, cq_entries: 4_194_303, srq_depth: 32_767, ..Limits::default() };
     let method = &experiment.method;
@@ -41,21 +67,18 @@ pub fn describe(experiment: &Experiment, plan: &Plan, lacking: Option<(usize, u6
     lines
         .extend(lacking.map(|(left, _)| format!("left: {} of the {} samples", grouped(left as u64), grouped(samples))));
 
-    let (passes, bisection) = plan.time(method);
-    let passes = lacking.map_or(passes, |(left, _)| passes.mul_f64(left as f64 / samples as f64));
-    let extra = if bisection.is_zero() {
-        String::new()
-    } else {
-        format!(", and up to about {} more to narrow the knees down", whole_seconds(bisection))
-    };
-    lines.push(format!("time: {} under load{extra}", whole_seconds(passes)));
     let of_stage = |stage: &Stage| stage.connections_for(stage.points().map(|point| (point, method.repeats as usize)));
     let connections = lacking.map_or_else(|| plan.stages.iter().map(of_stage).sum(), |(_, connections)| connections);
-    let firmware = ASSUMED_COMMAND.mul_f64((connections * (COMMANDS_TO_CONNECT + 1)) as f64);
-    let cost =
-        format!(", which adds about {} if a firmware command takes {ASSUMED_COMMAND:?}", whole_seconds(firmware));
-    let cost = if experiment.uses_verbs() { &cost } else { "" };
-    lines.push(format!("set-up: {} connections are made and closed{cost}", grouped(connections)));
+    lines.push(time(
+        experiment,
+        plan,
+        lacking.map_or(1.0, |(left, _)| left as f64 / samples as f64),
+        connections,
+        explains,
+    ));
+    let assuming = format!(", and a firmware command is assumed to take {ASSUMED_COMMAND:?}");
+    let assuming = if experiment.uses_verbs() { &assuming } else { "" };
+    lines.push(format!("set-up: {} connections are made and closed{assuming}", grouped(connections)));
 
     let needs = plan.stages.iter().flat_map(|stage| {
         let residency = stage.largest_residency();

@@ -30,6 +30,9 @@ pub struct Args {
     /// Prints an array with an object for each series
     #[arg(long)]
     json: bool,
+    /// Leaves the plots and the report to `qpcliff plot`
+    #[arg(long)]
+    no_plots: bool,
     #[command(flatten)]
     site: SiteArgs,
 }
@@ -50,7 +53,8 @@ fn start_hosts<'a>(args: &Args, experiment: &'a Experiment, record: &RunRecord) 
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let record = RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
+    let mut record =
+        RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
     let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
     let _lock = Lock::take(&args.run)?;
     let studies = studies(&args.run, &experiment, &record)?;
@@ -78,6 +82,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
 
+    if let Some(time) = hosts.as_ref().and_then(|hosts| hosts.simulated_time()) {
+        record.add_simulated_time(Some(time));
+        record.write(&args.run)?;
+    }
+
     let mut stored = Explanation::all(&journal::read_controls(&args.run)?);
     let explain = |study: &Study| match stored.iter().position(|one| one.series == study.series) {
         Some(at) => stored.remove(at),
@@ -89,9 +98,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let dataset = Dataset::load_all(&[args.run.join(folder::SAMPLES)])?;
     let findings = findings(&dataset);
     let explanations: Vec<Explanation> = studies.iter().map(explain).map(|one| one.beside(&findings)).collect();
-    report::publish(&args.run, true)?;
+    report::publish(&args.run, !args.no_plots)?;
     print(&match args.json {
         true => format!("{:#}\n", explanations.iter().map(Explanation::to_json).collect::<Value>()),
+        false if args.no_plots => report::describe_causes(&explanations),
         false => {
             format!("{}\nreport: {}\n", report::describe_causes(&explanations), args.run.join("report.html").display())
         }

@@ -13,7 +13,9 @@ use crate::report;
 use crate::results::folder::{self, Lock};
 use crate::results::record::{RunPart, RunRecord};
 use crate::results::suite::SuiteRecord;
-use crate::sweep::{Ledger, Measure, Plan, Sweep, resume};
+use crate::sim::SimulatedAgents;
+use crate::sweep::progress::whole_seconds;
+use crate::sweep::{Cores, Ledger, Measure, Plan, Sweep, resume};
 use crate::workload::{Point, QueueTuning};
 
 #[derive(clap::Args)]
@@ -60,7 +62,7 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn run(&self, experiment: Experiment) -> Result<ExitCode> {
-        let experiment = self.checked(experiment, self.out)?;
+        self.check_gains(&experiment)?;
         if self.args.dry_run {
             return self.describe(&experiment, self.out).map(|()| ExitCode::SUCCESS);
         }
@@ -77,8 +79,7 @@ impl Job<'_> {
         if is_checked && folder::holds_a_run(out) && !(self.resumes && out.join(folder::SUITE).exists()) {
             return Err(taken(out));
         }
-        let checked = |(name, experiment)| Ok((name, self.checked(experiment, &out.join(name))?));
-        let experiments = experiments.into_iter().map(checked).collect::<Result<Vec<(&str, _)>>>()?;
+        experiments.iter().try_for_each(|(_, experiment)| self.check_gains(experiment))?;
         for (name, experiment) in
             experiments.iter().filter(|(name, _)| is_checked && folder::holds_a_run(&out.join(name)))
         {
@@ -100,35 +101,36 @@ impl Job<'_> {
         self.finish(all_well && interrupt::check().is_ok())
     }
 
-    /// The experiment as its folder's run began it. A gain that `--set` has emptied is no fault of the file.
-    fn checked(&self, experiment: Experiment, out: &Path) -> Result<Experiment> {
+    /// A gain that `--set` has emptied is no fault of the file.
+    fn check_gains(&self, experiment: &Experiment) -> Result<()> {
         for error in experiment.empty_gains() {
             if self.args.dry_run && self.args.set.is_empty() && !self.resumes {
                 return Err(error);
             }
             note!("warning: {error}");
         }
-        Ok(match self.resumes.then(|| RunRecord::read(out)) {
-            Some(Ok(record)) => resume::as_begun(&record, experiment),
-            _ => experiment,
-        })
+        Ok(())
     }
 
     fn describe(&self, experiment: &Experiment, out: &Path) -> Result<()> {
-        let model = if self.resumes { model_of(experiment)? } else { None };
+        let model = match SimulatedAgents::are_wanted(experiment) {
+            true => Some(self.args.site.start(experiment, 0)?.hosts(&experiment.points)),
+            false => model_of(experiment)?.map(|model| model.hosts(&experiment.points)),
+        };
+        let explains = self.args.explain;
         let Some((_lock, Some(earlier))) =
             (self.resumes && folder::holds_a_run(out)).then(|| claim(out, experiment, true)).transpose()?
         else {
-            return print(&dry_run::describe(experiment, &Plan::of(&experiment.points), None));
+            return print(&dry_run::describe(experiment, &Plan::of(&experiment.points), None, explains));
         };
         let change = match model {
-            Some(model) => resume::changed_hosts(&earlier.first.testbed, &model.hosts(&experiment.points)),
+            Some(model) => resume::changed_hosts(&earlier.first.testbed, &model),
             None => resume::changed_outline(&earlier.first.testbed, None, experiment.cluster.hosts.len()),
         };
         change.map_or(Ok(()), |change| Err(resume::refuse(change)))?;
         let plan = Plan::of(&experiment.points_with(&earlier.choices(), true));
         let lacking = Ledger::of_copy(out, &experiment.app_columns())?.lacks(&plan, experiment.method.repeats);
-        print(&dry_run::describe(experiment, &plan, Some(lacking)))
+        print(&dry_run::describe(experiment, &plan, Some(lacking), explains))
     }
 
     fn finish(&self, all_well: bool) -> Result<ExitCode> {
@@ -148,7 +150,8 @@ impl Job<'_> {
         if let Some(change) = earlier.and_then(|earlier| resume::changed_hosts(&earlier.first.testbed, &hosts)) {
             return Err(resume::refuse(change));
         }
-        let mut choices = earlier.map(RunRecord::choices).unwrap_or_default();
+        let relaxed_ordering = measurer.can_relax_ordering().then_some(true);
+        let mut choices = earlier.map_or(Choices { relaxed_ordering, ..Choices::default() }, RunRecord::choices);
         let without_tuning = measurer.without_tuning().filter(|_| experiment.points.iter().any(is_tuned));
         if let Some(device) = &without_tuning {
             note!("warning: the provider of {device} has no thread or parent domains, so `queues` falls back to plain");
@@ -162,24 +165,25 @@ impl Job<'_> {
             None => RunRecord::new(RunPart::now(hosts)),
         };
         record.experiment = Some(experiment.record());
-        record.chosen = Some(choices);
+        record.chosen = Some(choices.clone());
         record.finished = Some(false);
         record.write(out)?;
 
         let mut ledger = Ledger::open(out, &experiment.app_columns())?;
-        // A model's load is the file's, and a resumed run keeps the load of its samples.
-        let may_raise_load = !measurer.is_instant() && !ledger.has_samples();
+        // A run keeps the load of its samples.
+        let has_load = ledger.has_samples() || choices != choices.without_load();
+        let cores = measurer.cores();
         let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
         sweep.foresee(&plan);
-        let raised = if may_raise_load { sweep.choose_load(choices, plan_with) } else { Ok(choices) };
-        let mut outcome = raised.and_then(|raised| {
-            if raised == choices {
+        let chosen = if has_load { Ok(choices.clone()) } else { sweep.choose_load(&plan, choices.clone()) };
+        let mut outcome = chosen.and_then(|chosen| {
+            if chosen == choices {
                 return sweep.run(&plan);
             }
-            sweep.say(format_args!("The default load does not saturate the NIC, so this run uses {raised}."));
-            record.chosen = Some(raised);
+            sweep.say(announcement(&chosen, cores));
+            let plan = sweep.admit(plan_with(&chosen), args.skip_infeasible)?;
+            record.chosen = Some(chosen);
             record.write(out)?;
-            let plan = sweep.admit(plan_with(&raised), args.skip_infeasible)?;
             sweep.run(&plan)
         });
         if args.explain {
@@ -198,12 +202,26 @@ impl Job<'_> {
                 out.join(folder::SAMPLES).display()
             );
         }
-        if outcome.is_ok() {
-            record.finished = Some(true);
-            record.write(out)?;
+        record.finished = Some(outcome.is_ok());
+        record.add_simulated_time(measurer.simulated_time());
+        // After a failure, such as a full disk, the record on file already says that the run has not finished.
+        record.write(out).or_else(|error| if outcome.is_ok() { Err(error) } else { Ok(()) })?;
+        if let Some(time) = measurer.simulated_time() {
+            note!("On real hosts, this would have taken about {}.", whole_seconds(time));
         }
         Ok((outcome.is_ok() && failures == 0, measurer))
     }
+}
+
+fn announcement(chosen: &Choices, cores: Option<Cores>) -> String {
+    let far = chosen.workers.zip(cores).map_or(0, |(workers, cores)| workers.saturating_sub(cores.near));
+    let far = (far > 0)
+        .then(|| format!(" The cores beside the NIC are too few, so {far} of the workers run on other NUMA nodes."));
+    format!(
+        "The NIC does better with another load than the default, so this run uses {}.{}",
+        chosen.load_in_words(),
+        far.unwrap_or_default()
+    )
 }
 
 fn is_tuned(point: &Point) -> bool {

@@ -49,9 +49,8 @@ fn recorded(run: &Path, overrides: &Overrides) -> Result<Experiment> {
 }
 
 fn reopened(mut record: ExperimentRecord, choices: &Choices, overrides: &Overrides) -> Result<Experiment> {
-    record.reopen(choices);
     if std::env::var_os("SLURM_JOB_NODELIST").is_some() {
         record.forget_allocation();
     }
-    Experiment::from_record(&record, overrides)
+    Experiment::from_record(&record, choices, overrides)
 }

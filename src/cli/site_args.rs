@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use crate::base::{Result, interrupt};
-use crate::cluster::Coordinator;
+use crate::cluster::agents::Launch;
+use crate::cluster::{Coordinator, Session};
 use crate::experiment::{Experiment, Overrides};
 use crate::model::{self, profile::Profile};
+use crate::sim::SimulatedAgents;
 use crate::sweep::Measure;
 
 #[derive(clap::Args)]
 pub struct SiteArgs {
-    /// The RDMA device of every host, or a model: model:cx3, cib, cx5, cx6 or a profile file
+    /// The RDMA device of every host, a simulated testbed (sim:cx3, cib, cx5, cx6 or FILE), or a model (model:…)
     #[arg(long)]
     device: Option<String>,
     /// The hosts; the first has the NIC under test
@@ -46,15 +48,19 @@ impl SiteArgs {
     /// The model that the experiment names, or else its hosts.
     pub fn start<'a>(&self, experiment: &'a Experiment, retries: u32) -> Result<Box<dyn Measure + 'a>> {
         interrupt::catch()?;
-        Ok(match model_of(experiment)? {
-            Some(model) => Box::new(model),
-            None => Box::new(Coordinator::start(experiment, retries)?),
-        })
+        if let Some(model) = model_of(experiment)? {
+            return Ok(Box::new(model));
+        }
+        let launch: Launch = match SimulatedAgents::are_wanted(experiment) {
+            true => Box::new(|| Ok(Box::new(SimulatedAgents::new(experiment)?))),
+            false => Box::new(|| Session::launch(&experiment.cluster)),
+        };
+        Ok(Box::new(Coordinator::start(experiment, launch, retries)?))
     }
 }
 
 /// The model that an experiment names, if it names one.
 pub fn model_of(experiment: &Experiment) -> Result<Option<impl Measure>> {
-    let profile = Profile::of_device(&experiment.cluster.hosts[0].settings.device);
+    let profile = Profile::of_model(&experiment.cluster.hosts[0].settings.device);
     profile.map(|profile| model::ModelDevice::new(profile?, experiment)).transpose()
 }

@@ -1,14 +1,17 @@
 //! A coordinator and an agent on each host, which meet in memcached.
 
 pub mod agent;
+pub mod agents;
 pub mod coordinator;
 mod heartbeat;
 mod launch;
 mod memcached;
-mod protocol;
+pub mod protocol;
 pub mod registry;
+mod session;
 mod workers;
 
 pub use agent::survey_here;
 pub use coordinator::{Coordinator, survey};
 pub use launch::registry_from_environment;
+pub use session::Session;

@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::apps::{Build, QpKind};
 use crate::base::{Error, Result};
-use crate::host::counters::CounterChanges;
 use crate::host::doctor::Survey;
 use crate::host::{Facts, Nic};
-use crate::worker::pool::Timing;
-use crate::worker::{Granted, Tally, Trial};
+use crate::judge::{Halted, Timed};
+use crate::worker::{Granted, Trial};
 
 pub const ORDER: &str = "order";
 pub const ORDER_NUMBER: &str = "order-number";
@@ -132,18 +131,6 @@ pub struct Description {
     pub survey: Survey,
     /// The ports that the host could have taken, the best first.
     pub usable_ports: Vec<Nic>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Timed {
-    pub timing: Timing,
-    pub cpu_mhz: Option<f64>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Halted {
-    pub tally: Tally,
-    pub counters: CounterChanges,
 }
 
 /// What one kind of report holds.

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::protocol::{Halted, ORDER, Placement, Report, Timed, WorkerOrder, offers_key};
+use super::protocol::{ORDER, Placement, Report, WorkerOrder, offers_key};
 use super::registry::Registry;
 use crate::apps::{Build, HostMemory, WorkerPlace, dispatch};
 use crate::base::{Error, Kind, Result};
 use crate::host::counters::CounterReading;
 use crate::host::{Facts, Nic, Root, cpu};
+use crate::judge::{Halted, Timed};
 use crate::worker::pool::{Maker, Pool, Watch};
 use crate::worker::{Offer, Trial};
 use crate::workload::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, WorkerId};

@@ -1,50 +1,72 @@
 //! What a run chooses where the file leaves it open. `run.json` keeps it, so that a resumed run does the same.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::apps::dispatch;
+use crate::workload::point::DEFAULT_WINDOW;
 use crate::workload::{Chosen, Point, QueueTuning};
 
-/// The keys that a point's table does not give.
-#[derive(Clone, Copy)]
-pub struct OpenKeys {
-    pub window: bool,
-    pub queues: bool,
-}
-
-/// Each is `None` where the default stands. One choice holds for all series, so that they stay comparable.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Each is `None` where the default stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Choices {
     pub window: Option<u32>,
     pub workers: Option<u32>,
     pub queues: Option<QueueTuning>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relaxed_ordering: Option<bool>,
+    /// The windows of the series that do notably better with one of their own, by [`Choices::name_of`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub series_windows: BTreeMap<String, u32>,
 }
 
 impl Choices {
     /// What a run that records no choices had: it is from before queues were tuned.
-    pub const UNRECORDED: Self = Self { window: None, workers: None, queues: Some(QueueTuning::Plain) };
-
-    /// Only raw points get more load: an app's defaults are those of its paper.
-    pub fn apply(&self, point: &Point, open: OpenKeys) -> Point {
-        let mut point = point.clone();
-        if let Some(window) = self.window.filter(|_| open.window && point.is_raw()) {
-            point.window = window;
-        }
-        if let Some(workers) = self.workers.filter(|_| point.workers == Chosen::AUTO && point.is_raw()) {
-            point.workers = Chosen::Number(workers);
-        }
-        if let Some(queues) = self.queues.filter(|_| open.queues && point.uses_verbs()) {
-            point.queues = queues;
-        }
-        point
+    pub fn unrecorded() -> Self {
+        Self { queues: Some(QueueTuning::Plain), ..Self::default() }
     }
-}
 
-/// The load that was raised, as keys.
-impl std::fmt::Display for Choices {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    pub fn without_load(&self) -> Self {
+        Self { queues: self.queues, relaxed_ordering: self.relaxed_ordering, ..Self::default() }
+    }
+
+    /// A point's series as it was asked for, whatever has been chosen since. All its offered loads share one name.
+    pub fn name_of(point: &Point) -> String {
+        let as_asked = Self {
+            window: Some(DEFAULT_WINDOW),
+            queues: Some(QueueTuning::Tuned),
+            relaxed_ordering: Some(false),
+            ..Self::default()
+        };
+        let workers = if point.open.workers { Chosen::AUTO } else { point.workers };
+        let series = Point { workers, ..as_asked.apply(&point.in_closed_loop().with_connections(1)) };
+        series.describe().replace(" connections=1", "")
+    }
+
+    pub fn apply(&self, point: &Point) -> Point {
+        let mut chosen = point.clone();
+        let open = point.open;
+        let has_own = open.window && !self.series_windows.is_empty();
+        let own_window = has_own.then(|| self.series_windows.get(&Self::name_of(point)).copied()).flatten();
+        if let Some(window) = own_window.or(self.window).filter(|_| open.window) {
+            let least = dispatch::engine(point).narrowest_window(point).unwrap_or(point.batch.max(point.signal_every));
+            chosen.window = window.max(least);
+        }
+        chosen.workers = self.workers.filter(|_| open.workers).map_or(point.workers, Chosen::Number);
+        chosen.queues = self.queues.filter(|_| open.queues).unwrap_or(point.queues);
+        chosen.relaxed_ordering =
+            self.relaxed_ordering.filter(|_| open.relaxed_ordering).unwrap_or(point.relaxed_ordering);
+        chosen
+    }
+
+    /// The load that was chosen, as keys.
+    pub fn load_in_words(&self) -> String {
         let keys = [("window", self.window), ("workers", self.workers)];
-        let raised: Vec<String> = keys.iter().filter_map(|(key, value)| Some(format!("{key}={}", (*value)?))).collect();
-        f.write_str(&raised.join(" and "))
+        let shared = keys.iter().filter_map(|(key, value)| Some(format!("{key}={}", (*value)?)));
+        let own = self.series_windows.iter().map(|(series, window)| format!("window={window} for {series}"));
+        let shared = Some(shared.collect::<Vec<_>>().join(" and ")).filter(|keys| !keys.is_empty());
+        shared.into_iter().chain(own).collect::<Vec<_>>().join("; ")
     }
 }

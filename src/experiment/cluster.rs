@@ -16,7 +16,7 @@ use crate::workload::{Chosen, Key, Keyed, MAX_HOSTS};
 keys! {
     /// The keys that `[cluster.host.NAME]` can override.
     struct HostSettings as h {
-        /// The RDMA device, or model:PROFILE; auto is the fastest with an active port.
+        /// The RDMA device, sim:PROFILE or model:PROFILE; auto is the fastest with an active port.
         device: String, device, "auto" => AUTO.into();
         /// The device's port; auto is the first active one.
         port: Chosen, Chosen::parser(&["auto"], 1, 255), "auto" => Chosen::AUTO;

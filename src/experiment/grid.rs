@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::choices::OpenKeys;
 use super::entry::Entry;
 use super::list::{self, MAX_POINTS, too_many_points};
 use crate::apps::dispatch;
 use crate::base::{Error, Result};
 use crate::workload::key::typed;
-use crate::workload::{Keyed, Point};
+use crate::workload::point::OpenKeys;
+use crate::workload::{Chosen, Keyed, Point};
 
 struct Axis<'a> {
     entry: &'a Entry,
@@ -22,8 +22,6 @@ type TableRecord = Map<String, Value>;
 pub struct Grid {
     /// The distinct points of all tables, with connections varying fastest.
     pub points: Vec<Point>,
-    /// For each point.
-    pub open_keys: Vec<OpenKeys>,
     /// For each table.
     pub records: Vec<TableRecord>,
 }
@@ -41,20 +39,16 @@ pub fn expand(tables: &[Vec<Entry>], hosts: usize) -> Result<Grid> {
         grids.push(axes);
     }
     let mut points = Vec::new();
-    let mut open_keys = Vec::new();
     let mut records = Vec::new();
     for axes in &grids {
         let grid = multiply(axes, hosts)?;
         require_meaning(axes.iter().map(|axis| axis.entry).filter(|entry| !entry.is_override), &grid)?;
         records.push(record(axes, &grid));
-        let is_open = |key| axes.iter().all(|axis| axis.entry.key != key);
         points.extend(grid);
-        open_keys.resize(points.len(), OpenKeys { window: is_open("window"), queues: is_open("queues") });
     }
     let mut seen = HashSet::new();
-    let (points, open_keys) =
-        points.into_iter().zip(open_keys).filter(|(point, _)| seen.insert(point.identity())).unzip();
-    Ok(Grid { points, open_keys, records })
+    points.retain(|point| seen.insert(point.identity()));
+    Ok(Grid { points, records })
 }
 
 fn axes(table: &[Entry]) -> Result<Vec<Axis<'_>>> {
@@ -88,6 +82,13 @@ fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
     let entry = |key: &str| axes.iter().map(|axis| axis.entry).find(|entry| entry.key == key);
     for point in &mut points {
         point.settle(&|key| entry(key).is_some());
+        // An app's load is that of its paper, and an app that polls memory needs its writes in order.
+        point.open = OpenKeys {
+            workers: point.is_raw() && point.workers == Chosen::AUTO,
+            window: point.is_raw() && entry("window").is_none(),
+            queues: point.uses_verbs() && entry("queues").is_none(),
+            relaxed_ordering: point.is_raw() && point.uses_verbs() && entry("relaxed_ordering").is_none(),
+        };
         dispatch::validate(point, hosts).map_err(|refusal| {
             let place = refusal.keys.iter().find_map(|key| entry(key));
             place.into_iter().fold(refusal.error, |error, entry| error.at(&entry.place))

@@ -8,22 +8,21 @@ pub mod file;
 pub mod gain;
 mod grid;
 mod list;
+mod record;
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::choices::Choices;
-use self::choices::OpenKeys;
 use self::cluster::Cluster;
 use self::entry::{Entry, HostTable};
 use self::file::{Document, MAX_FILE_BYTES};
 use self::gain::Gain;
+pub use self::record::ExperimentRecord;
 use crate::apps::{dispatch, raw};
 use crate::base::{Error, Result, text};
-use crate::workload::key::typed;
 use crate::workload::{Column, Keyed, Method, Point};
 
 pub struct Experiment {
@@ -31,50 +30,12 @@ pub struct Experiment {
     pub description: String,
     /// As they were asked for.
     pub points: Vec<Point>,
-    open_keys: Vec<OpenKeys>,
     pub method: Method,
     pub cluster: Cluster,
     gains: Vec<Gain>,
-    /// Each `[[workload]]` table, with its ranges expanded and its defaults filled in.
+    /// What the record keeps of each `[[workload]]` table: its values, and the keys that were given.
     workloads: Vec<Map<String, Value>>,
-}
-
-/// A resolved experiment, as `run.json` keeps it. Its tables are read back by the parsers of their keys.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ExperimentRecord {
-    pub name: String,
-    pub description: String,
-    pub workload: Vec<Map<String, Value>>,
-    pub gain: Vec<Gain>,
-    pub measure: Map<String, Value>,
-    pub cluster: Map<String, Value>,
-    /// The keys that no table gives, and that the run may therefore choose.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub open: Vec<String>,
-}
-
-impl ExperimentRecord {
-    /// Leaves out again what the run may choose for itself, which the record holds as the default.
-    pub fn reopen(&mut self, choices: &Choices) {
-        let chosen = [("window", choices.window.is_some()), ("queues", choices.queues.is_some())];
-        for (key, _) in
-            chosen.into_iter().filter(|(key, is_chosen)| *is_chosen || self.open.iter().any(|open| open == key))
-        {
-            let default = Point::default().get(key).map(|value| Value::from(vec![typed(&value)]));
-            for table in self.workload.iter_mut().filter(|table| table.get(key) == default.as_ref()) {
-                table.shift_remove(key);
-            }
-        }
-    }
-
-    /// Leaves the hosts to a Slurm allocation, which is seldom the one that the run began in.
-    pub fn forget_allocation(&mut self) {
-        if self.cluster.get("launcher").is_some_and(|launcher| launcher == "slurm") {
-            self.cluster.shift_remove("hosts");
-            self.cluster.shift_remove("host");
-        }
-    }
+    given: Vec<Vec<String>>,
 }
 
 impl Overrides<'_> {
@@ -128,8 +89,8 @@ impl Experiment {
         Self::resolve(origin, Document::parse(origin, content)?, overrides)
     }
 
-    /// The experiment that [`Self::record`] gave.
-    pub fn from_record(record: &ExperimentRecord, overrides: &Overrides) -> Result<Self> {
+    /// The experiment that [`Self::record`] gave, in a run that made these choices.
+    pub fn from_record(record: &ExperimentRecord, choices: &Choices, overrides: &Overrides) -> Result<Self> {
         let host_table = |(name, settings): (&String, &Value)| {
             let entries = Entry::from_record(settings.as_object()?);
             Some(HostTable { name: name.clone(), place: "run.json".into(), entries })
@@ -139,7 +100,7 @@ impl Experiment {
             name: Some(record.name.clone()),
             description: Some(record.description.clone()),
             gains: record.gain.clone(),
-            workloads: record.workload.iter().map(Entry::from_record).collect(),
+            workloads: record.tables_as_given(choices),
             measure: Entry::from_record(&record.measure),
             cluster: Entry::from_record(&record.cluster),
             hosts: hosts.filter_map(host_table).collect(),
@@ -156,18 +117,18 @@ impl Experiment {
         }
         let method = entry::settings(&document.measure)?;
         let cluster = Cluster::from_entries(&document.cluster, &document.hosts)?;
-        let grid::Grid { points, open_keys, records: workloads } =
-            grid::expand(&document.workloads, cluster.hosts.len())?;
+        let grid::Grid { points, records: workloads } = grid::expand(&document.workloads, cluster.hosts.len())?;
         if !overrides.are_shared {
             grid::require_meaning(document.workloads.iter().flatten().filter(|entry| entry.is_override), &points)?;
         }
         let stem = Path::new(origin).file_stem().unwrap_or_default().to_string_lossy();
         let name = text::one_line(document.name.as_deref().unwrap_or(&stem));
+        let keys_of = |table: &Vec<Entry>| table.iter().map(|entry| entry.key.clone()).collect();
         Ok(Self {
+            given: document.workloads.iter().map(keys_of).collect(),
             name,
             description: document.description.unwrap_or_default(),
             points,
-            open_keys,
             method,
             cluster,
             gains: document.gains,
@@ -177,18 +138,13 @@ impl Experiment {
 
     /// The distinct points that are measured, given what the run chose. `can_tune` is whether all providers can.
     pub fn points_with(&self, choices: &Choices, can_tune: bool) -> Vec<Point> {
-        let chosen = |(point, open): (&Point, &OpenKeys)| {
-            choices.apply(point, OpenKeys { queues: open.queues || !can_tune, ..*open })
+        let chosen = |point: &Point| {
+            let mut point = point.clone();
+            point.open.queues |= !can_tune && point.uses_verbs();
+            choices.apply(&point)
         };
         let mut seen = HashSet::new();
-        self.points.iter().zip(&self.open_keys).map(chosen).filter(|point| seen.insert(point.identity())).collect()
-    }
-
-    /// The same experiment as it was before it had `window_bytes`.
-    pub fn without_window_bytes(mut self) -> Self {
-        self.points.iter_mut().for_each(|point| point.window_bytes = None);
-        self.workloads.iter_mut().for_each(|table| _ = table.shift_remove("window_bytes"));
-        self
+        self.points.iter().map(chosen).filter(|point| seen.insert(point.identity())).collect()
     }
 
     /// An error for each side of a gain that selects no point. Automatic workers may turn out to be any number.
@@ -214,18 +170,16 @@ impl Experiment {
     }
 
     pub fn record(&self) -> ExperimentRecord {
-        let open = [
-            ("window", self.open_keys.iter().all(|open| open.window)),
-            ("queues", self.open_keys.iter().all(|open| open.queues)),
-        ];
+        let is_open = |key: &String| self.given.iter().all(|given| !given.contains(key));
         ExperimentRecord {
             name: self.name.clone(),
             description: self.description.clone(),
             workload: self.workloads.clone(),
+            given: self.given.clone(),
             gain: self.gains.clone(),
             measure: self.method.typed_pairs(),
             cluster: self.cluster.record(),
-            open: open.into_iter().filter(|(_, is_open)| *is_open).map(|(key, _)| key.into()).collect(),
+            open: ["window", "queues"].map(String::from).into_iter().filter(is_open).collect(),
         }
     }
 

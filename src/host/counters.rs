@@ -18,6 +18,8 @@ words! {
         Discard = "discard",
         /// A pause that this NIC asked its sender for.
         SentPause = "sent-pause",
+        /// A packet that the receiving NIC itself marked as congested, because its buffer was filling.
+        OwnMark = "own-mark",
         /// A tick in which an InfiniBand port had data to send and no credit for it.
         CreditWait = "credit-wait",
     }
@@ -59,6 +61,7 @@ impl Event {
         let is_pause = |rest: &str| rest == "pause_ctrl_phy" || rest.starts_with("prio") && rest.ends_with("_pause");
         match counter.split_once('_') {
             Some(("rx", rest)) if is_pause(rest) => &[Self::Pause],
+            Some(("rx", rest)) if rest.starts_with("prio") && rest.ends_with("_marked") => &[Self::OwnMark],
             Some(("tx", rest)) if is_pause(rest) => &[Self::Pause, Self::SentPause],
             _ => KNOWN
                 .iter()
@@ -142,6 +145,11 @@ impl CounterReading {
             of_netdev.into_iter().chain(of_port.into_iter().flatten()).collect()
         };
         Self { counters: nic.map_or_else(|| of_tcp(root), of_nic), ticks: cpu::ticks(root) }
+    }
+
+    /// A reading that a simulated host makes up.
+    pub fn of(counters: Counters) -> Self {
+        Self { counters, ticks: None }
     }
 
     pub fn since(&self, earlier: &Self) -> CounterChanges {

@@ -63,6 +63,8 @@ pub struct Limits {
     pub least_qp_bytes: u64,
     /// Whether the provider has all that tuned queues need.
     pub tunes_queues: bool,
+    /// Whether memory can be registered for PCIe relaxed ordering.
+    pub relaxes_ordering: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

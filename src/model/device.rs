@@ -5,7 +5,7 @@ use super::rate::{self, RD_ATOMIC};
 use crate::apps::dispatch;
 use crate::base::{Error, Result};
 use crate::experiment::Experiment;
-use crate::results::record::{ModelRecord, TestbedRecord};
+use crate::results::record::TestbedRecord;
 use crate::results::sample::{Sample, Source};
 use crate::sweep::{Measure, Residency};
 use crate::workload::{Layout, Limit, Point, Transport, Warning};
@@ -39,12 +39,10 @@ impl<'a> ModelDevice<'a> {
 
 impl Measure for ModelDevice<'_> {
     fn hosts(&self, _points: &[Point]) -> TestbedRecord {
-        let parameters = self.profile.parameters.iter().map(|(name, parameter)| (name.to_string(), parameter.clone()));
-        let model = ModelRecord { nic: self.profile.nic.clone(), parameters: parameters.collect() };
         TestbedRecord {
             path: Some("wire".into()),
             auto_workers: Some(WORKERS),
-            model: Some(model),
+            model: Some(self.profile.record()),
             ..TestbedRecord::default()
         }
     }
@@ -76,9 +74,5 @@ impl Measure for ModelDevice<'_> {
         sample.warn_if(limit == Limit::Link, Warning::LinkBound);
         sample.warn_if(limit == Limit::Pcie, Warning::PcieBound);
         Ok(())
-    }
-
-    fn is_instant(&self) -> bool {
-        true
     }
 }

@@ -157,7 +157,7 @@ impl Fit {
         let parameters: BTreeMap<_, _> =
             values.into_iter().map(|(name, value)| (name, Parameter { value, from: from.clone() })).collect();
         let nic = [series.get("nic"), &finding.name].into_iter().find(|name| !name.is_empty()).unwrap_or_default();
-        Profile { nic: nic.into(), parameters }
+        Profile { nic: nic.into(), parameters, hosts: Default::default() }
     }
 }
 

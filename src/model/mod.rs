@@ -5,6 +5,6 @@ mod device;
 pub mod fit;
 pub mod pcie;
 pub mod profile;
-mod rate;
+pub mod rate;
 
 pub use device::ModelDevice;

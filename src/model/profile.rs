@@ -5,19 +5,24 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::base::error::suggest;
 use crate::base::units::{MIB, significant};
 use crate::base::{Error, Result, text};
-use crate::results::record::Parameter;
+use crate::results::record::{ModelRecord, Parameter};
 
-const BUILT_IN: [(&str, &str); 4] = [
-    ("cx3", include_str!("profiles/cx3.toml")),
-    ("cib", include_str!("profiles/cib.toml")),
-    ("cx5", include_str!("profiles/cx5.toml")),
-    ("cx6", include_str!("profiles/cx6.toml")),
+/// Each generation's NIC, and what a simulated testbed adds to it or changes.
+const BUILT_IN: [(&str, &str, &str); 4] = [
+    ("cx3", include_str!("profiles/cx3.toml"), include_str!("profiles/cx3-testbed.toml")),
+    ("cib", include_str!("profiles/cib.toml"), include_str!("profiles/cib-testbed.toml")),
+    ("cx5", include_str!("profiles/cx5.toml"), include_str!("profiles/cx5-testbed.toml")),
+    ("cx6", include_str!("profiles/cx6.toml"), include_str!("profiles/cx6-testbed.toml")),
 ];
+/// What `device` starts with for a simulated testbed.
+pub const SIM: &str = "sim:";
+const HELP: &str = "write each parameter like `qp_cache = { value = 512, from = \"assumed\" }`, or as a plain number";
 
 words! {
-    /// docs/model.md says what each means.
+    /// docs/model.md and docs/simulation.md say what each means.
     enum Name {
         LinkGbps = "link_gbps",
         PcieGeneration = "pcie_generation",
@@ -33,55 +38,145 @@ words! {
         TranslationMissNs = "translation_miss_ns",
         QueueCache = "queue_cache",
         QueueMissNs = "queue_miss_ns",
+        Cores = "cores",
+        FarCores = "far_cores",
+        PostNs = "post_ns",
+        DoorbellNs = "doorbell_ns",
+        CpuCache = "cpu_cache",
+        CpuMissNs = "cpu_miss_ns",
+        QpNs = "qp_ns",
+        ResponderQpCache = "responder_qp_cache",
+        Blend = "blend",
+        Noise = "noise",
+        SetupUs = "setup_us",
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+impl Name {
+    /// The least and the most that it may be, and whether it must be whole.
+    fn bounds(self) -> (f64, f64, bool) {
+        match self {
+            Self::PcieGeneration => (3.0, 7.0, false),
+            Self::Cores => (1.0, 4096.0, true),
+            Self::FarCores => (0.0, 4096.0, true),
+            Self::Blend => (1.0, 1000.0, false),
+            Self::Noise => (0.0, 0.5, false),
+            Self::SetupUs => (0.0, 1e7, false),
+            Self::PostNs | Self::DoorbellNs | Self::QpNs => (0.0, 1e12, false),
+            _ if self.word().ends_with("miss_ns") => (0.0, 1e12, false),
+            _ => (1e-6, 1e12, false),
+        }
+    }
+}
+
+type Parameters = BTreeMap<Name, Parameter>;
+
+#[derive(Clone, Debug)]
 pub struct Profile {
     pub nic: String,
-    pub parameters: BTreeMap<Name, Parameter>,
+    pub parameters: Parameters,
+    /// The parameters that differ on one host, by its name.
+    pub hosts: BTreeMap<String, Parameters>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProfileFile {
+    nic: String,
+    parameters: toml::Table,
+    #[serde(default)]
+    host: BTreeMap<String, toml::Table>,
+}
+
+fn parse_parameter(key: &str, given: toml::Value) -> Result<(Name, Parameter)> {
+    let name = Name::ALL.iter().copied().find(|name| name.word() == key).ok_or_else(|| {
+        Error::input(format!("unknown parameter `{key}`")).help(suggest(key, Name::ALL.iter().map(|name| name.word())))
+    })?;
+    let plain = given.clone().try_into().map(|value| Parameter { value, from: "assumed".into() });
+    let parameter: Parameter = plain
+        .or_else(|_| given.try_into())
+        .map_err(|error| Error::input(format!("`{name}` is not valid: {}", error.message())).help(HELP))?;
+    let (least, most, is_whole) = name.bounds();
+    if !(least..=most).contains(&parameter.value) || is_whole && parameter.value.fract() != 0.0 {
+        let kind = if is_whole { "a whole number" } else { "a number" };
+        return Err(Error::input(format!("`{name}` cannot be {}", parameter.value))
+            .help(format!("give {kind} from {least} to {most}")));
+    }
+    if !["datasheet", "fitted", "assumed"].iter().any(|kind| parameter.from.to_lowercase().starts_with(kind)) {
+        return Err(Error::input(format!("`from` of `{name}` must start with datasheet, fitted or assumed")).help(HELP));
+    }
+    Ok((name, parameter))
+}
+
+fn parse_parameters(table: toml::Table) -> Result<Parameters> {
+    table.into_iter().map(|(key, given)| parse_parameter(&key, given)).collect()
+}
+
+fn recorded(parameters: &Parameters) -> BTreeMap<String, Parameter> {
+    parameters.iter().map(|(name, parameter)| (name.to_string(), parameter.clone())).collect()
 }
 
 impl Profile {
-    /// The profile that a `device` names, if it names one: `model:cx5`, `model:FILE`, or a file that ends in `.toml`.
-    pub fn of_device(device: &str) -> Option<Result<Self>> {
-        let name = device.strip_prefix("model:").or(text::is_toml(device).then_some(device))?;
-        let content = match BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            Some((_, content)) => Ok(content.to_string()),
-            None if text::is_toml(name) || Path::new(name).is_file() => text::read(Path::new(name), MIB),
-            None => {
-                let choices = BUILT_IN.map(|(known, _)| known).join(", ");
-                Err(Error::input(format!(
-                    "there is no model `{name}`; only generations with a published curve have one"
-                ))
-                .help(format!("choose one of {choices}, or give a profile that `qpcliff model fit` wrote")))
-            }
-        };
-        Some(content.and_then(|content| Self::parse(&content).map_err(|error| error.at(name))))
+    /// The profile that a `device` names, if it names a model: `model:cx5`, `model:FILE`, or a file that ends in `.toml`.
+    pub fn of_model(device: &str) -> Option<Result<Self>> {
+        let is_file = text::is_toml(device) && !device.starts_with(SIM);
+        Some(Self::load(device.strip_prefix("model:").or(is_file.then_some(device))?, false))
     }
 
-    fn parse(content: &str) -> Result<Self> {
-        let refuse = |cause: String| Error::input(cause).help("write it like the profiles of `qpcliff model fit`");
-        let mut profile: Self = toml::from_str(content).map_err(|error: toml::de::Error| {
-            let line = error
-                .span()
-                .and_then(|span| content.get(..span.start))
-                .map_or(0, |before| before.matches('\n').count());
-            refuse(format!("line {}: {}", line + 1, error.message()))
-        })?;
-        for (&name, Parameter { value, from }) in &profile.parameters {
-            let least = if name.word().ends_with("miss_ns") { 0.0 } else { 1e-6 };
-            if !(least..=1e12).contains(value) || name == Name::PcieGeneration && !(3.0..=7.0).contains(value) {
-                return Err(refuse(format!("`{name}` cannot be {value}")));
+    /// The same for `sim:cx5` and `sim:FILE`.
+    pub fn of_testbed(device: &str) -> Option<Result<Self>> {
+        Some(Self::load(device.strip_prefix(SIM)?, true))
+    }
+
+    fn load(name: &str, is_testbed: bool) -> Result<Self> {
+        if let Some((_, nic, testbed)) = BUILT_IN.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) {
+            let mut profile = Self::parse(nic)?;
+            if is_testbed {
+                profile.parameters.extend(parse_parameters(testbed.parse().expect("a built-in profile is TOML"))?);
             }
-            if !["datasheet", "fitted", "assumed"].iter().any(|kind| from.to_lowercase().starts_with(kind)) {
-                return Err(refuse(format!("`from` of `{name}` must start with datasheet, fitted or assumed")));
-            }
+            return Ok(profile);
         }
-        profile.nic = text::one_line(&profile.nic);
-        profile.get(Name::RequestNs).ok_or_else(|| refuse("`request_ns` is missing".into()))?;
+        if !text::is_toml(name) && !Path::new(name).is_file() {
+            let choices = BUILT_IN.map(|(known, ..)| known).join(", ");
+            return Err(Error::input(format!(
+                "there is no model `{name}`; only generations with a published curve have one"
+            ))
+            .help(format!("choose one of {choices}, or give a profile that `qpcliff model fit` wrote")));
+        }
+        Self::parse(&text::read(Path::new(name), MIB)?).map_err(|error| error.at(name))
+    }
+
+    pub fn parse(content: &str) -> Result<Self> {
+        let file: ProfileFile = toml::from_str(content).map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| content.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count();
+            let text = content.lines().nth(line).unwrap_or_default().trim();
+            Error::input(format!("line {}, `{}`: {}", line + 1, text::one_line(text), error.message()))
+                .help("give `nic`, and a table [parameters], like the profiles of `qpcliff model fit`")
+        })?;
+        let of_host = |(host, table): (String, toml::Table)| {
+            Ok((host.clone(), parse_parameters(table).map_err(|error| error.at(format_args!("[host.{host}]")))?))
+        };
+        let profile = Self {
+            nic: text::one_line(&file.nic),
+            parameters: parse_parameters(file.parameters)?,
+            hosts: file.host.into_iter().map(of_host).collect::<Result<_>>()?,
+        };
+        profile.get(Name::RequestNs).ok_or_else(|| Error::input("`request_ns` is missing").help(HELP))?;
         Ok(profile)
+    }
+
+    /// The parameters of one host.
+    pub fn on_host(&self, name: &str) -> Self {
+        let own = self.hosts.get(name).cloned().unwrap_or_default();
+        let parameters = self.parameters.clone().into_iter().chain(own).collect();
+        Self { nic: self.nic.clone(), parameters, hosts: BTreeMap::new() }
+    }
+
+    /// What `run.json` keeps of it.
+    pub fn record(&self) -> ModelRecord {
+        let hosts = self.hosts.iter().map(|(name, parameters)| (name.clone(), recorded(parameters))).collect();
+        ModelRecord { nic: self.nic.clone(), parameters: recorded(&self.parameters), hosts }
     }
 
     pub fn get(&self, name: Name) -> Option<f64> {
@@ -110,7 +205,8 @@ mod tests {
 
     #[test]
     fn built_in_caches_are_what_the_fit_gives_for_their_series() {
-        for (name, content) in BUILT_IN {
+        for (name, content, _) in BUILT_IN {
+            assert!(Profile::load(name, true).unwrap().get(Name::Cores).is_some());
             let profile = Profile::parse(content).unwrap();
             assert_eq!(Profile::parse(&profile.to_toml()).unwrap().to_toml(), profile.to_toml());
             assert_eq!(profile.is_assumed(Name::QpCache), name == "cx6");
@@ -130,10 +226,15 @@ mod tests {
     #[test]
     fn a_wrong_profile_is_refused_with_its_cause() {
         for (parameter, cause) in [
-            ("request = { value = 1, from = 'assumed' }", "line 3: unknown variant `request`"),
+            ("request = { value = 1, from = 'assumed' }", "unknown parameter `request`"),
             ("request_ns = { value = 0, from = 'assumed' }", "cannot be 0"),
             ("request_ns = { value = 1, from = 'me' }", "must start with"),
             ("", "is missing"),
+            ("request_ns = 9\ncores = 2.5", "`cores` cannot be 2.5"),
+            ("request_ns = 9\nnoise = '2%'", "`noise` is not valid"),
+            ("request_ns = 9\nblend = nan", "`blend` cannot be NaN"),
+            ("request_ns = 9\nqp_ns = ", "`qp_ns =`"),
+            ("request_ns = 9\n[host.a]\nqp_cache = -1", "[host.a]: `qp_cache` cannot be -1"),
         ] {
             let error = Profile::parse(&format!("nic = 'x'\n[parameters]\n{parameter}")).unwrap_err();
             assert!(error.message.contains(cause), "{error}");

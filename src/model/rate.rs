@@ -32,19 +32,53 @@ fn in_flight(point: &Point, layout: &Layout) -> f64 {
     })
 }
 
+impl Profile {
+    /// What a request takes of the NIC when nothing misses.
+    pub fn hit_ns(&self, verb: Verb) -> f64 {
+        let own = match verb {
+            Verb::Read => Name::RequestNs,
+            Verb::FetchAdd | Verb::CompareSwap => Name::AtomicNs,
+            Verb::Write | Verb::WriteImm | Verb::Send => Name::WriteNs,
+        };
+        self.get(own).or(self.get(Name::RequestNs)).unwrap_or_default()
+    }
+
+    /// What misses in a cache add to a request, when its `entries` are picked at random.
+    pub fn miss_ns(&self, (cache, miss_ns): (Name, Name), entries: f64) -> f64 {
+        self.get(cache).zip(self.get(miss_ns)).map_or(0.0, |(size, ns)| ns * miss_share(size / entries, 1.0))
+    }
+
+    /// The same for a cache of QPs. The requests of a burst share one miss.
+    ///
+    /// Round robin defeats a cache that evicts the oldest, but no curve shows how these NICs evict.
+    pub fn qp_miss_ns(&self, cache: Name, qps: f64, point: &Point) -> f64 {
+        let Some((size, ns)) = self.get(cache).or(self.get(Name::QpCache)).zip(self.get(Name::QpMissNs)) else {
+            return 0.0;
+        };
+        let exponent = self.get(Name::QpExponent).unwrap_or(1.0);
+        ns * miss_share(hit_share(size, qps, point.order), exponent) / f64::from(point.burst)
+    }
+
+    pub fn translation_miss_ns(&self, point: &Point, workers: f64) -> f64 {
+        let page_bytes = if point.pages == Pages::Small { 4096 } else { 2 << 20 };
+        let translations = workers * point.memory.div_ceil(page_bytes).max(point.regions.into()) as f64;
+        self.miss_ns((Name::TranslationCache, Name::TranslationMissNs), translations)
+    }
+
+    /// The Mops that fill its link.
+    pub fn link_mops(&self, point: &Point) -> Option<f64> {
+        let wire_bytes = wire::bytes(point, Framing::Roce, point.mtu.number().unwrap_or(MTU));
+        Some(self.get(Name::LinkGbps)? * 1e3 / 8.0 / wire_bytes)
+    }
+
+    /// The Mops that fill its PCIe link, if it is the NIC under test.
+    pub fn pcie_mops(&self, point: &Point, inline: bool) -> Option<f64> {
+        let (generation, lanes) = self.get(Name::PcieGeneration).zip(self.get(Name::PcieLanes))?;
+        Some(pcie::bytes_per_second(generation as u32, lanes.ceil() as u32) / 1e6 / pcie_bytes(point, inline))
+    }
+}
+
 fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {
-    let own = if point.verb.is_atomic() {
-        Name::AtomicNs
-    } else if point.verb == Verb::Read {
-        Name::RequestNs
-    } else {
-        Name::WriteNs
-    };
-    let hit_ns = profile.get(own).or(profile.get(Name::RequestNs)).unwrap_or_default();
-    let misses = |(cache, miss_ns): (Name, Name), count: f64, order: PickOrder, exponent: f64| {
-        let parameters = profile.get(cache).zip(profile.get(miss_ns));
-        parameters.map_or(0.0, |(size, ns)| ns * miss_share(hit_share(size, count, order), exponent))
-    };
     let workers = f64::from(layout.workers.min(layout.connections));
     // A datagram's sender keeps nothing for its destination.
     let qps = if point.transport.abilities().sends_datagrams && layout.topology == Topology::Outbound {
@@ -52,19 +86,15 @@ fn nic_ns(profile: &Profile, point: &Point, layout: &Layout) -> f64 {
     } else {
         layout.connections.into()
     };
-    let page_bytes = if point.pages == Pages::Small { 4096 } else { 2 << 20 };
-    let translations = workers * point.memory.div_ceil(page_bytes).max(point.regions.into()) as f64;
-    // Round robin defeats a cache that evicts the oldest, but no curve shows how these NICs evict.
-    let exponent = profile.get(Name::QpExponent).unwrap_or(1.0);
     let queued = if layout.topology == Topology::Inbound {
         in_flight(point, layout) / f64::from(layout.peers)
     } else {
         in_flight(point, layout)
     };
-    hit_ns
-        + misses((Name::QpCache, Name::QpMissNs), qps, point.order, exponent) / f64::from(point.burst)
-        + misses((Name::TranslationCache, Name::TranslationMissNs), translations, PickOrder::Random, 1.0)
-        + misses((Name::QueueCache, Name::QueueMissNs), queued, PickOrder::Random, 1.0)
+    profile.hit_ns(point.verb)
+        + profile.qp_miss_ns(Name::QpCache, qps, point)
+        + profile.translation_miss_ns(point, workers)
+        + profile.miss_ns((Name::QueueCache, Name::QueueMissNs), queued)
 }
 
 /// The bytes for each request in PCIe's busier direction, at the NIC under test.
@@ -93,12 +123,9 @@ fn pcie_bytes(point: &Point, inline: bool) -> f64 {
 
 /// Mops, and what limits them.
 pub fn of(profile: &Profile, point: &Point, layout: &Layout, inline: bool) -> (f64, Limit) {
-    let wire_bytes = wire::bytes(point, Framing::Roce, point.mtu.number().unwrap_or(MTU));
-    let bus = profile.get(Name::PcieGeneration).zip(profile.get(Name::PcieLanes));
-    let bus = bus.map(|(generation, lanes)| pcie::bytes_per_second(generation as u32, lanes.ceil() as u32));
     let others = [
-        (profile.get(Name::LinkGbps).map(|gbps| gbps * 1e3 / 8.0 / wire_bytes), Limit::Link),
-        (bus.map(|bytes| bytes / 1e6 / pcie_bytes(point, inline)), Limit::Pcie),
+        (profile.link_mops(point), Limit::Link),
+        (profile.pcie_mops(point, inline), Limit::Pcie),
         (profile.get(Name::RoundTripNs).map(|ns| in_flight(point, layout) * 1e3 / ns), Limit::Window),
     ];
     let nic = (1e3 / nic_ns(profile, point, layout), Limit::Nic);

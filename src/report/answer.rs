@@ -1,6 +1,7 @@
 //! What one set-up's samples show, in a sentence or two that need no knowledge of qpcliff.
 
-use crate::analysis::cliff::Shape;
+use super::summary;
+use crate::analysis::cliff::Doubling;
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::{BySize, Finding};
 use crate::analysis::series::{self, CONNECTIONS, Series};
@@ -17,54 +18,64 @@ fn subject(series: &Series, telling: &[&str]) -> String {
     }
 }
 
-/// Speaks of the curve that falls with the smallest messages, and sums up the others. Gives `None` if there is no curve.
+/// Speaks of the curve that shows the NIC's own fall best, and sums up the others. Gives `None` if there is no curve.
+///
+/// That is one whose knee is no mere bound, with the shortest bursts and the smallest messages.
 pub fn of_curves(findings: &[Finding], families: &[BySize], explanations: &[Explanation]) -> Option<Vec<String>> {
     let curves: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
-    let size = |curve: &Finding| curve.series.get("size").parse::<u64>().ok();
-    let main =
-        *curves.iter().min_by_key(|curve| (curve.cliff.knee.is_none(), curve.attribution.is_hosts(), size(curve)))?;
+    let number = |curve: &Finding, key| curve.series.get(key).parse::<u64>().ok();
+    let main = *curves.iter().min_by_key(|curve| {
+        let is_unsure = (curve.cliff.knee.is_none(), curve.attribution.is_hosts(), curve.knee_is_upper_bound());
+        (is_unsure, number(curve, "burst"), number(curve, "size"))
+    })?;
     let all: Vec<Series> = curves.iter().map(|curve| curve.series.clone()).collect();
     let subject = subject(&main.series, &series::telling(&all, CONNECTIONS));
     let cliff = &main.cliff;
     let peak = significant(cliff.peak_mops, 3);
     let largest = connections(cliff.span.1);
-    let Some((low, high)) = cliff.edge() else {
-        let others =
-            if curves.len() > 1 { format!(" None of the {} workloads falls.", curves.len()) } else { String::new() };
-        return Some(vec![match main.inconclusive() {
-            true => format!(
-                "{subject} reaches {peak} Mops. No fall shows up to {largest}, but that is inconclusive.{others}"
-            ),
-            false => format!("{subject} holds at {peak} Mops up to {largest}, with no cliff.{others}"),
-        }]);
+    let mut sentences = Vec::new();
+    let Some((knee, Doubling { from, to, loss })) = cliff.knee.zip(cliff.steepest) else {
+        sentences.push(match main.inconclusive() {
+            true => format!("{subject} reaches {peak} Mops. No fall shows up to {largest}, but that is inconclusive."),
+            false => format!("{subject} holds at {peak} Mops up to {largest}, with no cliff."),
+        });
+        sentences.extend(main.plateau_doubt());
+        sentences.extend((curves.len() > 1).then(|| format!("None of the {} workloads falls.", curves.len())));
+        return Some(vec![sentences.join(" ")]);
     };
-    let verb = if cliff.shape == Shape::Cliff && !main.attribution.is_hosts() {
-        "falls off a cliff"
-    } else {
-        "starts to fall"
-    };
-    let cause = explanations.iter().find(|one| one.series == main.name).and_then(Explanation::in_words);
-    let blame = match cause {
-        _ if main.attribution.is_hosts() => " The host's CPU causes that fall, and not the NIC.".into(),
-        Some(cause) => format!(" Control experiments point to {cause}."),
-        None if main.is_surely_the_nics() => " The NIC is the limit there, and not the host.".into(),
-        None if !main.suspects().is_empty() => " The fall may not be the NIC's.".into(),
-        None => String::new(),
-    };
-    let first = format!(
-        "{subject} {verb} between {} and {}: it peaks at {peak} Mops, and has lost {} of that at {}.{blame}",
-        grouped(low.into()),
-        connections(high),
-        percent(cliff.drop),
-        grouped(cliff.span.1.into())
-    );
+    sentences.push(format!("{subject} stays within 10% of its peak of {peak} Mops up to {}.", connections(knee)));
+    let (drop, last) = (percent(cliff.drop), grouped(cliff.span.1.into()));
+    sentences.push(match main.is_a_cliff() {
+        true => format!(
+            "It falls off a cliff between {} and {}, where it loses {}, and is {drop} below the peak at {last}.",
+            grouped(from.into()),
+            connections(to),
+            percent(loss)
+        ),
+        false => format!("It then starts to fall, and is {drop} below the peak at {last}."),
+    });
+    let explanation = explanations.iter().find(|one| one.series == main.name);
+    sentences.extend(match explanation.and_then(Explanation::in_words) {
+        _ if main.attribution.is_hosts() => Some("The host's CPU causes that fall, and not the NIC.".into()),
+        Some(cause) => Some(format!("Control experiments point to {cause}.")),
+        None if main.is_surely_the_nics() => Some("The NIC is the limit there, and not the host.".into()),
+        None => (!main.suspects().is_empty()).then(|| "The fall may not be the NIC's.".into()),
+    });
+    sentences.extend(main.plateau_doubt());
+    sentences.extend(main.either_nic().map(String::from));
+    let first = sentences.join(" ");
     let family = families.iter().find(|family| family.sizes.iter().any(|(_, finding)| finding.name == main.name));
     Some([first].into_iter().chain(of_others(&curves, family.filter(|_| !main.attribution.is_hosts()))).collect())
 }
 
 fn of_others(curves: &[&Finding], main_family: Option<&BySize>) -> Option<String> {
-    let knees: Vec<u32> = curves.iter().filter_map(|curve| curve.cliff.knee).collect();
-    let [least, most] = [knees.iter().min()?, knees.iter().max()?].map(|&knee| grouped(knee.into()));
+    let mut knees: Vec<&Finding> = curves.iter().copied().filter(|curve| curve.cliff.knee.is_some()).collect();
+    knees.sort_by_key(|curve| curve.cliff.knee);
+    let in_words = |curve: &&Finding| {
+        let bound = if curve.knee_is_upper_bound() { "at most " } else { "" };
+        format!("{bound}{}", summary::count(curve.cliff.knee))
+    };
+    let [least, most] = [knees.first()?, knees.last()?].map(in_words);
     let falling = match knees.len() {
         _ if curves.len() == 1 => return None,
         1 => format!("It is the only one of {} workloads to fall", curves.len()),

@@ -5,7 +5,7 @@ use super::palette::Palette;
 use super::scheme::{Looks, SET_UP, Scheme, Wording};
 use super::style::Scale;
 use crate::analysis::attribution::Attribution;
-use crate::analysis::finding::cliff_of;
+use crate::analysis::finding::Finding;
 use crate::analysis::series::{self, CONNECTIONS, RATE, Series};
 use crate::analysis::stats::Summary;
 use crate::base::error::suggest;
@@ -81,9 +81,11 @@ impl Quantity {
     }
 
     pub fn line(self, series: &Series, x: &str) -> Line {
-        let cliff = (x == CONNECTIONS && self.metric == Metric::Mops).then(|| cliff_of(series)).flatten();
+        let is_curve = x == CONNECTIONS && self.metric == Metric::Mops;
+        let finding = is_curve.then(|| Finding::of(series.clone(), String::new())).flatten();
+        let cliff = finding.as_ref().map(|finding| &finding.cliff);
         let means = series.points.iter().filter_map(|point| Some(Summary::of(&point.values(Metric::Mops))?.mean));
-        let peak = || cliff.as_ref().map_or_else(|| means.fold(0.0, f64::max), |cliff| cliff.peak_mops);
+        let peak = || cliff.map_or_else(|| means.fold(0.0, f64::max), |cliff| cliff.peak_mops);
         let factor = if self.is_relative { 100.0 / peak().max(1e-12) } else { 1.0 };
         let mark = |point: &Measured| {
             let repeats = Summary::of(&point.values(self.metric))?.scaled(factor);
@@ -95,7 +97,7 @@ impl Quantity {
             Some(Mark { y, ..Mark::of_repeats(place, repeats, &point.warnings) })
         };
         let stride = series.points.len().div_ceil(MOST_POINTS);
-        let knee = cliff.as_ref().and_then(|cliff| cliff.knee);
+        let knee = cliff.and_then(|cliff| cliff.knee);
         let is_kept = |&(at, point): &(usize, &&Measured)| {
             at % stride == 0 || at + 1 == series.points.len() || Some(point.connections) == knee
         };
@@ -104,10 +106,11 @@ impl Quantity {
         marks.sort_by_cached_key(|mark| mark.position().map_or(u64::MAX, f64::to_bits));
         // Where the load grows with connections, a knee is not one to rank.
         let load_varies = series.points.iter().any(|point| point.warnings.contains(&Warning::LoadVaries));
-        let attribution = cliff.as_ref().map(|cliff| Attribution::of(&series.points, cliff));
+        let attribution = finding.as_ref().map(|finding| finding.attribution);
         let cpu_bound_from = attribution.filter(Attribution::is_hosts).and_then(|attribution| attribution.cpu_from);
         let knee = knee.filter(|_| !load_varies && cpu_bound_from.is_none()).map(f64::from);
-        Line { marks, knee, cpu_bound_from, ..Line::of(series) }
+        let knee_is_upper_bound = knee.is_some() && finding.is_some_and(|finding| finding.knee_is_upper_bound());
+        Line { marks, knee, knee_is_upper_bound, cpu_bound_from, ..Line::of(series) }
     }
 }
 
@@ -187,7 +190,8 @@ fn add_knees(legend: &mut [LegendEntry], panels: &[Panel]) {
     let style = |look: Look| (look.colour, look.marker);
     for entry in legend {
         if let [line] = lines.iter().filter(|line| style(line.look) == style(entry.look)).collect::<Vec<_>>()[..] {
-            entry.detail = line.knee.map(|knee| format!(", knee {}", grouped(knee as u64))).unwrap_or_default();
+            let bound = if line.knee_is_upper_bound { "≤ " } else { "" };
+            entry.detail = line.knee.map(|knee| format!(", knee {bound}{}", grouped(knee as u64))).unwrap_or_default();
         }
     }
 }

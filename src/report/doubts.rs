@@ -54,6 +54,12 @@ fn origin(series: &Series) -> String {
         "hardware" => format!("Measured on {}{link}{place}.", if nic.is_empty() { "real NICs" } else { nic }),
         "software" => format!("Measured on {nic}{place}. That is a software device, not a real NIC."),
         "tcp" => format!("Measured over kernel TCP{place}, without RDMA."),
+        "model" if testbed.is_some_and(|testbed| !testbed.hosts.is_empty()) => {
+            let cache = testbed.and_then(|testbed| testbed.model.as_ref()?.parameters.get("qp_cache"));
+            let is_assumed = cache.is_some_and(|cache| cache.from.to_lowercase().starts_with("assumed"));
+            let guess = if is_assumed { " The size of its QP cache is assumed, and so is its knee." } else { "" };
+            format!("These figures come from a simulated testbed, not from a real NIC.{guess}")
+        }
         "model" => "These figures come from a model, not from a real NIC.".into(),
         "published" => "These figures were published by others, each for hosts and a workload of their own.".into(),
         _ => "These figures were read from a table or another tool's output, and not measured by qpcliff.".into(),
@@ -102,12 +108,13 @@ pub fn incomplete(dataset: &Dataset) -> Vec<String> {
     sentences
 }
 
-/// What may be wrong with the readings of curves.
-pub fn of_curves(findings: &[Finding]) -> Vec<Remark> {
+/// What may be wrong with the readings of curves, but for what the `answer` has already said.
+pub fn of_curves(findings: &[Finding], answer: &[String]) -> Vec<Remark> {
     let curves: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
     let each = curves.iter().flat_map(|curve| {
         let of_hardware = curve.provenance().filter(|_| curve.series.get("source") == "hardware").map(String::from);
-        curve.doubts().into_iter().chain(of_hardware).map(|doubt| (curve.name.as_str(), doubt))
+        let doubts = curve.doubts().into_iter().chain(curve.either_nic().map(String::from)).chain(of_hardware);
+        doubts.filter(|doubt| answer.iter().all(|said| !said.contains(doubt))).map(|doubt| (curve.name.as_str(), doubt))
     });
     let doubts = shared(each);
     let subject = |names: &[&str]| {

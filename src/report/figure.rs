@@ -79,6 +79,7 @@ pub struct Line {
     /// In the order of x.
     pub marks: Vec<Mark>,
     pub knee: Option<f64>,
+    pub knee_is_upper_bound: bool,
     /// Set in the place of `knee` where the host's CPU hides the NIC's.
     pub cpu_bound_from: Option<u32>,
 }

@@ -11,8 +11,9 @@ use crate::apps::raw::parts;
 use crate::base::units::{connections, grouped, percent};
 use crate::results::dataset::{Dataset, Measured, Metric};
 use crate::results::sample::COLUMN;
-use crate::workload::Warning;
 use crate::workload::mix::Mix;
+use crate::workload::wire::FULL_LINK;
+use crate::workload::{Rate, Warning};
 
 /// Such as `60% load` or `2 Mops`.
 fn load_in_words(rate: &str) -> String {
@@ -36,6 +37,19 @@ fn answer(findings: &[Finding]) -> Option<String> {
     let ends: Vec<String> =
         ends.iter().map(|point| format!("{} with {}", p99_in_words(point), connections(point.connections))).collect();
     Some(format!("At {} of {}, p99 is {}.", load_in_words(series.get(RATE)), series.traffic(), ends.join(", and ")))
+}
+
+/// Says where a load in percent is a share of what the link carries. `link_share` then tells the same share.
+fn full_link(dataset: &Dataset) -> Option<String> {
+    let fills_link = |point: &&Measured| match dataset.get(point.setting, RATE).parse() {
+        Ok(Rate::Share(share)) => point.mean(&COLUMN.link_share) >= Some(FULL_LINK * share.min(1.0)),
+        _ => point.warnings.contains(&Warning::LinkBound),
+    };
+    let most = dataset.points.iter().filter(fills_link).map(|point| point.connections).max()?;
+    Some(format!(
+        "Up to {}, the link is full before the NIC is, so the most that can be served is the link's.",
+        connections(most)
+    ))
 }
 
 /// A row for each connection count, and a column for each load.
@@ -70,7 +84,8 @@ pub fn open_loop(dataset: &Dataset, findings: &[Finding]) -> Option<Section> {
         ["p99 in µs".into()].into_iter().chain(rates.iter().map(|rate| load_in_words(rate))).collect();
     let columns = ["series", "connections", RATE, "offered_mops", "mops", "p50_us", "p99_us", "p999_us", "overloaded"];
     let table = Table::new("open-loop", "Latency under load", &header, curves.iter().zip(&names).map(row));
-    Some(Section { sentences: vec![answer(findings)?], table: table.with_csv(&columns, exact), figure: None })
+    let sentences = [answer(findings)?].into_iter().chain(full_link(dataset)).collect();
+    Some(Section { sentences, table: table.with_csv(&columns, exact), figure: None })
 }
 
 /// For each point with a mix, a row for the whole and one for each part.

@@ -24,7 +24,8 @@ pub const MOST_SHOWN: usize = 200;
 const CURVES_GUIDE: [&str; 3] = [
     "Throughput is in Mops, millions of operations a second. A connection is a queue pair (QP) that carries traffic.",
     "The knee is the most connections at which throughput is still within 10% of its peak. The true edge lies in the interval \
-     beside it, and the drop is what is lost at the largest count.",
+     beside it, and the drop is what is lost at the largest count. A knee with ≤ is an upper bound: something other \
+     than the NIC set the peak, so the NIC may slow down earlier, unseen.",
     "A cliff loses 30% or more within one doubling of connections, and a slope falls more gently. A NIC does that when its \
      connections no longer fit its cache.",
 ];
@@ -94,7 +95,7 @@ impl Story {
             (Purpose::Report, _) => story.tell_run(reading, palette),
         }
         if dataset.suite.is_none() {
-            story.doubts.splice(..0, doubts::of_curves(if setup_time::is_studied(dataset) { &[] } else { findings }));
+            story.doubts.splice(..0, doubts::of_curves(if setup_time::is_studied(dataset) { &[] } else { findings }, &story.answer));
             story.sections.push(Section::of_table(summary::knees_by_size(reading.families)));
             story.sections.extend(
                 dataset.inputs.iter().any(Input::is_imported).then(|| Section::of_table(summary::points(dataset))),

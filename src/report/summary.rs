@@ -2,6 +2,7 @@
 
 use super::table::{self, Table};
 use crate::analysis::attribution::Culprit;
+use crate::analysis::capacity::typical;
 use crate::analysis::finding::{BySize, Finding, listed};
 use crate::analysis::stats::Summary;
 use crate::base::units::{grouped, percent, significant};
@@ -63,9 +64,21 @@ pub fn count(count: Option<u32>) -> String {
     count.map_or("-".into(), |count| grouped(count.into()))
 }
 
+/// The knee, with `≤` if it is only an upper bound.
+pub fn knee(finding: &Finding) -> String {
+    format!("{}{}", if finding.knee_is_upper_bound() { "≤ " } else { "" }, count(finding.cliff.knee))
+}
+
 /// The counts between which a fall starts.
 pub fn edge(finding: &Finding) -> String {
     finding.cliff.edge().map_or("-".into(), |(low, high)| format!("{} to {}", count(Some(low)), count(Some(high))))
+}
+
+/// The payload that the peak carries, if the size of a message is known.
+fn peak_gbps(finding: &Finding) -> Option<f64> {
+    let point = finding.series.points[0];
+    Some(finding.cliff.peak_mops * typical(point, Metric::Gbps)? / typical(point, Metric::Mops)?)
+        .filter(|gbps| gbps.is_finite())
 }
 
 /// A row for each curve.
@@ -76,7 +89,8 @@ pub fn cliffs(findings: &[&Finding]) -> Table {
             finding.name.clone(),
             finding.series.origin(),
             significant(cliff.peak_mops, 3),
-            count(cliff.knee),
+            rounded(peak_gbps(finding)),
+            knee(finding),
             edge(finding),
             percent(cliff.drop),
             finding.qualified_shape(),
@@ -84,13 +98,13 @@ pub fn cliffs(findings: &[&Finding]) -> Table {
             listed(&finding.warnings()),
         ]
     };
-    let header = ["series", "source", "peak Mops", "knee", "interval", "drop", "shape", "whose", "warnings"];
+    let header = ["series", "source", "peak Mops", "Gb/s", "knee", "interval", "drop", "shape", "whose", "warnings"];
     let exact = findings.iter().map(|finding| [finding.name.clone()].into_iter().chain(cliff_cells(finding)).collect());
     let table = Table::new("cliffs", "Cliffs", &header, findings.iter().map(row)).without_empty_columns();
     table.with_csv(&[&["series"][..], &CLIFF_COLUMNS].concat(), exact)
 }
 
-pub const CLIFF_COLUMNS: [&str; 12] = [
+pub const CLIFF_COLUMNS: [&str; 13] = [
     "source",
     "nic",
     "path",
@@ -103,6 +117,7 @@ pub const CLIFF_COLUMNS: [&str; 12] = [
     "shape",
     "warnings",
     "attributed_to",
+    "knee_is_upper_bound",
 ];
 
 pub fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
@@ -112,7 +127,12 @@ pub fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
     let counts = [cliff.knee, cliff.next, low, high].map(|count| count.map(|n| n.to_string()).unwrap_or_default());
     let culprit = finding.attribution.culprit.map_or("", Culprit::word).into();
     let verdict = [format!("{:.3}", cliff.drop), finding.qualified_shape(), listed(&finding.warnings()), culprit];
-    origin.into_iter().chain([significant(cliff.peak_mops, 4)]).chain(counts).chain(verdict)
+    origin
+        .into_iter()
+        .chain([significant(cliff.peak_mops, 4)])
+        .chain(counts)
+        .chain(verdict)
+        .chain([finding.knee_is_upper_bound().to_string()])
 }
 
 pub fn knees_by_size(families: &[BySize]) -> Table {

@@ -10,6 +10,7 @@ use super::suite::SuiteRecord;
 use crate::apps::{APPS, dispatch};
 use crate::base::error::suggest;
 use crate::base::{Error, Result, note};
+use crate::workload::point::LOAD_KEYS;
 use crate::workload::{Column, Keyed, Limit, Point, Summing, Warning};
 
 /// The fields that say where a figure came from. Rows that differ in one are never merged.
@@ -71,7 +72,12 @@ pub struct Measured {
     pub disturbed: Vec<usize>,
     /// The other columns that are averaged or added up.
     pub sums: Vec<Sum>,
+    /// Those of any of its samples, each once.
     pub warnings: Vec<Warning>,
+    /// The same, once for each sample that has it.
+    pub marks: Vec<Warning>,
+    /// Which of [`LOAD_KEYS`] were left to the run.
+    pub chosen_load: [bool; LOAD_KEYS.len()],
     /// What limited each sample whose row says so.
     pub limits: Vec<Limit>,
     /// The repeats that failed and were not made good, each with its error.
@@ -99,6 +105,11 @@ impl Measured {
         }
         let kept = self.samples.iter().enumerate().filter(|(at, _)| self.disturbed.binary_search(at).is_err());
         kept.map(|(_, sample)| sample[metric as usize]).filter(|value| !value.is_nan()).collect()
+    }
+
+    /// Whether the run chose a key's value, which then says how it drove the NIC and not what it was asked to measure.
+    pub fn is_chosen(&self, key: &str) -> bool {
+        LOAD_KEYS.into_iter().zip(self.chosen_load).any(|(own, is_chosen)| is_chosen && own == key)
     }
 
     pub fn is_wholly_disturbed(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::base::Result;
 use crate::base::text::one_line;
 use crate::base::units::parse_amount;
 use crate::workload::key::amount;
-use crate::workload::point::BYTE_KEYS;
+use crate::workload::point::{BYTE_KEYS, LOAD_KEYS};
 use crate::workload::{Column, Limit, Point, QueueTuning, Summing, Warning, warning};
 
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
@@ -68,6 +68,7 @@ pub fn read(dataset: &mut Dataset, input: &mut Input, text: &str, renames: &Rena
         status: sheet.column(COLUMN.status.name)?,
         warnings: sheet.column(COLUMN.warnings.name)?,
         limit: sheet.column(COLUMN.limit.name)?,
+        chosen: sheet.column(COLUMN.chosen.name)?,
         is_before_tuning: sheet.column("queues")?.is_none() && sheet.column(COLUMN.resident_qps.name)?.is_some(),
         error: sheet.column(COLUMN.error.name)?,
         settings: HashMap::new(),
@@ -126,6 +127,7 @@ struct Gatherer<'a> {
     status: Option<usize>,
     warnings: Option<usize>,
     limit: Option<usize>,
+    chosen: Option<usize>,
     /// Whether qpcliff wrote the file before it had the key `queues`.
     is_before_tuning: bool,
     error: Option<usize>,
@@ -190,6 +192,8 @@ impl Gatherer<'_> {
             }
         }
         point.hosts = cell(row, self.hosts).split_terminator(';').count();
+        point.chosen_load = LOAD_KEYS.map(|key| cell(row, self.chosen).contains(key));
+        point.marks.extend(&warnings);
         point.warnings.extend(warnings);
         point.warnings.sort();
         point.warnings.dedup();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ pub(super) const FORMAT: u64 = 1;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunRecord {
-    /// How the run began, but with the command of its latest part.
+    /// How the run began.
     #[serde(flatten)]
     pub first: RunPart,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,6 +29,9 @@ pub struct RunRecord {
     /// False from the start of each part until it has measured all that it set out to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished: Option<bool>,
+    /// On a simulated testbed, the time that real hosts would have taken for all its parts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulated_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resumed: Vec<RunPart>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +99,9 @@ impl From<Check> for CheckRecord {
 pub struct ModelRecord {
     pub nic: String,
     pub parameters: BTreeMap<String, Parameter>,
+    /// The parameters that differ on one simulated host, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hosts: BTreeMap<String, BTreeMap<String, Parameter>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,7 +146,6 @@ impl RunRecord {
     }
 
     pub fn resumed_by(mut self, part: RunPart) -> Self {
-        self.first.command = part.command.clone();
         self.resumed.push(part);
         self
     }
@@ -150,7 +156,7 @@ impl RunRecord {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        const CHANGED_BY_RESUMING: [&str; 5] = ["command", "experiment", "chosen", "finished", "resumed"];
+        const CHANGED_BY_RESUMING: [&str; 5] = ["experiment", "chosen", "finished", "simulated_seconds", "resumed"];
         let mut whole = self.stored.clone();
         for (key, value) in json!(self).as_object().into_iter().flatten() {
             if self.stored.is_empty() || CHANGED_BY_RESUMING.contains(&key.as_str()) {
@@ -164,7 +170,7 @@ impl RunRecord {
         let record = self.experiment.as_ref().ok_or_else(|| {
             Error::input("it records no experiment").help("only what `qpcliff run` measured can be measured further")
         })?;
-        Experiment::from_record(record, overrides)
+        Experiment::from_record(record, &self.choices(), overrides)
     }
 
     /// The counts that the experiment asks for, as opposed to those that a sweep adds beside a knee.
@@ -176,6 +182,12 @@ impl RunRecord {
     }
 
     pub fn choices(&self) -> Choices {
-        self.chosen.unwrap_or(Choices::UNRECORDED)
+        self.chosen.clone().unwrap_or_else(Choices::unrecorded)
+    }
+
+    pub fn add_simulated_time(&mut self, time: Option<Duration>) {
+        if let Some(time) = time {
+            *self.simulated_seconds.get_or_insert(0.0) += time.as_millis() as f64 / 1e3;
+        }
     }
 }

@@ -93,6 +93,8 @@ columns! {
         started_at: String, "", None;
     }
     Outcome {
+        /// The keys that were left to the run, with `;` between them.
+        chosen: String, "", None;
         active_workers: Option<u32>, "", None;
         resident_qps: Option<u32>, "", Mean;
         create_us: Option<f64>, "µs", Mean;
@@ -123,6 +125,7 @@ columns! {
         peer_found_per_poll: Option<f64>, "", None;
         handicap_loss: Option<f64>, "", None;
         peer_handicap_loss: Option<f64>, "", None;
+        narrowed_window: Option<u32>, "", None;
         narrowed_mops: Option<f64>, "Mops", None;
         preempted: Option<f64>, "", None;
         peer_preempted: Option<f64>, "", None;
@@ -145,6 +148,8 @@ columns! {
         peer_sent_pauses: Option<u64>, "", None;
         discards: Option<u64>, "", None;
         peer_discards: Option<u64>, "", None;
+        own_marks: Option<u64>, "", None;
+        peer_own_marks: Option<u64>, "", None;
         ack_timeouts: Option<u64>, "", None;
         peer_ack_timeouts: Option<u64>, "", None;
         credit_wait_ticks: Option<u64>, "", None;
@@ -233,6 +238,7 @@ impl Sample {
 
     pub fn set_point(&mut self, point: &Point) {
         self.keys = Point::keys().iter().filter_map(|key| Some((key.name, point.get(key.name)?))).collect();
+        self.chosen = point.open.load().collect::<Vec<_>>().join(";");
     }
 
     /// The point that was asked for. A key that the file lacks has its default.

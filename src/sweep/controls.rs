@@ -1,14 +1,19 @@
 //! Which controls explain a curve: a point before its knee, one after it, and those with one thing changed.
 
+use crate::analysis::attribution::{mostly, mostly_marked};
 use crate::analysis::cliff::Cliff;
 use crate::analysis::explanation::Control;
 use crate::analysis::levels::agreeing;
 use crate::analysis::series::{CONNECTIONS, Series};
 use crate::apps::dispatch;
 use crate::host::memory::HUGE_PAGE;
-use crate::results::dataset::Metric;
-use crate::workload::{Chosen, Keyed, Layout, Pages, PickOrder, Point, Topology, Warning};
+use crate::results::dataset::{Measured, Metric};
+use crate::workload::{Chosen, Keyed, Layout, Limit, Pages, PickOrder, Point, Topology, Warning};
 
+/// The point before the knee keeps this share of the peak, so that it is not yet on the slope.
+const AT_PEAK: f64 = 0.97;
+/// Controls need a fall to below this share of the peak to stand out from their noise.
+const CLEAR_FALL: f64 = 0.85;
 const LONG_BURST: u32 = 64;
 const LITTLE_MEMORY: u64 = 64 << 10;
 const SMALL_PAGE: u64 = 4 << 10;
@@ -38,17 +43,18 @@ pub struct Fall {
 impl Fall {
     /// Gives `None` if the curve has nothing to explain.
     pub fn of(curve: &Series, axis: &'static str, hosts: Hosts) -> Option<Self> {
-        let mut levels: Vec<(u64, Point, Vec<f64>)> = Vec::new();
-        for measured in &curve.points {
+        let mut levels: Vec<(u64, Point, &Measured)> = Vec::new();
+        for measured in if axis == CONNECTIONS { curve.at_full_load() } else { curve.points.clone() } {
             let pairs = Point::keys().iter().map(|key| (key.name, curve.dataset.value(measured, key.name)));
             let point = Point::from_pairs(&pairs.filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>()).ok()?;
-            levels.push((point.get(axis)?.parse().ok()?, point, measured.undisturbed(Metric::Mops)));
+            levels.push((point.get(axis)?.parse().ok()?, point, measured));
         }
         levels.sort_by_key(|(x, ..)| *x);
         // Only the order of the values matters to the knee, so their ranks stand for them.
-        let ranked: Vec<_> = levels.iter().zip(1..).map(|((.., mops), rank)| (rank, mops.clone())).collect();
+        let ranked: Vec<_> =
+            levels.iter().zip(1..).map(|((.., measured), rank)| (rank, measured.undisturbed(Metric::Mops))).collect();
         let cliff = Cliff::of(&ranked)?;
-        let mops = |at: usize| agreeing(&levels[at].2).map_or(0.0, |repeats| repeats.mean);
+        let mops = |at: usize| agreeing(&ranked[at].1).map_or(0.0, |repeats| repeats.mean);
         let between = |before: usize, after: usize, knee| Self {
             axis,
             hosts,
@@ -59,13 +65,19 @@ impl Fall {
         };
         let Some(knee) = cliff.knee.map(|rank| rank as usize - 1) else {
             // Loss can hold a whole curve down, with no fall to show for it.
-            let is_lossy = curve.points.iter().any(|point| point.warnings.contains(&Warning::Lossy));
+            let is_lossy = levels.iter().any(|(.., measured)| mostly_marked(&[measured], Warning::Lossy));
             return is_lossy.then(|| between(0, levels.len() - 1, None));
         };
-        let is_clear = |&at: &usize| levels[at].0 * 5 <= levels[knee].0 * 4 && mops(at) >= 0.9 * cliff.peak_mops;
-        let floor = (knee + 1..levels.len()).map(mops).fold(f64::MAX, f64::min);
-        let after = (knee + 1..levels.len()).find(|&at| mops(at) <= floor + (cliff.peak_mops - floor) / 4.0)?;
-        Some(between((0..knee).rfind(is_clear).unwrap_or(knee), after, Some(levels[knee].1.connections)))
+        let is_at_peak = |&at: &usize| mops(at) >= AT_PEAK * cliff.peak_mops;
+        let is_clear = |at: &usize| levels[*at].0 * 5 <= levels[knee].0 * 4 && is_at_peak(at);
+        let before = (0..knee).rfind(is_clear).or((0..knee).find(is_at_peak)).unwrap_or(knee);
+        // Far past the NIC's knee the CPU may take over, and controls there would tell only of the CPU.
+        let is_cpu_bound = |&at: &usize| mostly(&[levels[at].2], Limit::Cpu);
+        let is_clear_fall = |&end: &usize| !is_cpu_bound(&(end - 1)) && mops(end - 1) < CLEAR_FALL * cliff.peak_mops;
+        let end = (knee + 2..levels.len()).find(is_cpu_bound).filter(is_clear_fall).unwrap_or(levels.len());
+        let floor = (knee + 1..end).map(mops).fold(f64::MAX, f64::min);
+        let after = (knee + 1..end).find(|&at| mops(at) <= floor + (cliff.peak_mops - floor) / 4.0)?;
+        Some(between(before, after, Some(levels[knee].1.connections)))
     }
 
     /// Those that change nothing, or that no host could measure, are left out, and with them their references.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::plan::{Plan, Stage};
+use crate::analysis::levels::agreeing;
 use crate::base::{Context, Error, Result};
 use crate::results::counter_log;
 use crate::results::folder::{CONTROLS, SAMPLES};
@@ -17,6 +18,8 @@ struct StoredSeries {
     samples: BTreeMap<u32, BTreeMap<u32, StoredSample>>,
     /// The QPs that existed during its first sample.
     resident_qps: Option<u32>,
+    /// The count and the repeat of its latest sample.
+    latest: (u32, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -24,12 +27,20 @@ pub struct StoredSample {
     pub mops: f64,
     pub limit: Option<Limit>,
     pub is_disturbed: bool,
+    pub has_full_load: bool,
+    /// What the handicap cost the host that it cost most.
+    pub handicap_loss: Option<f64>,
 }
 
 impl StoredSample {
     pub(super) fn of(sample: &Sample) -> Option<Self> {
-        let is_disturbed = sample.warnings.contains(&Warning::Disturbed);
-        Some(Self { mops: sample.mops.filter(|_| sample.is_ok())?, limit: sample.limit, is_disturbed })
+        Some(Self {
+            mops: sample.mops.filter(|_| sample.is_ok())?,
+            limit: sample.limit,
+            is_disturbed: sample.warnings.contains(&Warning::Disturbed),
+            has_full_load: !sample.warnings.contains(&Warning::ReducedLoad),
+            handicap_loss: sample.handicap_loss.into_iter().chain(sample.peer_handicap_loss).reduce(f64::max),
+        })
     }
 }
 
@@ -53,6 +64,7 @@ fn enter_sample(curves: &mut HashMap<String, StoredSeries>, sample: &Sample) -> 
         let repeat = sample.repeat.ok_or_else(|| Error::input("`repeat` is not a number"))?;
         let series = curves.entry(point.series_identity()).or_default();
         series.samples.entry(point.connections).or_default().insert(repeat, stored);
+        series.latest = (point.connections, repeat);
         series.resident_qps = series.resident_qps.or(sample.resident_qps);
     }
     Ok(())
@@ -94,6 +106,16 @@ impl Ledger {
     /// The QPs that existed during the first sample of a point's series.
     pub fn first_resident_qps(&self, point: &Point) -> Option<u32> {
         self.curves.get(&point.series_identity())?.resident_qps
+    }
+
+    /// If a series' latest sample repeats a count beyond `repeats`, its rate as a share of that count's earlier ones.
+    pub fn drift(&self, series: &Point, repeats: u32) -> Option<f64> {
+        let stored = self.curves.get(&series.series_identity())?;
+        let (count, repeat) = stored.latest;
+        let latest = stored.samples[&count].get(&repeat).filter(|_| repeat >= repeats)?;
+        let earlier = Vec::from_iter(stored.samples[&count].range(..repeat).map(|(_, sample)| *sample));
+        let level = agreeing(&undisturbed(&earlier)).filter(|_| !latest.is_disturbed);
+        Some(level.map_or(1.0, |level| latest.mops / level.mean))
     }
 
     fn repeats(&self, point: &Point) -> Option<&BTreeMap<u32, StoredSample>> {

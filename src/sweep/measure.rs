@@ -1,4 +1,4 @@
-//! What a sweep needs of whatever measures its points: real hosts, or a model.
+//! What a sweep needs of whatever measures its points: real or simulated hosts, or a model.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,6 +9,26 @@ use crate::base::Result;
 use crate::results::record::TestbedRecord;
 use crate::results::sample::Sample;
 use crate::workload::Point;
+
+const MOST_AUTO_WORKERS: u32 = 16;
+
+/// The workers that every host has cores for: beside its NIC, and in all.
+#[derive(Clone, Copy)]
+pub struct Cores {
+    pub near: u32,
+    pub all: u32,
+}
+
+impl Cores {
+    pub fn auto_workers(self) -> u32 {
+        self.near.min(MOST_AUTO_WORKERS)
+    }
+
+    /// Twice as many workers, if there are cores for them. The near cores are used up before any far one is taken.
+    pub fn more_than(self, workers: u32) -> Option<u32> {
+        (workers < self.all).then(|| (2 * workers).min(if workers < self.near { self.near } else { self.all }))
+    }
+}
 
 pub trait Measure {
     /// What `run.json` keeps of the hosts.
@@ -24,9 +44,14 @@ pub trait Measure {
         Ok(true)
     }
 
-    /// A larger number of workers than a point has, if the hosts have the cores.
-    fn more_workers(&self, _point: &Point) -> Option<u32> {
+    /// `None` for a model, which has no hosts. Its load is the experiment's.
+    fn cores(&self) -> Option<Cores> {
         None
+    }
+
+    /// Whether all hosts can register memory for PCIe relaxed ordering.
+    fn can_relax_ordering(&self) -> bool {
+        false
     }
 
     /// A device whose provider cannot tune its queues, if there is one.
@@ -34,9 +59,9 @@ pub trait Measure {
         None
     }
 
-    /// Whether samples take no time, as with a model.
-    fn is_instant(&self) -> bool {
-        false
+    /// On simulated hosts, the time that real ones would have taken so far.
+    fn simulated_time(&self) -> Option<Duration> {
+        None
     }
 
     /// Where the sweep shows how far it is. Hosts add their set-ups to it.

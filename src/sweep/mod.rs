@@ -1,19 +1,21 @@
 //! Which point is measured next: probes, passes, refinement and controls, and what a resumed run still lacks.
 
+mod climb;
 mod controls;
 pub mod estimate;
 mod ledger;
 mod measure;
 pub mod plan;
+mod probe;
 pub mod progress;
 mod refinement;
 pub mod resume;
 mod runner;
-mod saturation;
+mod search;
 pub mod study;
 
 pub use ledger::Ledger;
-pub use measure::Measure;
+pub use measure::{Cores, Measure};
 pub use plan::{Plan, Residency};
 pub use runner::Sweep;
 

@@ -1,7 +1,6 @@
 //! Points, grouped into series and into stages that share their connections.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use crate::apps::dispatch::ConnectionSetup;
 use crate::workload::{Chosen, Method, Point, Rate};
@@ -114,18 +113,19 @@ impl Plan {
         series.filter(|(_, counts)| counts.len() > 1).map(|(series, counts)| (series, counts.as_slice()))
     }
 
-    /// The time under load: of the probes and passes, and of bisecting every curve's knee and spending its budget.
-    pub fn time(&self, method: &Method) -> (Duration, Duration) {
-        let curves = self.curves().count() as f64;
-        // A share of the closed loop's rate takes a sample of that loop too.
+    /// The samples of the passes. A share of the closed loop's rate takes a sample of that loop too.
+    pub fn samples(&self, method: &Method) -> f64 {
         let loads = |point: Point| if matches!(point.rate, Some(Rate::Share(_))) { 2.0 } else { 1.0 };
-        let samples = self.points().map(loads).sum::<f64>() * f64::from(method.repeats) + 2.0 * curves;
-        let refinement = |(_, counts)| {
+        self.points().map(loads).sum::<f64>() * f64::from(method.repeats)
+    }
+
+    /// The samples that it takes to bisect every curve's knee, and to spend its budget.
+    pub fn most_refining_samples(&self, method: &Method) -> f64 {
+        let of_curve = |(_, counts)| {
             let steps = most_bisection_steps(method, counts);
             steps * f64::from(method.repeats) + steps.max(method.budget.into())
         };
-        let time = |samples: f64| method.sample_time().mul_f64(samples);
-        (time(samples), time(self.curves().map(refinement).sum()))
+        self.curves().map(of_curve).sum()
     }
 }
 

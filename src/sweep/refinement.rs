@@ -3,18 +3,20 @@
 use super::ledger::{StoredSample, undisturbed};
 use super::plan::{Stage, bisection_steps};
 use super::runner::{NOTABLE, Sweep};
-use crate::analysis::cliff::Cliff;
+use crate::analysis::cliff::{Cliff, HiddenCliff};
 use crate::base::Result;
-use crate::workload::{Method, Point, Warning};
+use crate::workload::{Limit, Method, Point, Warning};
 
 /// Enough to reach any `precision`, and an end to a knee that noise keeps moving.
 const MOST_NEW_COUNTS: usize = 12;
+/// A knee that is the host's is narrowed down only to this share, which is enough to tell that it is.
+const HOSTS_PRECISION: f64 = 0.25;
 /// A count takes at most so many further samples, so that no single one uses up the budget.
 const MOST_FURTHER_SAMPLES: usize = 8;
 
 enum Step {
     Repeat(u32),
-    /// Measures a new count, and the peak beside it.
+    /// Measures a new count, once an old one has shown whether the hosts have drifted since the passes.
     Add(u32),
 }
 
@@ -23,6 +25,9 @@ struct Curve<'a> {
     method: &'a Method,
     /// The experiment's own counts.
     planned: &'a [u32],
+    /// The smallest count that has the full load, which need not be among them.
+    first_full_load: u32,
+    /// Those at full load, unless they are too few.
     levels: Vec<(u32, Vec<StoredSample>)>,
 }
 
@@ -90,11 +95,38 @@ impl Curve<'_> {
         cliff.knee.zip(cliff.next).map_or(0.0, |gap| bisection_steps(self.method, gap))
     }
 
+    /// A curve that falls from its first count on may have its peak at fewer connections, still at full load.
+    fn start_earlier(&self, cliff: &Cliff) -> Option<Step> {
+        let has_room = self.first_full_load < cliff.span.0
+            && is_wider((self.first_full_load, cliff.span.0), self.method.precision);
+        (self.method.refine && cliff.starts_late && has_room).then_some(Step::Add(self.first_full_load))
+    }
+
+    fn is_cpu_bound(&self, count: u32) -> bool {
+        let samples = self.levels.iter().filter(|(own, _)| *own == count).flat_map(|(_, samples)| samples);
+        2 * samples.clone().filter(|sample| sample.limit == Some(Limit::Cpu)).count() > samples.count()
+    }
+
+    fn narrow_knee(&self, cliff: &Cliff) -> Option<Step> {
+        match cliff.knee.zip(cliff.next) {
+            Some(gap) if self.is_cpu_bound(gap.1) => self.halve(gap, HOSTS_PRECISION.max(self.method.precision)),
+            gap => gap.and_then(|gap| self.halve(gap, self.method.precision)).or_else(|| self.narrow_interval(cliff)),
+        }
+    }
+
+    /// Repeats the counts at both ends of the steepest doubling, while noise hides whether that is a cliff.
+    fn settle_shape(&self, cliff: &Cliff) -> Option<Step> {
+        let steepest = cliff.steepest.filter(|_| cliff.hidden_cliff == Some(HiddenCliff::InTheNoise))?;
+        let nearest = |end: u32| self.counts().min_by_key(|count| count.abs_diff(end));
+        self.repeat(|count, _| [steepest.from, steepest.to].map(nearest).contains(&Some(count)))
+    }
+
     fn next_step(&self, cliff: &Cliff) -> Option<Step> {
         // A count with no undisturbed sample would lead the bisection astray.
         self.repeat(|_, undisturbed| undisturbed == 0)
-            .or_else(|| self.halve(cliff.knee.zip(cliff.next)?, self.method.precision))
-            .or_else(|| self.narrow_interval(cliff))
+            .or_else(|| self.start_earlier(cliff))
+            .or_else(|| self.narrow_knee(cliff))
+            .or_else(|| self.settle_shape(cliff))
             .or_else(|| self.repeat(|_, undisturbed| undisturbed < self.method.repeats as usize))
     }
 }
@@ -104,26 +136,40 @@ fn is_wider((low, high): (u32, u32), share: f64) -> bool {
     high - low > 1 && f64::from(high) > f64::from(low) * (1.0 + share)
 }
 
-impl Sweep<'_> {
+impl<'a> Sweep<'a> {
+    fn curve<'c>(&self, series: &Point, planned: &'c [u32]) -> Curve<'c>
+    where
+        'a: 'c,
+    {
+        let mut levels = self.ledger.levels(series);
+        let mut first_full_load = planned[0];
+        let first_full = levels.partition_point(|(_, samples)| !samples[0].has_full_load);
+        if first_full > 0 && first_full + 1 < levels.len() {
+            let between = Vec::from_iter(levels[first_full - 1].0..=levels[first_full].0);
+            let reduced = between.partition_point(|&count| !self.has_full_load(&series.with_connections(count)));
+            first_full_load = between[reduced.min(between.len() - 1)];
+            levels.drain(..first_full);
+        }
+        Curve { method: self.method, planned, first_full_load, levels }
+    }
+
     /// Each step follows from the stored samples alone, so a resumed run goes on where it stopped.
     pub(super) fn refine(&mut self, stage: &Stage, series: &Point, planned: &[u32]) -> Result<()> {
         let method = self.method;
-        let curve = |sweep: &Self| Curve { method, planned, levels: sweep.ledger.levels(series) };
-        for count in curve(self).new_counts().into_iter().filter(|_| method.refine) {
+        for count in self.curve(series, planned).new_counts().into_iter().filter(|_| method.refine) {
             self.complete(stage, &series.with_connections(count), None)?;
         }
         loop {
-            let curve = curve(self);
+            let curve = self.curve(series, planned);
             let Some(cliff) = curve.cliff() else { return Ok(()) };
-            let has_worked = match curve.next_step(&cliff) {
-                Some(Step::Repeat(count)) => self.repeat(stage, &series.with_connections(count))?.is_some(),
-                Some(Step::Add(count)) => {
+            let has_worked = match curve.next_step(&cliff).map(|step| (step, self.ledger.drift(series, method.repeats)))
+            {
+                Some((Step::Repeat(count), _)) => self.repeat(stage, &series.with_connections(count))?.is_some(),
+                Some((Step::Add(_), None)) => self.repeat(stage, &series.with_connections(cliff.peak_at))?.is_some(),
+                Some((Step::Add(count), Some(drift))) => {
                     self.reserve_steps(series, (curve.steps_left(&cliff) - 1.0).max(0.0));
-                    // The peak shows whether the hosts have drifted since the passes.
-                    let peak = self.repeat(stage, &series.with_connections(cliff.peak_at))?;
-                    let has_drifted = peak
-                        .is_some_and(|peak| !peak.is_disturbed && (peak.mops / cliff.peak_mops - 1.0).abs() > NOTABLE);
-                    self.complete(stage, &series.with_connections(count), has_drifted.then_some(Warning::Unsteady))?
+                    let warning = ((drift - 1.0).abs() > NOTABLE).then_some(Warning::Unsteady);
+                    self.complete(stage, &series.with_connections(count), warning)?
                 }
                 None => return Ok(()),
             };
@@ -138,7 +184,7 @@ impl Sweep<'_> {
         if !self.method.refine {
             return;
         }
-        let curve = Curve { method: self.method, planned, levels: self.ledger.levels(series) };
+        let curve = self.curve(series, planned);
         self.reserve_steps(series, curve.cliff().map_or(0.0, |cliff| curve.steps_left(&cliff)));
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::base::{Error, Result};
-use crate::experiment::{Experiment, ExperimentRecord, Overrides};
+use crate::experiment::{Experiment, Overrides};
 use crate::host::Nic;
 use crate::results::record::{ModelRecord, RunRecord, TestbedRecord};
 use crate::workload::{Keyed, Method, Point};
@@ -13,18 +13,23 @@ pub fn refuse(change: String) -> Error {
         .help("a resumed run takes more repeats, another budget, a larger grid, and other hosts of the same kind; for anything else, start a new run")
 }
 
-/// The built-in `sizes` has not always had `window_bytes`. A run that began without it goes on without it.
-pub fn as_begun(record: &RunRecord, experiment: Experiment) -> Experiment {
-    let lacks_key = |earlier: &ExperimentRecord| {
-        earlier.name == "sizes" && earlier.workload.iter().all(|table| !table.contains_key("window_bytes"))
-    };
-    if record.experiment.as_ref().is_some_and(lacks_key) { experiment.without_window_bytes() } else { experiment }
+/// A built-in experiment may have changed since a run began with it. The run then goes on with what it recorded.
+pub fn as_begun(record: &RunRecord, built_in: Experiment, overrides: &Overrides) -> Experiment {
+    let fits = |experiment: &Experiment| check_experiment(record, experiment).is_ok();
+    if fits(&built_in) {
+        return built_in;
+    }
+    record
+        .experiment(overrides)
+        .ok()
+        .filter(|recorded| recorded.name == built_in.name && fits(recorded))
+        .unwrap_or(built_in)
 }
 
 /// Accepts the same experiment, with more repeats or a larger grid.
 pub fn check_experiment(record: &RunRecord, experiment: &Experiment) -> Result<()> {
     let earlier = record.experiment(&Overrides::default())?;
-    let method = earlier.method;
+    let method = earlier.method.clone();
     let repeats = method.repeats.max(experiment.method.repeats);
     let comparable = Method { repeats, budget: experiment.method.budget, ..method };
     if let Some(key) = Method::keys().iter().find(|key| comparable.get(key.name) != experiment.method.get(key.name)) {
@@ -37,24 +42,23 @@ pub fn check_experiment(record: &RunRecord, experiment: &Experiment) -> Result<(
     if earlier.cluster.site.pkey != experiment.cluster.site.pkey && earlier.cluster.site.partition().is_some() {
         return Err(refuse(format!("`pkey` was {}", earlier.cluster.site.pkey)));
     }
-    // Where the run chose its queues, the file need not name them.
-    let queues = record.choices().queues;
-    let identity = |point: &Point| Point { queues: queues.unwrap_or(point.queues), ..point.clone() }.identity();
-    let now: HashSet<String> = experiment.points.iter().map(identity).collect();
-    match earlier.points.iter().find(|point| !now.contains(&identity(point))) {
+    let choices = record.choices();
+    let now: HashSet<String> = experiment.points_with(&choices, false).iter().map(Point::identity).collect();
+    match earlier.points_with(&choices, false).iter().find(|point| !now.contains(&point.identity())) {
         Some(point) => Err(refuse(format!("the grid no longer has {}", point.describe()))),
         None => Ok(()),
     }
 }
 
 /// What must be the same in a NIC that takes another's place.
-fn traits(nic: &Nic) -> [(&'static str, String); 6] {
+fn traits(nic: &Nic) -> [(&'static str, String); 7] {
     [
         ("kind", if nic.hardware { "hardware" } else { "software" }.into()),
         ("vendor", format!("{:#x}", nic.vendor)),
         ("part number", nic.part.to_string()),
         ("firmware", nic.firmware.clone().unwrap_or("not known".into())),
         ("link layer", format!("{:?}", nic.link_layer)),
+        ("link rate", nic.link_gbps.map_or("not known".into(), |gbps| format!("{gbps} Gb/s"))),
         ("MTU", nic.active_mtu.to_string()),
     ]
 }
@@ -73,6 +77,9 @@ pub fn changed_hosts(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<Str
         return Some(change);
     }
     for (was, is) in earlier.hosts.iter().zip(&now.hosts) {
+        if let Some((old, new)) = was.facts.cpu.as_ref().zip(is.facts.cpu.as_ref()).filter(|(old, new)| old != new) {
+            return Some(format!("the CPU was {old}, and on {} it is {new}", is.name));
+        }
         let Some(old_nic) = &was.facts.nic else { continue };
         let Some(new_nic) = &is.facts.nic else { return Some(format!("{} uses no NIC", is.name)) };
         if let Some(((name, old), (_, new))) =

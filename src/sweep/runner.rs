@@ -1,4 +1,4 @@
-//! Carries out a plan: saturation probes first, then each stage's passes and refinement.
+//! Carries out a plan: each curve's load is judged first, then come each stage's passes and refinement.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -13,16 +13,25 @@ use crate::results::folder;
 use crate::results::sample::{Sample, SampleStatus};
 use crate::workload::{Chosen, Limit, Method, Point, Warning, warning};
 
-/// A change of more than this share is a real one: a rise with a doubled window, or a drift of the peak.
+/// A change of more than this share is a real one: a rise with another window, or a drift of the peak.
 pub(super) const NOTABLE: f64 = 0.10;
+
+/// What is wrong with a curve's load, and the rate that this load gives.
+#[derive(Clone, Copy)]
+pub struct LoadFault {
+    pub warning: Warning,
+    pub mops: f64,
+}
 
 pub struct Sweep<'a> {
     pub(super) measurer: &'a mut dyn Measure,
     pub(super) ledger: &'a mut Ledger,
     pub(super) method: &'a Method,
     pub(super) progress: Rc<Progress>,
-    /// The series that a larger window would speed up, each with the rate that its own window allows.
-    unsaturated: HashMap<String, f64>,
+    /// The series that another window would speed up.
+    load_faults: HashMap<String, LoadFault>,
+    /// The window that the probes' connections have room for.
+    pub(super) probe_room: u32,
     /// The most connections that the current stage can make, and the error that showed it.
     pub(super) ceiling: Option<(u32, Error)>,
     has_told_of_residents: bool,
@@ -38,7 +47,8 @@ impl<'a> Sweep<'a> {
             ledger,
             method,
             progress,
-            unsaturated: HashMap::new(),
+            load_faults: HashMap::new(),
+            probe_room: 0,
             ceiling: None,
             has_told_of_residents: false,
             failures: 0,
@@ -66,8 +76,8 @@ impl<'a> Sweep<'a> {
     pub fn run(&mut self, plan: &Plan) -> Result<()> {
         self.foresee(plan);
         for (series, counts) in plan.curves() {
-            if let Some(saturation) = self.probe(series, counts)?.filter(|saturation| saturation.rises) {
-                self.unsaturated.insert(series.series_identity(), saturation.mops);
+            if let Some(fault) = self.judge_load((series, counts))? {
+                self.load_faults.insert(series.series_identity(), fault);
             }
         }
         for stage in &plan.stages {
@@ -109,15 +119,15 @@ impl<'a> Sweep<'a> {
         repeat: u32,
         warning: Option<Warning>,
     ) -> Result<Option<StoredSample>> {
-        let mut sample = self.take(point, |ceiling| stage.residency(point, ceiling))?;
+        let mut sample = self.take(point, repeat, |ceiling| stage.residency(point, ceiling))?;
         if sample.is_ok() {
             sample.warnings.extend(warning);
             self.mark_if_residents_changed(point, &mut sample);
-            self.mark_if_unsaturated(point, &mut sample);
+            self.mark_load_fault(point, &mut sample);
         }
         self.failures += usize::from(!sample.is_ok());
         let stored = StoredSample::of(&sample);
-        self.store(point, repeat, sample).map(|()| stored)
+        self.store(point, sample).map(|()| stored)
     }
 
     /// With `resident = "max"`, a grid that has grown since the run began keeps more QPs resident than its first part did.
@@ -139,21 +149,28 @@ impl<'a> Sweep<'a> {
     }
 
     /// A NIC nears saturation gradually, so it can look busy at a rate that a larger window would still raise.
-    fn mark_if_unsaturated(&self, point: &Point, sample: &mut Sample) {
-        let Some(window_bound_mops) = self.unsaturated.get(&point.series_identity()) else { return };
-        sample.warnings.insert(Warning::Unsaturated);
-        if sample.limit == Some(Limit::Nic) && sample.mops >= Some(window_bound_mops * (1.0 - NOTABLE)) {
+    fn mark_load_fault(&self, point: &Point, sample: &mut Sample) {
+        let Some(&LoadFault { warning, mops }) = self.load_faults.get(&point.series_identity()) else { return };
+        sample.warnings.insert(warning);
+        let is_near_peak = sample.mops >= Some(mops * (1.0 - NOTABLE));
+        if warning == Warning::Unsaturated && sample.limit == Some(Limit::Nic) && is_near_peak {
             sample.limit = Some(Limit::Window);
         }
     }
 
     /// Measures once. A failure of the point gives a failed sample; only the end of the whole run is an error.
     /// `residency` gives the connections to use when no more than so many can be made.
-    pub(super) fn take<'r>(&mut self, point: &Point, residency: impl Fn(u32) -> Residency<'r>) -> Result<Sample> {
+    pub(super) fn take<'r>(
+        &mut self,
+        point: &Point,
+        repeat: u32,
+        residency: impl Fn(u32) -> Residency<'r>,
+    ) -> Result<Sample> {
         loop {
             interrupt::check()?;
             let mut sample = self.measurer.origin(point);
             sample.set_point(point);
+            sample.repeat = Some(repeat);
             sample.started_at = folder::now();
             let wanted = residency(self.ceiling.as_ref().map_or(u32::MAX, |(most, _)| *most));
             let mut measured = sample.clone();
@@ -193,8 +210,7 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    pub(super) fn store(&mut self, point: &Point, repeat: u32, mut sample: Sample) -> Result<()> {
-        sample.repeat = Some(repeat);
+    pub(super) fn store(&mut self, point: &Point, sample: Sample) -> Result<()> {
         self.ledger.add(&sample)?;
         let outcome = sample.mops.map_or("failed".into(), |mops| format!("{} Mops", significant(mops, 4)));
         self.progress.done(&point.describe(), &outcome, &warning::join(&sample.warnings));

@@ -179,11 +179,11 @@ impl Sweep<'_> {
                     continue;
                 }
                 self.progress.expect(is_further.into());
-                let mut sample = self.take(task.point, |ceiling| stage.residency(task.point, ceiling))?;
+                let mut sample = self.take(task.point, round as u32, |ceiling| stage.residency(task.point, ceiling))?;
                 sample.control = task.control.to_string();
                 sample.explains = task.study.series.clone();
                 self.failures += usize::from(!sample.is_ok());
-                self.store(task.point, round as u32, sample)?;
+                self.store(task.point, sample)?;
             }
             tasks.reverse();
         }

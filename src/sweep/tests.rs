@@ -45,10 +45,6 @@ impl Measure for Fake {
     fn hosts(&self, _points: &[Point]) -> TestbedRecord {
         TestbedRecord::default()
     }
-
-    fn is_instant(&self) -> bool {
-        true
-    }
 }
 
 fn experiment(sets: &[&str]) -> Experiment {
@@ -73,8 +69,9 @@ fn passes_alternate_on_one_set_of_connections_and_the_knee_is_bisected() {
     let mut fake = Fake::default();
     let folder = tempfile::tempdir().unwrap();
     assert_eq!(sweep(&mut fake, &folder, &[]).unwrap(), 0);
-    let (probes, rest) = fake.asked.split_at(2);
-    assert_eq!(probes, [(16, 16); 2]);
+    let (probes, rest) =
+        fake.asked.split_at(fake.asked.partition_point(|&(count, resident)| count == 64 && resident == 64));
+    assert!(!probes.is_empty());
     assert!(rest.iter().all(|&(_, resident)| resident == 1024));
     let counts: Vec<u32> = rest.iter().map(|&(count, _)| count).collect();
     assert_eq!(counts[..8], [16, 64, 256, 1024, 1024, 256, 64, 16]);
@@ -167,10 +164,12 @@ fn large_messages_get_a_narrower_window_unless_their_run_began_without() {
     let window_at = |size| sizes().points.iter().find(|point| point.size == size).unwrap().within_window_bytes().window;
     assert_eq!([64, 1 << 20, 4 << 20].map(window_at), [32, 8, 2]);
 
+    let mut begun = sizes().record();
+    begun.workload[0].shift_remove("window_bytes");
     let mut record = RunRecord::default();
-    record.experiment = Some(sizes().without_window_bytes().record());
+    record.experiment = Some(begun);
     assert!(resume::check_experiment(&record, &sizes()).is_err());
-    assert!(resume::check_experiment(&record, &resume::as_begun(&record, sizes())).is_ok());
+    assert!(resume::check_experiment(&record, &resume::as_begun(&record, sizes(), &Overrides::default())).is_ok());
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::{CompletionQueue, Device, Queues, SharedReceiveQueue};
+use super::{Access, CompletionQueue, Device, Queues, Region, SharedReceiveQueue};
 use crate::base::units::grouped;
 use crate::base::{Error, Result};
 use crate::host::nic::Limits;
 use crate::host::{Nic, process};
-use crate::workload::QueueTuning;
 use crate::workload::queue::{QpCapacity, QpType};
+use crate::workload::{Pages, QueueTuning};
 
 const SMALLEST: QpCapacity = QpCapacity { send_depth: 1, receive_depth: 0, inline_bytes: 0 };
 
@@ -36,10 +36,12 @@ pub fn learn_limits(nic: &Nic) -> Result<Limits> {
     let qp_type = if makes_qps(&queues_of(&device, QpType::Reliable)?) { QpType::Reliable } else { QpType::Datagram };
     let queues = queues_of(&device, qp_type)?;
     let tuned = Device::open(nic, QueueTuning::Tuned).and_then(|device| queues_of(&device, qp_type));
+    let relaxed = Access { remote: true, relaxed_ordering: true, ..Access::default() };
     Ok(Limits {
         inline_bytes: most_granted(2048, |inline_bytes| queues.create(QpCapacity { inline_bytes, ..SMALLEST }).is_ok()),
         least_qp_bytes: least_qp_bytes(&queues).unwrap_or(0),
         tunes_queues: tuned.as_ref().is_ok_and(makes_qps),
+        relaxes_ordering: !nic.is_emulated() && Region::new(&device, 1, Pages::Small, relaxed).is_ok(),
         ..nic.limits.clone()
     })
 }

@@ -83,7 +83,6 @@ impl Sampler {
 pub struct Distribution(Vec<(u64, u64)>);
 
 impl Distribution {
-    #[cfg(test)]
     pub fn of_nanoseconds(weighted: &[(u64, u64)]) -> Self {
         Self(weighted.to_vec())
     }

@@ -17,7 +17,7 @@ use crate::host::{Root, cpu, memory};
 
 static CLOCK: LazyLock<Clock> = LazyLock::new(Clock::new);
 /// The timed part is read in this many slices, whose spread shows whether it was steady.
-const SLICES: u32 = 5;
+pub const SLICES: u32 = 5;
 const POLL: Duration = Duration::from_micros(200);
 
 /// Makes a worker, on that worker's thread.

@@ -12,6 +12,10 @@ pub struct Trial {
     pub method: Method,
     /// Differs from sample to sample, so that old data never passes verification.
     pub number: u64,
+    /// Which of its point's samples it is.
+    pub repeat: u32,
+    /// What a window holds during the experiment on whether it is the limit.
+    pub narrowed_window: Option<u32>,
     /// Payloads up to this size travel in the work request.
     pub inline_bytes: u32,
     /// In an open loop, the requests that fall due at each worker in a second.

@@ -5,7 +5,7 @@ use super::{Distribution, Pace, Sampler};
 pub struct Window {
     size: u32,
     /// What it holds during the experiment on whether the window is the limit.
-    narrowest: u32,
+    narrowed: u32,
     /// One of the two above.
     limit: u32,
     in_flight: u32,
@@ -14,14 +14,21 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(size: u32, narrowest: u32, sampler: Sampler) -> Self {
+    pub fn new(size: u32, narrowed: Option<u32>, sampler: Sampler) -> Self {
         let doorbells_until_sample = if sampler.is_enabled() { 0 } else { u64::MAX };
-        Self { size, narrowest, limit: size, in_flight: 0, sampler, doorbells_until_sample }
+        Self {
+            size,
+            narrowed: narrowed.unwrap_or(size).min(size),
+            limit: size,
+            in_flight: 0,
+            sampler,
+            doorbells_until_sample,
+        }
     }
 
     #[inline(always)]
     pub(super) fn narrow(&mut self, is_narrowed: bool) {
-        self.limit = if is_narrowed { self.narrowest } else { self.size };
+        self.limit = if is_narrowed { self.narrowed } else { self.size };
     }
 
     #[inline(always)]

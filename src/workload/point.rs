@@ -17,6 +17,7 @@ key_fields! {
         app: AppName,
         /// The values of the app's own keys.
         own: OwnKeys,
+        open: OpenKeys,
     }
     {
         /// read, write, write-imm, send, fetch-add or compare-swap.
@@ -44,10 +45,10 @@ key_fields! {
         rate: Option<Rate>, optional(str::parse), "none, which is a closed loop" => None;
         /// How the requests of an open loop fall due: poisson or even.
         arrivals: Arrivals, str::parse, "poisson" => Arrivals::Poisson;
-        /// Pinned threads on each host; auto is the physical cores beside the NIC, at most 16.
+        /// Pinned threads on each host; auto is the physical cores beside the NIC, at most 16, or more if the NIC needs them.
         workers: Chosen, Chosen::parser(&["auto"], 1, MAX_WORKERS), "auto" => Chosen::AUTO;
         /// Requests in flight per worker, over all its connections.
-        window: u32, amount(1, MAX_WINDOW), "32, or more if that saturates a raw curve" => 32;
+        window: u32, amount(1, MAX_WINDOW), "32, or what the search for the load finds" => DEFAULT_WINDOW;
         /// The most payload bytes in flight per worker, which narrows `window` for large messages, down to two.
         window_bytes: Option<u64>, optional(amount(1, 1024 * GIB)), "no limit" => None;
         /// Requests per doorbell, at most `burst` and `window`; for a server, requests that it takes at once.
@@ -75,7 +76,7 @@ key_fields! {
         /// READs and atomics in flight on one QP; auto is the most that all hosts allow.
         rd_atomic: Chosen, Chosen::parser(&["auto"], 1, 255), "auto" => Chosen::AUTO;
         /// Whether memory is registered for PCIe relaxed ordering.
-        relaxed_ordering: bool, flag, "false" => false;
+        relaxed_ordering: bool, flag, "true for raw verbs where all hosts can, else false" => false;
         /// Traffic class (DSCP × 4 + ECN), on both ends.
         tclass: u8, amount(0, 255), "0" => 0;
         /// Service level, on both ends.
@@ -83,6 +84,24 @@ key_fields! {
     }
 }
 
+/// The keys that a point's experiment leaves to the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct OpenKeys {
+    pub workers: bool,
+    pub window: bool,
+    pub queues: bool,
+    pub relaxed_ordering: bool,
+}
+
+impl OpenKeys {
+    /// The names of those that make the load.
+    pub fn load(self) -> impl Iterator<Item = &'static str> {
+        LOAD_KEYS.into_iter().zip([self.workers, self.window]).filter_map(|(key, is_open)| is_open.then_some(key))
+    }
+}
+
+pub const LOAD_KEYS: [&str; 2] = ["workers", "window"];
+pub const DEFAULT_WINDOW: u32 = 32;
 pub const MAX_WINDOW: u64 = 1 << 16;
 const MAX_INITIATORS: u64 = 4096;
 

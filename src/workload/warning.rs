@@ -22,6 +22,7 @@ words! {
         PcieBound = "pcie-bound",
         ReducedLoad = "reduced-load",
         Unsaturated = "unsaturated",
+        WindowTooLarge = "window-too-large",
         SendCompletions = "send-completions",
         SmallPages = "small-pages",
         BothDirections = "both-directions",
@@ -76,10 +77,13 @@ impl Warning {
             }
             Self::LinkBound => "The link was full, which hides the NIC's own limit. Try a smaller `size`.",
             Self::ReducedLoad => {
-                "There are too few QPs to keep every worker's window in flight. Read the curve from the first count without this warning."
+                "There are too few QPs to keep every worker's window in flight. The peak and the knee come from the counts without this warning."
             }
             Self::Unsaturated => {
-                "Doubling the window raised throughput, so too little load may hide a cliff. Raise `window`."
+                "A larger window gave over 10% more, so too little load may hide a cliff. Raise `window`, or leave it out."
+            }
+            Self::WindowTooLarge => {
+                "A smaller window gave over 10% more, so too many requests in flight slow the NIC. Lower `window`, or leave it out."
             }
             Self::SendCompletions => {
                 "A UC WRITE makes no completion at the receiver, so lost messages count as throughput. Use `write-imm` to count arrivals."

@@ -2,6 +2,9 @@
 
 use super::{Point, Topology, Verb};
 
+/// A link counts as full from this share of its rate on.
+pub const FULL_LINK: f64 = 0.90;
+
 #[derive(Clone, Copy)]
 pub enum Framing {
     InfiniBand,

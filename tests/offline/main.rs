@@ -1,4 +1,4 @@
-//! The commands that need no device and start no other process.
+//! The commands that need no device and no memcached.
 
 mod compare;
 mod figures;
@@ -6,4 +6,5 @@ mod layers;
 mod model;
 mod plot;
 mod project;
+mod simulation;
 mod support;

@@ -12,7 +12,7 @@ fn the_json_gives_each_series_its_cliff() {
     let keys = ["series", "workload", "peak_mops", "knee", "next", "knee_interval", "drop", "shape"];
     let expected = json!(["size=64", {"verb": "read", "size": 64}, 40.0, 16, 64, [16, 64], 0.75, "cliff"]);
     assert_eq!(keys.iter().map(|key| found[0][key].clone()).collect::<Value>(), expected);
-    assert!(found[0]["verdict"].as_str().unwrap().contains("either may cause the fall"));
+    assert!(found[0]["verdict"].as_str().unwrap().contains("either may be the one that falls"));
     assert_eq!(json!([found[1]["shape"], found[1]["knee"], found[1]["inconclusive"]]), json!(["flat", null, false]));
 }
 
@@ -31,6 +31,8 @@ fn a_verdict_gives_one_interval_and_says_what_it_cannot_tell() {
 #[test]
 fn warnings_qualify_the_verdict() {
     assert!(cliffs(sweep("lossy"))[0]["verdict"].as_str().unwrap().contains("may not be the NIC's"));
+    let one_lossy_row = sweep("").replacen("ok,9.9,,", "ok,9.9,lossy,", 1);
+    assert!(one_lossy_row.contains("lossy") && !cliffs(one_lossy_row)[0]["verdict"].to_string().contains("may not be"));
     assert_eq!(cliffs(sweep("unsaturated"))[1]["inconclusive"], true);
     let software = cliffs(sweep("").replace("hardware,ConnectX-6", "software,rxe0"));
     assert!(software[0]["verdict"].as_str().unwrap().contains("not a real NIC"));
@@ -67,7 +69,7 @@ fn a_report_starts_with_its_answer_and_gives_each_doubt_once() {
     let folder = folder_with(nic("A", 64, 40.0, 1.0));
     run(folder.path(), "plot .", 0);
     let report = read(folder.path(), "report.html");
-    let answer = "With 64 B READs, throughput falls off a cliff between 64 and 128 connections: it peaks at 40 Mops";
+    let answer = "throughput stays within 10% of its peak of 40 Mops up to 64 connections. It falls off a cliff between 64 and 128";
     let places = [answer, "Measured on CX-A", "<svg", "<table", "How to read it", "Details"]
         .map(|part| report.find(part).expect(part));
     assert!(places.is_sorted(), "{places:?}");
@@ -75,7 +77,7 @@ fn a_report_starts_with_its_answer_and_gives_each_doubt_once() {
     let folder =
         folder_with(sweep("unsaturated") + sweep("unsaturated").replace("read", "write").split_once('\n').unwrap().1);
     let said = run(folder.path(), "plot .", 0);
-    assert_eq!([said.matches("does not saturate").count(), said.matches("either may cause").count()], [1, 1], "{said}");
+    assert_eq!([said.matches("does not saturate the NIC, so").count(), said.matches("either may be").count()], [1, 1], "{said}");
 }
 
 #[test]

@@ -21,6 +21,23 @@ pub fn folder_with(samples: impl AsRef<[u8]>) -> tempfile::TempDir {
     folder
 }
 
+/// A folder whose p.toml is a testbed of 100 Mops, with its knee at 1,040 connections. `changes` are lines of TOML.
+pub fn folder_with_testbed(changes: &str) -> tempfile::TempDir {
+    let usual = "cores = 40\nrequest_ns = 10\nround_trip_ns = 3000\nqp_cache = 1000\nqp_miss_ns = 30\nqueue_cache = 900\n\
+                 queue_miss_ns = 10\npost_ns = 30\ndoorbell_ns = 190\nqp_ns = 133\nblend = 3\nnoise = 0.01\nsetup_us = 1500";
+    let own = changes.split('[').next().unwrap();
+    let is_kept = |line: &&str| own.lines().all(|change| change.split(' ').next() != line.split(' ').next());
+    let kept: Vec<&str> = usual.lines().filter(is_kept).collect();
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("p.toml"), format!("nic = 'test'\n[parameters]\n{}\n{changes}", kept.join("\n")))
+        .unwrap();
+    folder
+}
+
+pub fn rows(folder: &Path, name: &str) -> Vec<BTreeMap<String, String>> {
+    csv::Reader::from_path(folder.join(name)).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
 pub fn cliffs(samples: impl AsRef<[u8]>) -> Value {
     let (code, out, err) = qpcliff(folder_with(samples).path(), &["cliff", ".", "--json"]);
     assert_eq!(code, 0, "{err}");

@@ -25,6 +25,11 @@ static struct initiator {
     double drained_at;
 } initiators[MAX_QPS];
 
+/* When each QP's latest READs and atomics are due. */
+static struct fetch_history {
+    uint64_t count, due_ns[MAX_RD_ATOMIC];
+} fetch_histories[MAX_QPS];
+
 uint64_t now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -155,7 +160,12 @@ uint64_t completion_time(uint32_t qp, const struct request *request) {
     if (request->peer) done = later(done, take_in(qp, request, now, done));
     /* An initiator finishes all its requests before it changes target. Its unit serves other QPs meanwhile. */
     if (changes_target(qp, request)) done = later(done, initiators[qp].drained_at + request_ns(qp, request, 0));
+    /* A QP has only so many READs and atomics in flight, and the next waits for the oldest of them. */
+    uint64_t *oldest_fetch = fetches(request->opcode) && send_queues[qp].rd_atomic
+                                 ? &fetch_histories[qp].due_ns[fetch_histories[qp].count++ % send_queues[qp].rd_atomic] : NULL;
+    if (oldest_fetch) done = later(done, *oldest_fetch + request_ns(qp, request, 0));
     uint64_t due_ns = done + settings.latency_ns;
+    if (oldest_fetch) *oldest_fetch = due_ns;
     if (send_queues[qp].type == QPT_DCI) initiators[qp] = (struct initiator){request->peer, request->peer_qp, later(initiators[qp].drained_at, due_ns)};
     if (settings.queue_cache || settings.active_qps) {
         lock_shared(&own_nic->engines.lock);

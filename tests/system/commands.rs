@@ -8,7 +8,7 @@ fn a_listed_experiment_can_be_copied_and_planned() {
     bench.run("qpcliff list").expect(0, "rdma-vs-tcp");
     bench.run("qpcliff init connections").expect(0, "connections.toml");
     bench.run("qpcliff init connections").expect(2, "exists");
-    let plan = bench.run("qpcliff run connections.toml --dry-run").expect(0, "176 points");
+    let plan = bench.run("qpcliff run connections.toml --dry-run").expect(0, "168 points");
     assert!(plan.out.contains("time: ") && plan.out.contains("memory: "), "{}", plan.out);
     assert!(!bench.path("results").exists());
 }

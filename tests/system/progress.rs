@@ -7,9 +7,7 @@ fn slow_firmware_is_shown_and_the_results_come_before_the_closing() {
     let bench = Bench::new();
     let keys = format!("{BRIEF} --set connections=8,1024 --set workers=1 --set repeats=1");
     let run = format!("qpcliff run x.toml {keys} --out r");
-    bench
-        .run(&format!("{run} --dry-run"))
-        .expect(0, "set-up: 1,024 connections are made and closed, which adds about 3s");
+    bench.run(&format!("{run} --dry-run")).expect(0, "3s for set-up)\nset-up: 1,024 connections are made and closed");
     let said = bench.run(&format!("STANDIN_COMMAND_US=2000 with-standin bash -c '{run} 2>&1'")).expect(0, "").out;
     let place = |words: &str| said.find(words).unwrap_or_else(|| panic!("no `{words}` in {said}"));
     assert!(

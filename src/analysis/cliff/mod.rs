@@ -31,6 +31,14 @@ pub enum HiddenCliff {
     InTheNoise,
 }
 
+/// A doubling of connections, and the share of throughput that is lost over it.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Doubling {
+    pub from: u32,
+    pub to: u32,
+    pub loss: f64,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cliff {
     pub peak_mops: f64,
@@ -49,6 +57,8 @@ pub struct Cliff {
     /// The share of the peak lost at the largest count.
     pub drop: f64,
     pub shape: Shape,
+    /// The doubling that loses most; `None` when flat.
+    pub steepest: Option<Doubling>,
     pub hidden_cliff: Option<HiddenCliff>,
     /// The smallest and largest counts measured.
     pub span: (u32, u32),
@@ -128,6 +138,7 @@ impl Cliff {
             doubtful_counts: doubtful.iter().map(|level| level.count).collect(),
             drop: if peak.0 > 0.0 { (1.0 - last.mops / peak.0).max(0.0) } else { 0.0 },
             shape,
+            steepest: falls.then(|| worst_doubling(from_top, levels[knee].count, 0.0)),
             hidden_cliff,
             span: (first.count, last.count),
             starts_late: falls && first.count > 1 && top == 0 && (knee == 0 || steps(&first, &levels[1])),
@@ -155,7 +166,7 @@ fn knee_bounds(levels: &[Level], knee: usize, (peak, peak_error): Estimate, free
 
 /// Whether a fall is a cliff or a slope.
 fn steepness(levels: &[Level], knee: u32, freedom: usize) -> (Shape, Option<HiddenCliff>) {
-    let is_steep = |deviations| kept_over_worst_doubling(levels, knee, deviations) <= CLIFF_KEEPS + ROUNDING;
+    let is_steep = |deviations| 1.0 - worst_doubling(levels, knee, deviations).loss <= CLIFF_KEEPS + ROUNDING;
     if is_steep(student(SURE_OF_A_STEP, freedom)) {
         return (Shape::Cliff, None);
     }
@@ -167,11 +178,11 @@ fn steepness(levels: &[Level], knee: u32, freedom: usize) -> (Shape, Option<Hidd
     (Shape::Slope, between_counts.or(is_steep(0.0).then_some(HiddenCliff::InTheNoise)))
 }
 
-/// The least share of throughput that survives a doubling of connections that ends past the knee, with so many
-/// `deviations` of its noise in its favour.
+/// The doubling that loses most among those that end past the knee, with so many `deviations` of its noise in its
+/// favour. One that reaches beyond the levels is cut short.
 ///
 /// On log scales the curve is made of straight pieces, so the worst doubling starts or ends at a measured count.
-fn kept_over_worst_doubling(levels: &[Level], knee: u32, deviations: f64) -> f64 {
+fn worst_doubling(levels: &[Level], knee: u32, deviations: f64) -> Doubling {
     let doublings = |count: u32| f64::from(count).log2();
     let height = |level: &Level| level.mops.max(f64::MIN_POSITIVE).ln();
     let at = |x: f64| {
@@ -190,7 +201,9 @@ fn kept_over_worst_doubling(levels: &[Level], knee: u32, deviations: f64) -> f64
     let plateau_end = levels.partition_point(|level| level.count <= knee);
     let ends = levels[plateau_end..].iter().map(|level| doublings(level.count));
     let ends = ends.chain(levels[plateau_end - 1..].iter().map(|level| doublings(level.count) + 1.0));
-    ends.map(kept_up_to).fold(0.0, f64::min).exp()
+    let end = ends.min_by(|&a, &b| kept_up_to(a).total_cmp(&kept_up_to(b))).expect("a fall has a level past its knee");
+    let count = |x: f64| (x.exp2().round() as u32).clamp(levels[0].count, levels[levels.len() - 1].count);
+    Doubling { from: count(end - 1.0), to: count(end), loss: 1.0 - kept_up_to(end).min(0.0).exp() }
 }
 
 #[cfg(test)]

@@ -9,7 +9,8 @@ pub use self::evidence::{Control, ControlResult};
 use self::evidence::{Effect, Evidence};
 use self::verdict::{Cause, Side};
 use super::attribution::{Attribution, Culprit};
-use super::finding::{Finding, host_limit_sentence};
+use super::finding::Finding;
+use super::finding::sentences::host_limit_sentence;
 use crate::base::units::significant;
 use crate::results::sample::Sample;
 use crate::workload::Warning;
@@ -60,9 +61,16 @@ impl Explanation {
     /// Adds what the samples of its curve say, if that is among the `findings`. The controls lie far past the knee,
     /// where the NIC may be the limit of a fall that the host's CPU began.
     pub fn beside(mut self, findings: &[Finding]) -> Self {
-        self.attribution =
-            findings.iter().find(|finding| finding.name == self.series).map(|finding| finding.attribution);
+        let finding = findings.iter().find(|finding| finding.name == self.series);
+        self.attribution = finding.map(|finding| finding.attribution);
         match self.attribution.and_then(|attribution| attribution.culprit) {
+            // The counts with too few connections for the whole load escape it, so such a curve seems to fall after them.
+            None if self.cause == Cause::Unknown
+                && finding.is_some_and(|own| own.is_mostly(Warning::WindowTooLarge)) =>
+            {
+                self.cause = Cause::QueueDepth;
+                self.reason = "at full load the curve is flat, and fewer requests in flight gave over 10% more".into();
+            }
             Some(Culprit::Cpu) if self.cause != Cause::Cpu => {
                 self.cause = Cause::Cpu;
                 self.reason = "the workers have no time to spare where the fall begins".into();
@@ -103,10 +111,12 @@ impl Explanation {
     }
 
     fn remedy(&self) -> Option<String> {
-        let measured = self.gain().map_or("no control gained anything".into(), |(best, gain)| {
-            format!("{} gave {}×", best.change, significant(gain, 3))
-        });
-        (self.cause != Cause::Unknown).then(|| format!("{}; {measured}", self.cause.remedy().1))
+        let measured = match self.gain() {
+            Some((best, gain)) => format!("; {} gave {}×", best.change, significant(gain, 3)),
+            None if self.results().is_empty() => String::new(),
+            None => "; no control gained anything".into(),
+        };
+        (self.cause != Cause::Unknown).then(|| format!("{}{measured}", self.cause.remedy().1))
     }
 
     /// The cause in a few words, for someone who does not know its name.

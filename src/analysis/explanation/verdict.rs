@@ -137,10 +137,13 @@ impl Evidence {
         let shows_no_cost =
             self.get(Control::BeforeFewerActive).is_some_and(|top| fewer.mops.mean >= FALLEN * top.mops.mean);
         Some(match fewer.effect() {
-            Effect::Leaves if shows_no_cost && fewer.limit == Some(Limit::Window) => unknown(format!(
-                "{}, but fewer-active has too little load to tell the QPs in use from those busy at once",
-                undoing(sliding)
-            )),
+            Effect::Leaves if shows_no_cost && fewer.limit == Some(Limit::Window) => (
+                Cause::QpCache,
+                format!(
+                    "{}, though fewer-active has too little load to rule out the QPs that are busy at once",
+                    undoing(sliding)
+                ),
+            ),
             Effect::Leaves => {
                 (Cause::QpCache, format!("{}, and having fewer QPs busy at once does not", undoing(sliding)))
             }
@@ -230,11 +233,17 @@ impl Evidence {
         // One peer also gets all the traffic, which may swamp it where its share did not.
         let has_backpressure = |result: &ControlResult| result.warnings.contains(&Warning::Backpressure);
         let is_swamped = has_backpressure(alone) && !has_backpressure(self.get(Control::AllPeers)?);
+        // Few connections, or one host's workers, may be too little load for the peer's NIC to show its limit.
+        let is_starved = matches!(alone.limit, Some(Limit::Cpu | Limit::Window))
+            || [Some(alone), self.get(Control::BeforeOnePeer)]
+                .iter()
+                .flatten()
+                .any(|one| one.warnings.contains(&Warning::ReducedLoad));
         match alone.recovery? {
-            NEARLY_ALL.. if alone.effect() == Effect::Undoes => {
+            NEARLY_ALL.. if alone.effect() == Effect::Undoes && !is_starved => {
                 Some((own, "one peer copes with its share of the connections"))
             }
-            recovery if recovery <= 1.0 - NEARLY_ALL && !is_swamped => {
+            recovery if recovery <= 1.0 - NEARLY_ALL && !is_swamped && alone.limit != Some(Limit::Window) => {
                 Some((peers, "one peer falls with just its share of the connections"))
             }
             _ => None,

@@ -90,8 +90,11 @@ impl TableClient {
     }
 
     fn run(&mut self, links: LinkSource, pace: &mut Pace) -> Result<Window> {
-        let mut window =
-            Window::new(self.trial.point.window, 1, Sampler::new(&self.trial, self.connections.endpoint.id));
+        let mut window = Window::new(
+            self.trial.point.window,
+            self.trial.narrowed_window,
+            Sampler::new(&self.trial, self.connections.endpoint.id),
+        );
         self.links = links;
         let outcome = drive(self, &mut window, pace);
         self.connections.explain(outcome).map(|()| window)

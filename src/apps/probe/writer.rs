@@ -46,7 +46,7 @@ impl Writer {
     }
 
     fn write_up_to(&mut self, last_number: u64, pace: &mut Pace) -> Result<Window> {
-        let mut window = Window::new(1, 1, Sampler::new(&self.trial, self.connections.endpoint.id));
+        let mut window = Window::new(1, None, Sampler::new(&self.trial, self.connections.endpoint.id));
         self.last_number = last_number;
         let outcome = drive(self, &mut window, pace);
         self.connections.explain(outcome).map(|()| window)

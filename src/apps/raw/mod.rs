@@ -19,7 +19,7 @@ mod requester;
 mod script;
 #[cfg(feature = "verbs")]
 mod verify;
-mod wiring;
+pub mod wiring;
 #[cfg(feature = "verbs")]
 mod worker;
 

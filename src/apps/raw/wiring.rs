@@ -7,7 +7,7 @@ use crate::workload::{Link, Point, Transport};
 /// One DC target would be enough for a host. But then a few hosts would never make an initiator change its target, as
 /// a cluster does on nearly every request. This many do so on 16 requests in 17, and are too few to fill a cache.
 /// The number is prime, so that every initiator meets them all.
-const DC_TARGETS: usize = 17;
+pub const DC_TARGETS: usize = 17;
 
 /// How links are shared out among the QPs of one kind.
 #[derive(Clone, Copy, Debug, PartialEq)]

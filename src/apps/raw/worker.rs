@@ -6,7 +6,6 @@ use super::addresser::{Addresser, DatagramAddresser, MemoryAddresser};
 use super::connections::RawConnections;
 use super::receiver::Receiver;
 use super::requester::{ActiveLink, Requester};
-use super::script::Script;
 use super::verify::{LINGER, Verification};
 use crate::apps::{Build, WorkerPlace};
 use crate::base::Result;
@@ -131,8 +130,7 @@ impl RawWorker {
             let mut seeds = trial.rng(endpoint.id);
             let mut rng = || Rng::new(seeds.below(u64::MAX));
             let picker = Picker::new(point.order, active, rng());
-            let window =
-                Window::new(point.window, Script::of(point).narrowest_window(), Sampler::new(trial, endpoint.id));
+            let window = Window::new(point.window, trial.narrowed_window, Sampler::new(trial, endpoint.id));
             let schedule = trial.offered_per_worker.map(|offered| Schedule::new(point.arrivals, offered, rng(), pace));
             let counts_completions = counts_own_requests && !counts_arrivals;
             let arrivals = arrivals.as_mut();

@@ -140,7 +140,7 @@ impl<S: Service> RpcClient<S> {
         // The bare replies of several servers overtake each other, so none can be timed.
         let can_time = !self.calls.is_bare() || self.queues.peers.len() == 1;
         let sampler = if can_time { Sampler::new(&self.trial, self.queues.endpoint.id) } else { Sampler::default() };
-        let mut window = Window::new(self.trial.point.window, 1, sampler);
+        let mut window = Window::new(self.trial.point.window, self.trial.narrowed_window, sampler);
         self.links = links;
         self.calls.begin(self.trial.point.window as usize, pace.nanoseconds(pace.ticks()));
         let mut outcome = drive(self, &mut window, pace);

@@ -58,7 +58,7 @@ impl TcpWorker {
             is_loading,
             has_issued: false,
         };
-        Ok((pass, Window::new(trial.point.window, trial.point.window, Sampler::new(trial, self.place.id))))
+        Ok((pass, Window::new(trial.point.window, None, Sampler::new(trial, self.place.id))))
     }
 }
 

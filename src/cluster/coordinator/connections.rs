@@ -79,7 +79,7 @@ impl Coordinator<'_> {
         // A chore that failed has not been finished.
         estimate.finish();
         estimate.begin(chore, connections);
-        let order = self.session.as_ref().map_or(0, |session| session.next_number());
+        let order = self.agents.as_ref().map_or(0, |agents| agents.next_number());
         Task {
             chore,
             connections,
@@ -114,7 +114,7 @@ impl Coordinator<'_> {
 impl Drop for Coordinator<'_> {
     /// Ctrl-C cuts this short, and the kernel then closes the rest.
     fn drop(&mut self) {
-        if interrupt::check().is_ok() && self.session.as_ref().is_some_and(|session| !session.is_lost()) {
+        if interrupt::check().is_ok() && self.agents.as_ref().is_some_and(|agents| !agents.is_lost()) {
             self.progress.estimate.borrow_mut().end();
             let _ = self.destroy();
         }

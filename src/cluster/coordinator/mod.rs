@@ -1,44 +1,45 @@
-//! Measures points on real hosts, by leading their agents through each sample.
+//! Measures points by leading the hosts' agents through each sample.
 
 mod connections;
-mod events;
 mod feasible;
 mod impossible;
-mod limit;
-mod outcome;
-mod session;
 mod testbed;
 
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use self::outcome::{Outcome, cpu_evidence, rate_of, steady_rate_of};
-use self::session::{Session, Watch};
 use self::testbed::Testbed;
-use super::protocol::{Description, FromReport, Halted, HostChoice, Order, Timed, WorkerOrder};
+use super::agents::{Agents, Launch, Watch};
+use super::protocol::{Description, FromReport, HostChoice, Order, WorkerOrder};
+use super::session::Session;
 use crate::apps::{Build, QpKind, dispatch};
 use crate::base::{Error, Kind, Result};
 use crate::experiment::Experiment;
 use crate::experiment::cluster::{Cluster, Host};
 use crate::host::doctor::Survey;
 use crate::host::{Nic, cpu, route};
+use crate::judge::{Halted, Outcome, Timed, follow_up, rate_of, steady_rate_of};
 use crate::results::record::TestbedRecord;
 use crate::results::sample::Sample;
 use crate::sweep::progress::Progress;
-use crate::sweep::{Measure, Plan, Residency, resume};
-use crate::worker::{Granted, Trial, handicap};
+use crate::sweep::{Cores, Measure, Plan, Residency, resume};
+use crate::worker::{Granted, Trial};
 use crate::workload::{Point, Rate};
 
 /// Rounds of verification on a transport that may lose its messages.
 const LOSSY_ROUNDS: u32 = 6;
 /// An open loop that completes this share of its requests needs no experiment on what limits it.
 const KEEPING_UP: f64 = 0.97;
+const ORDERS_PER_SAMPLE: u32 = 9;
+/// Within one site, an order takes a few milliseconds.
+const FAR_ROUND_TRIP: Duration = Duration::from_millis(50);
 
 pub struct Coordinator<'a> {
     experiment: &'a Experiment,
+    launch: Launch<'a>,
     /// `None` only while lost agents are being replaced.
-    session: Option<Session>,
+    agents: Option<Box<dyn Agents>>,
     testbed: Testbed,
     /// The connections that exist, and what each host's workers were granted.
     built: Option<(Build, Vec<Vec<Granted>>)>,
@@ -55,23 +56,20 @@ pub struct Coordinator<'a> {
 
 /// Has an agent on each host read it for the doctor.
 pub fn survey(cluster: &Cluster) -> Result<Vec<Survey>> {
-    let mut session = Session::open(cluster)?;
-    session.ask(Order::Survey, Duration::ZERO, session.start_patience())
+    Session::launch(cluster)?.ask_at_start(Order::Survey)
 }
 
 /// Starts the agents and has them describe their hosts.
-fn gather(experiment: &Experiment) -> Result<(Session, Testbed)> {
+fn gather(experiment: &Experiment, launch: &Launch) -> Result<(Box<dyn Agents>, Testbed)> {
     let choice = |host: &Host| HostChoice {
         needs_nic: experiment.uses_verbs(),
         device: host.wanted().device.map(String::from),
         port: host.settings.port.number(),
         cores: cpu::parse_list(&host.settings.cores),
     };
-    let mut session = Session::open(&experiment.cluster)?;
+    let mut agents = launch()?;
     let mut choices: Vec<HostChoice> = experiment.cluster.hosts.iter().map(choice).collect();
-    let mut describe = |choices: &[HostChoice]| {
-        session.ask::<Description>(Order::Describe(choices.to_vec()), Duration::ZERO, session.start_patience())
-    };
+    let mut describe = |choices: &[HostChoice]| agents.ask_at_start::<Description>(Order::Describe(choices.to_vec()));
     let mut descriptions = describe(&choices)?;
     // Each host has taken its own best port, and those need not be on one fabric.
     let rails =
@@ -84,17 +82,20 @@ fn gather(experiment: &Experiment) -> Result<(Session, Testbed)> {
         }
         descriptions = describe(&choices)?;
     }
-    Ok((session, Testbed::new(&experiment.cluster, descriptions)?))
+    let testbed = Testbed::new(&experiment.cluster, descriptions, agents.model())?;
+    Ok((agents, testbed))
 }
 
 impl<'a> Coordinator<'a> {
     /// Lost agents are started again up to `retries` times.
-    pub fn start(experiment: &'a Experiment, retries: u32) -> Result<Self> {
-        let (session, testbed) = gather(experiment)?;
+    pub fn start(experiment: &'a Experiment, launch: Launch<'a>, retries: u32) -> Result<Self> {
+        let (agents, testbed) = gather(experiment, &launch)?;
         testbed.introduce(&experiment.points);
-        Ok(Self {
+        let real_sample_time = if testbed.is_simulated() { Duration::ZERO } else { experiment.method.sample_time() };
+        let mut coordinator = Self {
             experiment,
-            session: Some(session),
+            launch,
+            agents: Some(agents),
             testbed,
             built: None,
             setup_patience: Duration::ZERO,
@@ -102,8 +103,30 @@ impl<'a> Coordinator<'a> {
             tried_qps: HashMap::new(),
             samples: 0,
             retries,
-            progress: Progress::new(experiment.method.sample_time()).into(),
-        })
+            progress: Progress::new(real_sample_time).into(),
+        };
+        coordinator.warn_if_far()?;
+        Ok(coordinator)
+    }
+
+    /// Times an order that does nothing. Every sample waits for several such round trips.
+    fn warn_if_far(&mut self) -> Result<()> {
+        let mut quickest = Duration::MAX;
+        for _ in 0..3 {
+            let start = Instant::now();
+            self.tell(WorkerOrder::Abort)?;
+            quickest = quickest.min(start.elapsed());
+        }
+        let waiting = ORDERS_PER_SAMPLE * quickest;
+        if quickest > FAR_ROUND_TRIP && waiting > self.experiment.method.sample_time() / 4 {
+            crate::base::note!(
+                "warning: an order takes {} ms to reach the agents and return, which adds {:.1} s to every sample\n  \
+                 help: start qpcliff on one of the hosts, or on a machine beside them",
+                quickest.as_millis(),
+                waiting.as_secs_f64()
+            );
+        }
+        Ok(())
     }
 
     /// Sends the largest message of each transport over each path, so that a bad route or MTU shows before the sweep.
@@ -137,7 +160,7 @@ impl<'a> Coordinator<'a> {
 
     fn ask_watching<T: FromReport>(&mut self, order: Order, watch: Watch) -> Result<Vec<T>> {
         let method = &self.experiment.method;
-        let session = self.session.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
+        let agents = self.agents.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
         // Workers have deadlines of their own. This one is for a worker that is stuck in the driver.
         let patience = Duration::from_secs(30) + 2 * method.timeout + self.setup_patience;
         let expected = match order {
@@ -146,7 +169,7 @@ impl<'a> Coordinator<'a> {
             Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration }) => emptying + duration,
             _ => Duration::ZERO,
         };
-        session.ask_watching(order, expected, patience, watch)
+        agents.ask(order, expected, patience, watch)
     }
 
     /// Gives the workers an order that asks for nothing.
@@ -161,15 +184,17 @@ impl<'a> Coordinator<'a> {
     }
 
     /// Sets a sample up. `offered` is the requests a second of an open loop.
-    fn prepare(&mut self, point: &Point, offered: Option<f64>) -> Result<Trial> {
+    fn prepare(&mut self, point: &Point, repeat: u32, offered: Option<f64>) -> Result<Trial> {
         self.samples += 1;
-        let requesters = self.testbed.layout(point, point.connections).requesters();
+        let layout = self.testbed.layout(point, point.connections);
         let trial = Trial {
             point: point.clone(),
             method: self.experiment.method.clone(),
             number: self.samples,
+            repeat,
+            narrowed_window: follow_up::narrowed_window(point, &layout, self.testbed.rd_atomic(point)),
             inline_bytes: self.testbed.inline_bytes(point),
-            offered_per_worker: offered.map(|offered| offered / f64::from(requesters)),
+            offered_per_worker: offered.map(|offered| offered / f64::from(layout.requesters())),
             crowded: self.testbed.is_crowded(point),
         };
         self.tell(WorkerOrder::Prepare(Box::new(trial.clone())))?;
@@ -178,7 +203,7 @@ impl<'a> Coordinator<'a> {
 
     /// Sends known data on each connection, with each part of a mix in turn. It is judged if the method says so.
     fn verify(&mut self, point: &Point) -> Result<()> {
-        point.parts().iter().try_for_each(|(_, part)| self.prepare(part, None).and_then(|_| self.exchange(part)))
+        point.parts().iter().try_for_each(|(_, part)| self.prepare(part, 0, None).and_then(|_| self.exchange(part)))
     }
 
     /// Verifies the sample that has been prepared.
@@ -196,12 +221,12 @@ impl<'a> Coordinator<'a> {
     }
 
     /// Prepares a sample, and verifies its connections if the method says so.
-    fn prepare_verified(&mut self, point: &Point, offered: Option<f64>) -> Result<Trial> {
+    fn prepare_verified(&mut self, point: &Point, repeat: u32, offered: Option<f64>) -> Result<Trial> {
         let must_verify = self.experiment.method.verify;
         if must_verify && point.mix.is_some() {
             self.verify(point)?;
         }
-        let trial = self.prepare(point, offered)?;
+        let trial = self.prepare(point, repeat, offered)?;
         if must_verify && point.mix.is_none() {
             self.exchange(point)?;
         }
@@ -226,56 +251,31 @@ impl<'a> Coordinator<'a> {
             Some(Rate::Mops(mops)) => return Ok(Some(mops * 1e6)),
             Some(Rate::Share(share)) => share,
         };
-        self.prepare(&point.in_closed_loop(), None)?;
+        self.prepare(&point.in_closed_loop(), sample.repeat.unwrap_or(0), None)?;
         let closed_loop = steady_rate_of(&self.time()?)?;
         self.stop()?;
         sample.closed_loop_mops = Some(closed_loop / 1e6);
         Ok(Some(share * closed_loop))
     }
 
-    /// Goes on from the timed part to the experiments on what limits it, where it leaves that in doubt.
+    /// Goes on from the timed part to the experiments on what limits it.
     /// Returns the hosts' counts with narrowed windows, if those were taken.
-    fn try_limits(&mut self, point: &Point, timed: &[Timed]) -> Result<Vec<Timed>> {
-        const LEAST_NARROWED: Duration = Duration::from_millis(5);
-        const NARROWED_ROUND_TRIPS: f64 = 20.0;
-        let layout = self.testbed.layout(point, point.connections);
-        let verdicts: Vec<_> =
-            (0..timed.len()).map(|rank| cpu_evidence(point, &layout, rank, timed).limits()).collect();
-        let rate = rate_of(timed);
-        if verdicts.contains(&Some(true)) || rate == 0.0 {
-            return Ok(Vec::new());
+    fn try_limits(&mut self, trial: &Trial, timed: &[Timed]) -> Result<Vec<Timed>> {
+        self.tell(WorkerOrder::Handicap(follow_up::handicap_time(trial, timed)))?;
+        let layout = self.testbed.layout(&trial.point, trial.point.connections);
+        match follow_up::narrowed_times(trial, &layout, timed) {
+            Some((emptying, duration)) => self.ask(Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration })),
+            None => Ok(Vec::new()),
         }
-        let timed_part = self.experiment.method.duration;
-        let doubtful = timed.iter().zip(verdicts).filter(|(_, verdict)| verdict.is_none());
-        let handicaps = doubtful.map(|(report, _)| handicap::duration(point.window, report.timing.handled_per_second));
-        let handicap = handicaps.max().map(|wanted| wanted.max(timed_part / 25).min(timed_part));
-        self.tell(WorkerOrder::Handicap(handicap.unwrap_or_default()))?;
-
-        let Some(narrowest) =
-            dispatch::engine(point).narrowest_window(point).filter(|&narrowest| narrowest < point.window)
-        else {
-            return Ok(Vec::new());
-        };
-        // At the rate so far, this is how long it takes for each requester to complete so many requests.
-        let time_for =
-            |requests: f64| Duration::from_secs_f64((requests * f64::from(layout.requesters()) / rate).min(1e6));
-        let emptying = time_for(1.5 * f64::from(point.window));
-        // If the window is the limit, a round trip takes as long as a whole window did.
-        let duration = time_for(NARROWED_ROUND_TRIPS * f64::from(narrowest)).max(2 * emptying);
-        if emptying > timed_part {
-            return Ok(Vec::new());
-        }
-        let duration = duration.max(LEAST_NARROWED).min(timed_part);
-        self.ask(Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration }))
     }
 
     fn sample(&mut self, point: &Point, residency: Residency, sample: &mut Sample) -> Result<()> {
         self.connect(residency)?;
         let offered = self.offered(point, sample)?;
-        let trial = self.prepare_verified(point, offered)?;
+        let trial = self.prepare_verified(point, sample.repeat.unwrap_or(0), offered)?;
         let timed = self.time()?;
         let keeps_up = offered.is_some_and(|offered| rate_of(&timed) >= KEEPING_UP * offered);
-        let narrowed = if keeps_up { Vec::new() } else { self.try_limits(point, &timed)? };
+        let narrowed = if keeps_up { Vec::new() } else { self.try_limits(&trial, &timed)? };
         let halted = self.stop()?;
         sample.offered_mops = offered.map(|offered| offered / 1e6);
         let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;
@@ -319,8 +319,19 @@ impl Measure for Coordinator<'_> {
         self.progress.clone()
     }
 
-    fn more_workers(&self, point: &Point) -> Option<u32> {
-        self.testbed.more_workers(point)
+    fn cores(&self) -> Option<Cores> {
+        Some(self.testbed.cores)
+    }
+
+    fn can_relax_ordering(&self) -> bool {
+        self.testbed
+            .members
+            .iter()
+            .all(|member| member.facts.nic.as_ref().is_some_and(|nic| nic.limits.relaxes_ordering))
+    }
+
+    fn simulated_time(&self) -> Option<Duration> {
+        self.agents.as_ref()?.simulated_time()
     }
 
     fn without_tuning(&self) -> Option<String> {
@@ -346,14 +357,14 @@ impl Measure for Coordinator<'_> {
         let before = self.testbed.record(&self.experiment.points);
         while self.retries > 0 {
             self.retries -= 1;
-            self.session = None;
+            self.agents = None;
             self.built = None;
-            match gather(self.experiment) {
-                Ok((session, testbed)) => {
+            match gather(self.experiment, &self.launch) {
+                Ok((agents, testbed)) => {
                     if let Some(change) = resume::changed_hosts(&before, &testbed.record(&self.experiment.points)) {
                         return Err(resume::refuse(change).kind(Kind::Lost));
                     }
-                    self.session = Some(session);
+                    self.agents = Some(agents);
                     self.testbed = testbed;
                     return Ok(true);
                 }

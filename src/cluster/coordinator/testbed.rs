@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use super::outcome::Conditions;
 use crate::apps::{Build, dispatch};
 use crate::base::{Error, Result, VERSION};
 use crate::cluster::protocol::{Description, Placement};
@@ -13,13 +12,12 @@ use crate::host::doctor::{self, Check, Status, Survey, Wanted};
 use crate::host::nic::{Gid, Limits, LinkLayer};
 use crate::host::partition::{self, PartitionKey};
 use crate::host::{Facts, Nic, route};
-use crate::results::record::{HostRecord, TestbedRecord};
+use crate::judge::Conditions;
+use crate::results::record::{HostRecord, ModelRecord, TestbedRecord};
 use crate::results::sample::{Sample, Source};
-use crate::sweep::Residency;
+use crate::sweep::{Cores, Residency};
 use crate::workload::wire::Framing;
 use crate::workload::{Layout, Point, Topology};
-
-const MOST_AUTO_WORKERS: u32 = 16;
 
 pub struct Member {
     pub name: String,
@@ -28,19 +26,21 @@ pub struct Member {
     pub gid: Option<(Gid, String)>,
     pub pkey: Option<PartitionKey>,
     pub address: Option<IpAddr>,
+    /// A faster port that was not taken, because it has no address.
+    passed_over: Option<Nic>,
 }
 
 pub struct Testbed {
     pub members: Vec<Member>,
     label: String,
-    auto_workers: u32,
-    /// The most workers that every host has cores for.
-    most_workers: u32,
+    pub cores: Cores,
+    /// What simulated hosts were made from. It is only recorded.
+    model: Option<ModelRecord>,
 }
 
 impl Testbed {
     /// Checks that the hosts can work together, and chooses their addresses.
-    pub fn new(cluster: &Cluster, descriptions: Vec<Description>) -> Result<Self> {
+    pub fn new(cluster: &Cluster, descriptions: Vec<Description>, model: Option<ModelRecord>) -> Result<Self> {
         let facts: Vec<Facts> = descriptions.iter().map(|description| description.facts.clone()).collect();
         let mut members = Vec::new();
         for (rank, (host, own)) in cluster.hosts.iter().zip(&facts).enumerate() {
@@ -64,7 +64,14 @@ impl Testbed {
             let nics: Vec<&Nic> = others.iter().filter_map(|other| other.nic.as_ref()).collect();
             let gid =
                 own.nic.as_ref().map(|nic| route::gid(nic, &own.interfaces, &nics, host.settings.gid_index.number()));
+            let is_faster = |other: &&Nic| own.nic.as_ref().is_some_and(|nic| other.link_gbps > nic.link_gbps);
             members.push(Member {
+                passed_over: descriptions[rank]
+                    .usable_ports
+                    .iter()
+                    .filter(is_faster)
+                    .find(|nic| !nic.has_address())
+                    .cloned(),
                 name: host.name.clone(),
                 facts: own.clone(),
                 survey: descriptions[rank].survey.clone(),
@@ -77,19 +84,19 @@ impl Testbed {
         for (member, key) in members.iter_mut().zip(partition::choose(&tables, cluster.site.partition())?) {
             member.pkey = Some(key);
         }
-        let share = |own: &Facts| {
-            let cores = if own.near_cores > 0 { own.near_cores } else { own.cores.len() };
-            (cores / facts.iter().filter(|other| share_cores(own, other)).count()).max(1)
+        let fewest = |cores_of: fn(&Facts) -> usize| {
+            let share = |own: &Facts| cores_of(own) / facts.iter().filter(|other| share_cores(own, other)).count();
+            facts.iter().map(share).min().unwrap_or(1).max(1) as u32
         };
-        let most_workers = facts.iter().map(share).min().unwrap_or(1) as u32;
-        let auto_workers = most_workers.min(MOST_AUTO_WORKERS);
-        Ok(Self { members, label: cluster.site.label.clone(), auto_workers, most_workers })
+        let cores = Cores {
+            near: fewest(|own| if own.near_cores > 0 { own.near_cores } else { own.cores.len() }),
+            all: fewest(|own| own.cores.len()),
+        };
+        Ok(Self { members, label: cluster.site.label.clone(), cores, model })
     }
 
-    /// Twice a point's workers, or as many as there are cores for if that is more than it has.
-    pub fn more_workers(&self, point: &Point) -> Option<u32> {
-        let workers = self.layout(point, 1).workers;
-        (workers < self.most_workers).then(|| (2 * workers).min(self.most_workers))
+    pub fn is_simulated(&self) -> bool {
+        self.model.is_some()
     }
 
     /// A host whose provider lacks what tuned queues need, and its device.
@@ -111,7 +118,7 @@ impl Testbed {
         let mut hosts: Vec<_> =
             self.members.iter().map(|member| (member.name.as_str(), &member.survey, wanted(member))).collect();
         hosts.dedup_by_key(|(name, survey, _)| (*name, survey.ports.first().map(|port| &port.nic.device)));
-        doctor::examine(&hosts)
+        if self.is_simulated() { Vec::new() } else { doctor::examine(&hosts) }
     }
 
     /// Tells the user which port each host uses, and which checks fail.
@@ -121,7 +128,22 @@ impl Testbed {
             let remedy = check.remedy.unwrap_or_default();
             crate::base::note!("warning: {host}: {}: {}\n  help: {remedy}", check.id, check.detail);
         }
+        if let Some(model) = &self.model {
+            let Cores { near, all } = self.cores;
+            return crate::base::note!(
+                "{} simulated hosts, each with a {} and {all} cores, {near} of them beside the NIC",
+                self.members.len(),
+                model.nic
+            );
+        }
         for member in &self.members {
+            if let Some(Nic { device, port, link_gbps: Some(gbps), .. }) = &member.passed_over {
+                crate::base::note!(
+                    "warning: {}: {device} port {port} is faster, at {gbps} Gb/s, but has no IP address and is passed over\n  \
+                     help: give it an address, or choose it with --device {device}",
+                    member.name
+                );
+            }
             if let Some((nic, (gid, reason))) = member.facts.nic.as_ref().zip(member.gid.as_ref()) {
                 let kind = if nic.hardware { nic.name() } else { "software, not a real NIC" };
                 let device = &nic.device;
@@ -145,7 +167,7 @@ impl Testbed {
     }
 
     pub fn layout(&self, point: &Point, connections: u32) -> Layout {
-        dispatch::layout(point, connections, self.members.len(), self.auto_workers)
+        dispatch::layout(point, connections, self.members.len(), self.cores.auto_workers())
     }
 
     /// The hosts that take part in a point.
@@ -289,9 +311,14 @@ impl Testbed {
         if let Some((own, peers)) = nics.split_first() {
             // One emulated end is enough to make the figure no NIC's.
             let hardware = nics.iter().all(|nic| nic.hardware);
-            let name = |nic: &Nic| if hardware { nic.name().to_string() } else { nic.device.clone() };
+            let name =
+                |nic: &Nic| if hardware || self.is_simulated() { nic.name().to_string() } else { nic.device.clone() };
             let peers: std::collections::BTreeSet<_> = peers.iter().map(|nic| name(nic)).collect();
-            sample.source = Some(if hardware { Source::Hardware } else { Source::Software });
+            sample.source = Some(match hardware {
+                _ if self.is_simulated() => Source::Model,
+                true => Source::Hardware,
+                false => Source::Software,
+            });
             sample.nic = name(own);
             sample.peer_nic = Vec::from_iter(peers).join(";");
         }
@@ -312,10 +339,13 @@ impl Testbed {
         let one_card = self.members.iter().all(|member| member.facts.card() == self.members[0].facts.card());
         TestbedRecord {
             path: Some(if one_card { "loopback" } else { "wire" }.into()),
-            auto_workers: points.iter().any(|point| point.workers.number().is_none()).then_some(self.auto_workers),
+            auto_workers: points
+                .iter()
+                .any(|point| point.workers.number().is_none())
+                .then_some(self.cores.auto_workers()),
             checks: self.checks(points).into_iter().map(Into::into).collect(),
             hosts: self.members.iter().map(host).collect(),
-            model: None,
+            model: self.model.clone(),
         }
     }
 }

@@ -55,6 +55,13 @@ pub fn reading(figure: &Figure) -> String {
     if figure.lines().any(|line| line.knee.is_some()) {
         parts.push(format!("{}: the knee.", if heat { "Black bar" } else { "Ring" }));
     }
+    let with_knee = || figure.lines().filter(|line| line.knee.is_some());
+    let bounds = distinct(with_knee().filter(|line| line.knee_is_upper_bound).map(|line| line.name.as_str()));
+    if !bounds.is_empty() {
+        let is_each = with_knee().all(|line| line.knee_is_upper_bound);
+        let which = if is_each { String::new() } else { format!(" for {}", bounds.join(", ")) };
+        parts.push(format!("It is only an upper bound{which}, since the NIC did not set the peak."));
+    }
     let of_cpu =
         |line: &Line| Some(format!("{} is CPU-bound from {}", line.name, grouped(line.cpu_bound_from?.into())));
     let cpu_bound: Vec<String> = figure.lines().filter_map(of_cpu).collect();

@@ -72,7 +72,7 @@ fn knees(findings: &[Finding], wording: Wording) -> Table {
         let cliff = &finding.cliff;
         let figures = [
             significant(cliff.peak_mops, 3),
-            summary::count(cliff.knee),
+            summary::knee(finding),
             summary::edge(finding),
             percent(cliff.drop),
             finding.qualified_shape(),

@@ -1,6 +1,6 @@
 //! The hosts' counters, turned into a sample's columns and warnings.
 
-use crate::cluster::protocol::Halted;
+use super::Halted;
 use crate::host::counters::Event;
 use crate::results::sample::Sample;
 use crate::workload::Warning;
@@ -25,6 +25,7 @@ pub fn fill(sample: &mut Sample, hosts: &[Halted], peers: &[usize], ops: f64) {
             Event::Pause => (&mut sample.pause_events, &mut sample.peer_pause_events),
             Event::SentPause => (&mut sample.sent_pauses, &mut sample.peer_sent_pauses),
             Event::Discard => (&mut sample.discards, &mut sample.peer_discards),
+            Event::OwnMark => (&mut sample.own_marks, &mut sample.peer_own_marks),
             Event::AckTimeout => (&mut sample.ack_timeouts, &mut sample.peer_ack_timeouts),
             Event::CreditWait => (&mut sample.credit_wait_ticks, &mut sample.peer_credit_wait_ticks),
         };
@@ -39,8 +40,9 @@ pub fn fill(sample: &mut Sample, hosts: &[Halted], peers: &[usize], ops: f64) {
     // One timeout stalls a worker for as long as a hundred thousand requests take.
     sample.warn_if(is_notable(Event::Loss) || most(Event::AckTimeout) > 0, Warning::Lossy);
     sample.warn_if(is_notable(Event::NotReady), Warning::NotReady);
-    sample.warn_if(is_notable(Event::SentPause) || is_notable(Event::Discard), Warning::Backpressure);
-    // Switches pass a NIC's pauses on to its senders, so pauses are the fabric's only if no NIC has sent any.
-    let fabric_pauses = is_notable(Event::Pause) && !is_notable(Event::SentPause);
-    sample.warn_if(fabric_pauses || is_notable(Event::Congestion), Warning::Congested);
+    // Switches pass a NIC's pauses on to its senders, and turn them into congestion notices. So pauses and notices are
+    // the fabric's only if no NIC has fallen behind.
+    let nic_is_behind = [Event::SentPause, Event::Discard, Event::OwnMark].into_iter().any(is_notable);
+    sample.warn_if(nic_is_behind, Warning::Backpressure);
+    sample.warn_if(!nic_is_behind && (is_notable(Event::Pause) || is_notable(Event::Congestion)), Warning::Congested);
 }

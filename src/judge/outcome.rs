@@ -3,22 +3,21 @@
 use std::time::Duration;
 
 use super::events;
+use super::evidence::{nothing_completed, rate_in, seconds_of, slices_by_host};
 use super::limit::{CpuEvidence, LimitEvidence, WindowEvidence};
-use crate::analysis::stats::{mean, median};
+use super::{Conditions, Halted, Timed, rate_of};
+use crate::analysis::stats::mean;
 use crate::apps::{Build, dispatch, raw};
 use crate::base::{Error, Result};
-use crate::cluster::protocol::{Halted, Timed};
 use crate::host::memory::HUGE_PAGE;
 use crate::model::pcie;
 use crate::results::sample::Sample;
 use crate::worker::{Granted, PartTally, Tally, Trial};
-use crate::workload::wire::{self, Framing};
-use crate::workload::{Layout, Limit, Pages, Point, Topology, Warning};
+use crate::workload::{Limit, Pages, Point, Topology, Warning, wire};
 
 const NOTABLE_LOST_SHARE: f64 = 1e-3;
 /// The standard deviation of a sample's slices, as a share of their mean.
 const NOTABLE_UNSTEADINESS: f64 = 0.15;
-const FULL_LINK: f64 = 0.90;
 /// PCIe also carries acknowledgements, credits, work requests and completions, which are not counted.
 const FULL_PCIE: f64 = 0.80;
 /// Shares of their time that the workers lost to other programs: enough to lower the rate, and to hide what limits it.
@@ -26,26 +25,6 @@ const NOTABLE_PREEMPTION: f64 = 0.05;
 const HEAVY_PREEMPTION: f64 = 0.20;
 /// A worker is overloaded if it never caught up with its schedule in this last share of the timed part.
 const LONG_BEHIND: f64 = 0.10;
-
-/// What is known of a sample's hosts before it is taken.
-pub struct Conditions {
-    /// Has the point's own count, not the resident one.
-    pub layout: Layout,
-    /// Those of the active workers beside the NIC under test.
-    pub cores: Vec<usize>,
-    /// Whether a host has fewer cores than workers.
-    pub lacks_cores: bool,
-    pub inline_bytes: u32,
-    /// The rate of the link under test, where there is a real one.
-    pub link_gbps: Option<f64>,
-    /// That of the NICs' PCIe links, in one direction.
-    pub pcie_gbps: Option<f64>,
-    /// With TCP and Soft-RoCE, the kernel's work on the workers' cores is a part of the load.
-    pub kernel_carries_traffic: bool,
-    pub framing: Framing,
-    /// Agents that share a port or a network stack read the same counters, so only one of them is listed.
-    pub peers_with_own_counters: Vec<usize>,
-}
 
 pub struct Outcome<'a> {
     pub conditions: &'a Conditions,
@@ -58,48 +37,6 @@ pub struct Outcome<'a> {
     pub halted: &'a [Halted],
     /// By host, from the counts with narrowed windows; empty if none were taken.
     pub narrowed: &'a [Timed],
-}
-
-fn seconds_of(slices: &[(u64, f64)]) -> f64 {
-    slices.iter().map(|(_, seconds)| seconds).sum()
-}
-
-fn rate_in(slices: &[(u64, f64)]) -> f64 {
-    slices.iter().map(|&(ops, _)| ops as f64).sum::<f64>() / seconds_of(slices)
-}
-
-fn slices_by_host(reports: &[Timed]) -> impl Iterator<Item = &[(u64, f64)]> {
-    reports.iter().map(|report| report.timing.slices.as_slice()).filter(|slices| !slices.is_empty())
-}
-
-/// Operations a second. Each host times its own counters, so their rates add up without a common clock.
-pub fn rate_of(reports: &[Timed]) -> f64 {
-    slices_by_host(reports).map(rate_in).sum()
-}
-
-fn nothing_completed() -> Error {
-    Error::failed("nothing completed in the timed part").help("raise `duration`; on UC or UD, look for packet loss")
-}
-
-/// The same from each host's median slice, which a short stall does not lower.
-pub fn steady_rate_of(reports: &[Timed]) -> Result<f64> {
-    let of_host = |slices: &[(u64, f64)]| median(&slices.chunks(1).map(rate_in).collect::<Vec<_>>());
-    let rate: f64 = slices_by_host(reports).filter_map(of_host).sum();
-    Some(rate).filter(|rate| rate.is_normal()).ok_or_else(nothing_completed)
-}
-
-/// What the timed part alone shows of a host's CPU.
-pub fn cpu_evidence(point: &Point, layout: &Layout, rank: usize, timed: &[Timed]) -> CpuEvidence {
-    let timing = &timed[rank].timing;
-    // What a responder's polls find has nothing to do with one window.
-    let only_requests = layout.topology != Topology::AllToAll || !point.verb.is_two_sided() && point.uses_verbs();
-    let has_window = layout.requests(rank as u16) && only_requests && point.has_window();
-    CpuEvidence {
-        waiting: timing.waiting,
-        found_per_poll: timing.found_per_poll,
-        window: has_window.then_some(point.window),
-        handicap_loss: None,
-    }
 }
 
 fn handicap_loss(halted: &Halted) -> Option<f64> {
@@ -204,7 +141,7 @@ impl Outcome<'_> {
         };
         let pcie_bytes = payload_bytes(true).max(payload_bytes(false));
         sample.pcie_share = self.conditions.pcie_gbps.map(|gbps| rate * pcie_bytes * 8.0 / 1e9 / gbps);
-        let is_link_full = sample.link_share >= Some(FULL_LINK);
+        let is_link_full = sample.link_share >= Some(wire::FULL_LINK);
         let is_pcie_fuller = !is_link_full && sample.pcie_share > sample.link_share;
         sample.warn_if(is_link_full, Warning::LinkBound);
         sample.warn_if(is_pcie_fuller && sample.pcie_share >= Some(FULL_PCIE), Warning::PcieBound);
@@ -253,43 +190,58 @@ impl Outcome<'_> {
         !is_own_doing && self.timed.iter().any(|host| host.timing.preempted > Some(share))
     }
 
+    fn cpu_evidence(&self, rank: usize) -> CpuEvidence {
+        let point = &self.trial.point;
+        let layout = &self.conditions.layout;
+        let timing = &self.timed[rank].timing;
+        // What a responder's polls find has nothing to do with one window.
+        let only_requests = layout.topology != Topology::AllToAll || !point.verb.is_two_sided() && point.uses_verbs();
+        let has_window = layout.requests(rank as u16) && only_requests && point.has_window();
+        CpuEvidence {
+            waiting: timing.waiting,
+            found_per_poll: timing.found_per_poll,
+            window: has_window.then_some(point.window),
+            handicap_loss: handicap_loss(&self.halted[rank]),
+        }
+    }
+
     fn limit(&self, sample: &mut Sample, rate: f64) {
         let point = &self.trial.point;
-        let layout = self.conditions.layout;
-        let host = |rank| CpuEvidence {
-            handicap_loss: handicap_loss(&self.halted[rank]),
-            ..cpu_evidence(point, &layout, rank, self.timed)
-        };
         let narrowed_rate = Some(rate_of(self.narrowed)).filter(|&rate| rate > 0.0);
         let warnings = &sample.warnings;
         let other_reasons = [Warning::NotReady, Warning::Congested, Warning::Oversubscribed];
         let is_networks_loss = warnings.contains(&Warning::Lossy) && !sample.has_discards();
         let full_links = [(Warning::LinkBound, Limit::Link), (Warning::PcieBound, Limit::Pcie)];
         let evidence = LimitEvidence {
-            hosts: (0..self.timed.len()).map(host).collect(),
-            window: self.window_evidence(&layout, narrowed_rate.map(|narrowed| rate / narrowed)),
+            hosts: (0..self.timed.len()).map(|rank| self.cpu_evidence(rank)).collect(),
+            window: self.window_evidence(narrowed_rate.map(|narrowed| rate / narrowed)),
             full_link: full_links.into_iter().find(|(warning, _)| warnings.contains(warning)).map(|(_, limit)| limit),
             is_preempted: self.is_preempted_for(HEAVY_PREEMPTION),
             has_other_reason_to_wait: is_networks_loss
                 || other_reasons.iter().any(|warning| warnings.contains(warning)),
         };
         sample.narrowed_mops = narrowed_rate.map(|rate| rate / 1e6);
+        sample.narrowed_window = self.trial.narrowed_window.filter(|_| narrowed_rate.is_some());
         let keeps_up = point.rate.is_some() && !sample.warnings.contains(&Warning::Overloaded);
         sample.limit = if keeps_up { Some(Limit::Rate) } else { evidence.limit() };
-        sample.warn_if(sample.limit == Some(Limit::Cpu), Warning::CpuBound);
+        // More workers cannot help while some have no connection.
+        let has_idle_workers = point.connections < self.conditions.layout.workers;
+        sample.warn_if(sample.limit == Some(Limit::Cpu) && !has_idle_workers, Warning::CpuBound);
     }
 
-    fn window_evidence(&self, layout: &Layout, rate_ratio: Option<f64>) -> WindowEvidence {
+    fn window_evidence(&self, rate_ratio: Option<f64>) -> WindowEvidence {
         let point = &self.trial.point;
+        let layout = &self.conditions.layout;
         let engine = dispatch::engine(point);
-        let Some(narrowest) = engine.narrowest_window(point) else { return WindowEvidence::Untried };
         let window = engine.usable_window(point, layout, self.build.rd_atomic.into());
-        match rate_ratio {
-            _ if window <= narrowest && layout.requesters() == 1 => WindowEvidence::OneAtATime,
-            Some(rate_ratio) if window > narrowest => {
-                WindowEvidence::Narrowed { window_ratio: f64::from(window) / f64::from(narrowest), rate_ratio }
+        match self.trial.narrowed_window.zip(rate_ratio) {
+            Some((narrowed, rate_ratio)) => {
+                WindowEvidence::Narrowed { window_ratio: f64::from(window) / f64::from(narrowed), rate_ratio }
             }
-            _ => WindowEvidence::Untried,
+            None if Some(window) <= engine.narrowest_window(point) && layout.requesters() == 1 => {
+                WindowEvidence::OneAtATime
+            }
+            None => WindowEvidence::Untried,
         }
     }
 }
@@ -300,6 +252,7 @@ mod tests {
     use crate::host::counters::Event;
     use crate::worker::Distribution;
     use crate::worker::pool::Timing;
+    use crate::workload::wire::Framing;
     use crate::workload::{Keyed, Method};
 
     /// A server and two client hosts, whose agents share one port. The clients count 3 and 1 Mops, by their own clocks.
@@ -331,11 +284,16 @@ mod tests {
                 rd_atomic: 16,
                 ..dispatch::build(std::slice::from_ref(&point), layout, 0)
             },
-            trial: &Trial { point, method: Method::from_pairs(&[("warmup", "0")]).unwrap(), ..Trial::default() },
+            trial: &Trial {
+                point,
+                method: Method::from_pairs(&[("warmup", "0")]).unwrap(),
+                narrowed_window: Some(21),
+                ..Trial::default()
+            },
             granted: &[vec![Granted { qps: Some(8), ..Granted::default() }]],
             timed: &timed,
             halted: &halted,
-            narrowed: &[counting(100_000, 0.2, 0.0)],
+            narrowed: &[counting(760_000, 0.2, 0.0)],
         };
         let mut sample = Sample::default();
         outcome.fill(&mut sample).map(|()| sample)
@@ -350,7 +308,7 @@ mod tests {
     #[test]
     fn the_hosts_rates_add_up() {
         let sample = sample(&WRITES, |_, _| {}).unwrap();
-        assert_eq!(cells(&sample, "mops gbps ops seconds narrowed_mops limit"), "4 32 4000000 1 0.5 nic");
+        assert_eq!(cells(&sample, "mops gbps ops seconds narrowed_mops limit"), "4 32 4000000 1 3.8 nic");
         // 1,000 B of payload, 82 B of headers and gaps, and 16 B of remote address.
         assert_eq!(cells(&sample, "link_share waiting peer_waiting resident_qps warnings"), "0.35136 0.75 0.4 8 ");
     }
@@ -386,6 +344,8 @@ mod tests {
         assert_eq!(with(&[(1, Event::Pause)]), " congested");
         assert_eq!(with(&[(1, Event::Pause), (0, Event::Pause), (0, Event::SentPause)]), "nic backpressure");
         assert_eq!(with(&[(0, Event::Loss), (0, Event::Discard)]), "nic lossy;backpressure");
+        assert_eq!(with(&[(1, Event::Congestion)]), " congested");
+        assert_eq!(with(&[(1, Event::Congestion), (0, Event::OwnMark)]), "nic backpressure");
         assert_eq!(with(&[(1, Event::CreditWait)]), "nic ");
     }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::base::{Error, Kind, Result, interrupt};
+use crate::cluster::agents::{Agents, Watch};
 use crate::cluster::heartbeat::Heartbeat;
 use crate::cluster::launch::{self, Launched};
 use crate::cluster::memcached::Memcached;
@@ -17,15 +18,13 @@ const DYING_TIME: Duration = Duration::from_millis(500);
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
-pub type Watch<'a> = &'a mut dyn FnMut(&[Option<Work>]);
-
 fn memcached_has_ended() -> Error {
     Error::lost("the run's memcached has ended").help(RESUME_HELP)
 }
 
 /// Fields drop in order: the agents go before the registry does.
 pub struct Session {
-    pub names: Vec<String>,
+    names: Vec<String>,
     agents: Launched,
     registry: Registry,
     /// What the heartbeat thread found: a silent agent's rank, or its own trouble.
@@ -37,7 +36,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(cluster: &Cluster) -> Result<Self> {
+    /// Starts an agent on each host.
+    pub fn launch(cluster: &Cluster) -> Result<Box<dyn Agents>> {
         let (access, memcached) = launch::open_registry(cluster)?;
         let registry = Registry::connect(&access)?;
         let ranks = 0..cluster.hosts.len();
@@ -61,56 +61,13 @@ impl Session {
             _ => format!("{} (agent {rank})", host.name),
         };
         let names = cluster.hosts.iter().enumerate().map(name).collect();
-        Ok(Self { names, agents, registry, alarm, _heartbeat, memcached, number: 0, lost: false })
-    }
-
-    pub fn start_patience(&self) -> Duration {
-        self.agents.patience
-    }
-
-    pub fn is_lost(&self) -> bool {
-        self.lost
-    }
-
-    /// The number that the next order gets.
-    pub fn next_number(&self) -> u64 {
-        self.number + 1
+        Ok(Box::new(Self { names, agents, registry, alarm, _heartbeat, memcached, number: 0, lost: false }))
     }
 
     fn send(&mut self, order: Order) -> Result<()> {
         self.number += 1;
         self.registry.put(ORDER, &Numbered { number: self.number, body: order })?;
         self.registry.put(ORDER_NUMBER, &self.number)
-    }
-
-    /// Gives an order and waits for every agent's report. It should take `expected`, and may take `patience` more.
-    /// Hosts that take no part are the last ones, and have no entry.
-    pub fn ask<T: FromReport>(&mut self, order: Order, expected: Duration, patience: Duration) -> Result<Vec<T>> {
-        self.ask_watching(order, expected, patience, &mut |_| ())
-    }
-
-    /// The same, and while the agents are late, `watch` is told now and then how far each has come.
-    pub fn ask_watching<T: FromReport>(
-        &mut self,
-        order: Order,
-        expected: Duration,
-        patience: Duration,
-        watch: Watch,
-    ) -> Result<Vec<T>> {
-        let outcome = self.send(order).and_then(|()| self.gather(expected, patience, watch)).and_then(|reports| {
-            let given = reports.into_iter().enumerate().filter(|(_, report)| !matches!(report, Report::Absent));
-            let junk = |rank| self.registry.junk(&reply_key(rank), "it answers another order");
-            given.map(|(rank, report)| T::from_report(report).ok_or_else(|| junk(rank))).collect()
-        });
-        match outcome {
-            Err(error) if error.kind == Kind::Lost => {
-                self.lost = true;
-                // A dying memcached closes its connections a moment before it can be seen to have ended.
-                let has_ended = self.memcached.as_mut().is_some_and(|memcached| memcached.ends_within(DYING_TIME));
-                Err(if has_ended { memcached_has_ended() } else { error })
-            }
-            outcome => outcome,
-        }
     }
 
     fn gather(&mut self, expected: Duration, patience: Duration, watch: Watch) -> Result<Vec<Report>> {
@@ -182,6 +139,32 @@ impl Session {
         ended.or(silent).map_or(Ok(()), |(rank, cause)| {
             Err(Error::lost(format!("the agent {cause}")).on_host(&self.names[rank]).help(RESUME_HELP))
         })
+    }
+}
+
+impl Agents for Session {
+    fn exchange(&mut self, order: Order, expected: Duration, patience: Duration, watch: Watch) -> Result<Vec<Report>> {
+        match self.send(order).and_then(|()| self.gather(expected, patience, watch)) {
+            Err(error) if error.kind == Kind::Lost => {
+                self.lost = true;
+                // A dying memcached closes its connections a moment before it can be seen to have ended.
+                let has_ended = self.memcached.as_mut().is_some_and(|memcached| memcached.ends_within(DYING_TIME));
+                Err(if has_ended { memcached_has_ended() } else { error })
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn start_patience(&self) -> Duration {
+        self.agents.patience
+    }
+
+    fn is_lost(&self) -> bool {
+        self.lost
+    }
+
+    fn next_number(&self) -> u64 {
+        self.number + 1
     }
 }
 

@@ -5,19 +5,19 @@ use crate::workload::Limit;
 
 /// Workers that wait for this share of their time have CPU to spare. Less proves nothing: where completions trickle in
 /// one by one, every poll finds some work.
-const AMPLE_WAITING: f64 = 0.30;
-/// When polls find this many requests, or this share of the window, the work comes in heaps. Little waiting then
-/// does mean little time to spare.
-const HEAP: f64 = 24.0;
+pub const AMPLE_WAITING: f64 = 0.30;
+/// A poll that finds this many requests, or this share of the window, is a large one: work has piled up.
+const LARGE_POLL: f64 = 24.0;
 const MOST_OF_THE_WINDOW: f64 = 0.75;
 const LITTLE_WAITING: f64 = 0.10;
 /// What the handicap costs a worker that has no time to spare.
 const FULL_LOSS: f64 = HANDICAP / (1.0 + HANDICAP);
-const CPU_BOUND_LOSS: f64 = 0.65 * FULL_LOSS;
-const SPARE_CPU_LOSS: f64 = 0.45 * FULL_LOSS;
-/// The rate with the whole window, as a share of what it would be if it grew in proportion from the narrowest.
-const WINDOW_BOUND_GROWTH: f64 = 0.8;
-const SATURATED_GROWTH: f64 = 0.6;
+const CPU_BOUND_LOSS: f64 = 0.7 * FULL_LOSS;
+/// A worker that is behind makes up for some of its handicap with still larger polls.
+const CPU_BOUND_LOSS_WITH_LARGE_POLLS: f64 = 0.45 * FULL_LOSS;
+/// The window is the limit if the rate grows at least with this power of it. Two thirds of the window then give 80%
+/// of the rate or less.
+const WINDOW_BOUND_POWER: f64 = 0.55;
 
 /// What one host's spinning workers showed.
 #[derive(Clone, Copy, Default)]
@@ -36,20 +36,19 @@ impl CpuEvidence {
         if self.waiting.is_none_or(|waiting| waiting >= AMPLE_WAITING) {
             return Some(false);
         }
-        let heap = self.window.map_or(HEAP, |window| HEAP.min(MOST_OF_THE_WINDOW * f64::from(window)));
-        if self.waiting < Some(LITTLE_WAITING) && self.found_per_poll >= Some(heap) {
-            return Some(true);
-        }
-        self.handicap_loss
-            .filter(|loss| !(SPARE_CPU_LOSS..CPU_BOUND_LOSS).contains(loss))
-            .map(|loss| loss >= CPU_BOUND_LOSS)
+        let large_poll =
+            self.window.map_or(LARGE_POLL, |window| LARGE_POLL.min(MOST_OF_THE_WINDOW * f64::from(window)));
+        let seems_behind = self.waiting < Some(LITTLE_WAITING) && self.found_per_poll >= Some(large_poll);
+        // A worker that stalls on its doorbell because the NIC is behind seems behind too, but has time for a handicap.
+        let least_loss = if seems_behind { CPU_BOUND_LOSS_WITH_LARGE_POLLS } else { CPU_BOUND_LOSS };
+        self.handicap_loss.map(|loss| loss >= least_loss).or(seems_behind.then_some(true))
     }
 }
 
 /// What the requests in flight did for the rate.
 #[derive(Clone, Copy)]
 pub enum WindowEvidence {
-    /// The whole window is so many times the narrowest, and gave so many times the rate.
+    /// The whole window is so many times the narrowed one, and gave so many times the rate.
     Narrowed {
         window_ratio: f64,
         rate_ratio: f64,
@@ -64,7 +63,7 @@ pub struct LimitEvidence {
     pub window: WindowEvidence,
     /// The network's or PCIe's, if one is full.
     pub full_link: Option<Limit>,
-    /// Workers that lose their cores for long find heaps of work, as if they were too slow.
+    /// Workers that lose their cores for long find much work at once, as if they were too slow.
     pub is_preempted: bool,
     /// Loss, pauses or a shared core make workers wait as a NIC would.
     pub has_other_reason_to_wait: bool,
@@ -82,11 +81,9 @@ impl LimitEvidence {
             return None;
         }
         match self.window {
-            WindowEvidence::Narrowed { window_ratio, rate_ratio } => match rate_ratio / window_ratio {
-                WINDOW_BOUND_GROWTH.. => Some(Limit::Window),
-                ..=SATURATED_GROWTH => Some(Limit::Nic),
-                _ => None,
-            },
+            WindowEvidence::Narrowed { window_ratio, rate_ratio } => {
+                Some(if rate_ratio >= window_ratio.powf(WINDOW_BOUND_POWER) { Limit::Window } else { Limit::Nic })
+            }
             WindowEvidence::OneAtATime => Some(Limit::Window),
             WindowEvidence::Untried => None,
         }
@@ -106,7 +103,7 @@ mod tests {
         };
         LimitEvidence {
             hosts: vec![requester, CpuEvidence::default()],
-            window: WindowEvidence::Narrowed { window_ratio: 32.0, rate_ratio },
+            window: WindowEvidence::Narrowed { window_ratio: 1.5, rate_ratio },
             full_link: None,
             is_preempted: false,
             has_other_reason_to_wait: false,
@@ -115,20 +112,26 @@ mod tests {
 
     #[test]
     fn a_worker_that_never_waits_is_judged_by_experiment() {
-        assert_eq!(evidence(0.0, 1.0, None, 2.0).limit(), Some(Limit::Cpu));
-        assert_eq!(evidence(0.01, 0.05, Some(0.01), 2.0).limit(), Some(Limit::Nic));
+        assert_eq!(evidence(0.0, 1.0, None, 1.0).limit(), Some(Limit::Cpu));
+        assert_eq!(evidence(0.0, 1.0, Some(0.1), 1.0).limit(), Some(Limit::Cpu));
+        assert_eq!(evidence(0.01, 0.05, Some(0.01), 1.0).limit(), Some(Limit::Nic));
         // On a real path most of the window is on the wire, even while the CPU is the limit.
-        assert_eq!(evidence(0.01, 0.2, Some(0.16), 20.0).limit(), Some(Limit::Cpu));
-        assert_eq!(evidence(0.01, 0.2, Some(0.09), 2.0).limit(), None);
-        assert_eq!(evidence(0.01, 0.2, None, 2.0).limit(), None);
+        assert_eq!(evidence(0.01, 0.2, Some(0.16), 1.4).limit(), Some(Limit::Cpu));
+        assert_eq!(evidence(0.01, 0.2, Some(0.09), 1.0).limit(), Some(Limit::Nic));
+        assert_eq!(evidence(0.01, 0.2, None, 1.0).limit(), None);
+    }
+
+    #[test]
+    fn a_worker_that_stalls_on_its_doorbell_is_not_the_limit() {
+        assert_eq!(evidence(0.0, 1.0, Some(0.01), 1.0).limit(), Some(Limit::Nic));
     }
 
     #[test]
     fn a_worker_that_waits_may_wait_for_more_than_the_nic() {
         let waiting = |rate_ratio| evidence(0.9, 1.0, None, rate_ratio);
         assert_eq!(
-            [1.0, 22.0, 31.0].map(|ratio| waiting(ratio).limit()),
-            [Some(Limit::Nic), None, Some(Limit::Window)]
+            [0.7, 1.2, 1.3, 1.5].map(|ratio| waiting(ratio).limit().unwrap()),
+            [Limit::Nic, Limit::Nic, Limit::Window, Limit::Window]
         );
         assert_eq!(LimitEvidence { full_link: Some(Limit::Link), ..waiting(1.0) }.limit(), Some(Limit::Link));
         assert_eq!(LimitEvidence { has_other_reason_to_wait: true, ..waiting(1.0) }.limit(), None);

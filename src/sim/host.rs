@@ -1,0 +1,84 @@
+//! A simulated host, and how it describes itself.
+
+use std::net::Ipv4Addr;
+
+use crate::base::VERSION;
+use crate::base::units::GIB;
+use crate::cluster::protocol::Description;
+use crate::host::doctor::Survey;
+use crate::host::nic::{Gid, Limits, LinkLayer, PcieLink};
+use crate::host::{Facts, Nic};
+use crate::model::profile::{Name, Profile};
+use crate::model::rate::{MTU, RD_ATOMIC};
+
+const DEFAULT_CORES: f64 = 16.0;
+
+/// Those of a ConnectX-6.
+const LIMITS: Limits = Limits {
+    qps: 262_144,
+    queue_depth: 32_768,
+    cq_entries: 4_194_303,
+    regions: 1 << 24,
+    rd_atomic: RD_ATOMIC,
+    message_bytes: 1 << 30,
+    inline_bytes: 828,
+    atomics: true,
+    srq_depth: 32_767,
+    least_qp_bytes: 4096,
+    tunes_queues: true,
+    relaxes_ordering: true,
+};
+
+pub struct Host {
+    pub profile: Profile,
+    /// The CPUs that workers may take, and how many of the first are beside the NIC.
+    pub cores: Vec<usize>,
+    near_cores: usize,
+}
+
+impl Host {
+    /// `wanted` are the CPUs that the user named, if any.
+    pub fn new(profile: Profile, wanted: Option<Vec<usize>>) -> Self {
+        let near = profile.get(Name::Cores).unwrap_or(DEFAULT_CORES) as usize;
+        let all = near + profile.get(Name::FarCores).unwrap_or(0.0) as usize;
+        let (cores, near_cores) = match wanted {
+            Some(cores) => (cores.into_iter().filter(|&core| core < all).collect(), 0),
+            None => ((0..all).collect(), near),
+        };
+        Self { profile, cores, near_cores }
+    }
+
+    pub fn describe(&self, rank: usize) -> Description {
+        // RFC 2544 sets these addresses aside for benchmarks.
+        let address = Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 1).to_bits() + rank as u32);
+        let pcie = self.profile.get(Name::PcieGeneration).zip(self.profile.get(Name::PcieLanes));
+        let nic = Nic {
+            device: "sim0".into(),
+            port: 1,
+            generation: Some(self.profile.nic.clone()),
+            link_layer: LinkLayer::Ethernet,
+            link_gbps: self.profile.get(Name::LinkGbps),
+            link_data_gbps: self.profile.get(Name::LinkGbps),
+            pcie: pcie.map(|(generation, lanes)| PcieLink {
+                gt_per_second: generation.floor().exp2(),
+                lanes: lanes.ceil() as u32,
+            }),
+            active_mtu: MTU,
+            gids: Vec::from_iter(Gid::new(0, address.to_ipv6_mapped(), Some(true))),
+            limits: LIMITS,
+            ..Nic::default()
+        };
+        let facts = Facts {
+            version: VERSION.into(),
+            hostname: format!("simulated-{rank}"),
+            machine: format!("simulated-{rank}"),
+            cpu: Some("simulated".into()),
+            cores: self.cores.clone(),
+            near_cores: self.near_cores,
+            memory_bytes: Some(256 * GIB),
+            nic: Some(nic.clone()),
+            ..Facts::default()
+        };
+        Description { facts, survey: Survey::default(), usable_ports: vec![nic] }
+    }
+}

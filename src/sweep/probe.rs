@@ -1,0 +1,52 @@
+//! One measurement of a load, on few connections of its own. Probes are stored, so a resumed run finds the same.
+
+use super::ledger::StoredSample;
+use super::{Plan, Residency, Sweep};
+use crate::apps::dispatch;
+use crate::base::Result;
+use crate::workload::{Chosen, Point, Warning};
+
+/// Their name in controls.csv.
+const PROBE: &str = "saturation";
+
+impl Sweep<'_> {
+    pub(super) fn has_full_load(&self, point: &Point) -> bool {
+        !self.measurer.origin(point).warnings.contains(&Warning::ReducedLoad)
+    }
+
+    /// A point's first reading, or with `round` 1 its second. A disturbed sample is taken again, once.
+    /// Gives `None` if the point is not valid, does not fit the hosts, or failed.
+    pub(super) fn probe(&mut self, point: &Point, round: usize) -> Result<Option<StoredSample>> {
+        let point = &Point { resident: Chosen::EXACT, ..point.clone() };
+        let (mut at, mut reading) = (0, None);
+        for _ in 0..=round {
+            reading = self.probe_sample(point, at)?;
+            at += 1;
+            if let Some(first) = reading.filter(|first| first.is_disturbed) {
+                reading = Some(self.probe_sample(point, at)?.filter(|again| again.mops > first.mops).unwrap_or(first));
+                at += 1;
+            }
+        }
+        Ok(reading)
+    }
+
+    /// The sample at a place among a point's probes, which is measured if it is the next one.
+    fn probe_sample(&mut self, point: &Point, at: usize) -> Result<Option<StoredSample>> {
+        if self.ledger.control(PROBE, "", point).len() == at && dispatch::validate(point, usize::MAX).is_ok() {
+            // Queues with room to spare serve the next probes too.
+            let roomy = Point { window: point.window.next_power_of_two().max(self.probe_room), ..point.clone() };
+            for serves in [[roomy], [point.clone()]] {
+                if dispatch::validate(&serves[0], usize::MAX).is_ok() && self.measurer.can_hold(&Plan::of(&serves))? {
+                    self.probe_room = serves[0].window;
+                    self.progress.expect(1);
+                    let residency = Residency { serves: &serves, connections: point.connections, fresh: false };
+                    let mut sample = self.take(point, at as u32, |_| residency)?;
+                    sample.control = PROBE.into();
+                    self.store(point, sample)?;
+                    break;
+                }
+            }
+        }
+        Ok(self.ledger.control(PROBE, "", point).get(at).copied())
+    }
+}

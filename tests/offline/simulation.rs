@@ -1,0 +1,209 @@
+//! The rules that decide, tried on the simulated testbed at a ConnectX's scale.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// One series of the built-in study.
+const STUDY: &str = "run connections --no-plots --set verb=read --set size=16 --set batch=1";
+
+/// Sweeps a testbed, and returns the folder, what the run said and its cliff.
+fn study(parameters: &str, options: &str) -> (tempfile::TempDir, String, Value) {
+    let folder = folder_with_testbed(parameters);
+    let line = format!("{STUDY} --device sim:p.toml --out r {options}");
+    let (code, out, err) = qpcliff(folder.path(), &line.split_whitespace().collect::<Vec<_>>());
+    assert_eq!(code, 0, "{out}\n{err}");
+    let cliff = json(folder.path(), "cliff r --json")[0].clone();
+    (folder, err + &out, cliff)
+}
+
+fn record(folder: &Path) -> Value {
+    serde_json::from_str(&read(folder, "r/run.json")).unwrap()
+}
+
+#[track_caller]
+fn assert_knee_near(cliff: &Value, count: f64) {
+    assert!((0.8..1.25).contains(&(cliff["knee"].as_f64().unwrap() / count)), "{cliff:#}");
+}
+
+#[test]
+fn random_testbeds_get_the_right_answer() {
+    let options = ["testbeds", "--rounds", "1", "--seed", "7", "--binary", env!("CARGO_BIN_EXE_qpcliff")];
+    let output = std::process::Command::new(root().join("scripts/benchmark")).args(options).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+#[test]
+fn the_default_study_shows_the_cliff_within_a_quarter_of_an_hour() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    let said = run(here, "run connections --device sim:cx6 --explain --out r", 0);
+    let answer = said.lines().next().unwrap();
+    for words in ["16 B READs (batch=1)", "falls off a cliff", "cache of QP state", "either may be the one that falls"]
+    {
+        assert!(answer.contains(words), "{words}: {answer}");
+    }
+    assert!(said.contains("simulated testbed, not from a real NIC") && said.contains("≤ "), "{said}");
+    assert!(
+        rows(here, "r/samples.csv").iter().all(|row| row["source"] == "model" && row["relaxed_ordering"] == "true")
+    );
+    assert!((300.0..900.0).contains(&record(here)["simulated_seconds"].as_f64().unwrap()));
+    let cliff = &json(here, "cliff r --json")[0];
+    let steepest = &cliff["steepest"];
+    assert!(
+        answer.contains(&format!("between {} and", steepest["from"])) && steepest["loss"].as_f64() > Some(0.3),
+        "{cliff:#}"
+    );
+}
+
+#[test]
+fn the_knee_does_not_depend_on_the_workers() {
+    for device in ["sim:cx6", "model:cx6"] {
+        let folder = tempfile::tempdir().unwrap();
+        run(folder.path(), &format!("{STUDY} --device {device} --set workers=16,32,64 --out r"), 0);
+        for cliff in json(folder.path(), "cliff r --json").as_array().unwrap() {
+            if cliff["knee_is_upper_bound"] == false {
+                assert_knee_near(cliff, 590.0);
+            }
+        }
+    }
+}
+
+#[test]
+fn far_cores_are_taken_when_the_near_ones_are_too_few() {
+    let (folder, said, cliff) = study("cores = 8\nfar_cores = 40", "");
+    assert!(said.contains("24 of the workers run on other NUMA nodes"), "{said}");
+    assert_eq!(json!([record(folder.path())["chosen"]["workers"], cliff["knee_is_upper_bound"]]), json!([32, false]));
+    assert_knee_near(&cliff, 1040.0);
+}
+
+#[test]
+fn the_load_is_lowered_as_well_as_raised() {
+    let (folder, _, cliff) = study("round_trip_ns = 1000\nqueue_cache = 250", "--set workers=40");
+    assert!((4..=6).contains(&record(folder.path())["chosen"]["window"].as_u64().unwrap()));
+    assert!(cliff["peak_mops"].as_f64() > Some(90.0) && cliff["knee_is_upper_bound"] == false, "{cliff:#}");
+}
+
+#[test]
+fn a_plateau_that_is_not_the_nics_makes_the_knee_a_bound() {
+    for (parameters, options, reason) in [
+        ("cores = 10", "", "The host's CPU sets the peak"),
+        ("link_gbps = 40", "", "The link is full"),
+        ("", "--set workers=32 --set window=4", "The load does not saturate the NIC"),
+        ("", "--set workers=32 --set window=128", "Too many requests in flight"),
+    ] {
+        let (folder, said, cliff) = study(parameters, options);
+        assert!(
+            cliff["knee_is_upper_bound"] == true
+                && said.lines().any(|line| line.starts_with("With") && line.contains(reason)),
+            "{said}"
+        );
+        run(folder.path(), "plot r", 0);
+        assert!(read(folder.path(), "r/throughput-connections.svg").contains("upper bound"));
+        assert_eq!(rows(folder.path(), "r/cliffs.csv")[0]["knee_is_upper_bound"], "true");
+    }
+}
+
+#[test]
+fn a_given_load_is_kept_and_judged() {
+    let flat = "qp_cache = 1e6";
+    let (_, _, starved) = study(flat, "--set workers=32 --set window=2");
+    assert_eq!(
+        json!([starved["workload"]["window"], starved["inconclusive"], starved["knee_is_upper_bound"]]),
+        json!([2, true, false])
+    );
+    let (folder, _, swamped) = study(flat, "--set workers=32 --set window=128");
+    assert!(swamped["warnings"].to_string().contains("window-too-large") && swamped["knee"].is_null(), "{swamped:#}");
+    assert_eq!(json(folder.path(), "explain r --json --no-plots")[0]["cause"], "queue-depth");
+    // Its workers stall on their doorbells, and never seem to wait.
+    assert!(
+        rows(folder.path(), "r/samples.csv")
+            .iter()
+            .rev()
+            .take(5)
+            .all(|row| row["waiting"] == "0" && row["limit"] == "nic")
+    );
+}
+
+#[test]
+fn window_bytes_does_not_hide_a_starved_curve() {
+    let (_, _, cliff) = study("qp_cache = 1e6", "--set workers=32 --set window_bytes=32");
+    assert!(cliff["inconclusive"] == true && cliff["warnings"].to_string().contains("unsaturated"), "{cliff:#}");
+}
+
+#[test]
+fn spare_cores_keep_the_hosts_cliff_out_of_the_way() {
+    let (_, _, cliff) = study("cores = 128\nqp_cache = 4000\ncpu_cache = 8\ncpu_miss_ns = 400", "");
+    assert_eq!(cliff["attributed_to"], "nic", "{cliff:#}");
+    assert_knee_near(&cliff, 4150.0);
+}
+
+#[test]
+fn three_hosts_tell_which_end_falls() {
+    for (parameters, side) in [("qp_cache = 1e6\nresponder_qp_cache = 400", "responder"), ("", "requester")] {
+        let (folder, said, cliff) = study(parameters, "--hosts a,b,c --explain");
+        let found = &json(folder.path(), "explain r --json --no-plots")[0];
+        assert_eq!([&found["cause"], &found["side"], &cliff["attributed_to"]], ["qp-cache", side, "nic"], "{found:#}");
+        assert!(!said.contains("congested") && !said.contains("either may"), "{said}");
+        let recoveries =
+            found["evidence"].as_array().unwrap().iter().filter_map(|control| control["recovery"].as_f64());
+        assert!(recoveries.fold(0.0, f64::max) < 1.1, "{found:#}");
+    }
+}
+
+#[test]
+fn one_host_may_differ_from_the_others() {
+    let (_, _, cliff) = study("[host.b]\nqp_cache = 300", "--hosts a,b");
+    assert_knee_near(&cliff, 312.0);
+}
+
+#[test]
+fn series_with_windows_of_their_own_are_named_and_compared_as_asked() {
+    let folder = folder_with_testbed("write_ns = 60");
+    let here = folder.path();
+    std::fs::write(here.join("x.toml"), "[workload]\nverb = ['write', 'read']\nconnections = '64..4096 x4'").unwrap();
+    run(here, "run x.toml --device sim:p.toml --set workers=32 --set batch=1,16 --no-plots --out r", 0);
+    let cliffs = json(here, "cliff r --json");
+    let of = |key: &str| {
+        Vec::from_iter(cliffs.as_array().unwrap().iter().map(|cliff| cliff.pointer(key).unwrap().to_string()))
+    };
+    assert!(of("/series").iter().all(|name| !name.contains("window")), "{cliffs:#}");
+    assert!(
+        of("/warnings").iter().all(|warnings| !warnings.contains("too-large") && !warnings.contains("unsat")),
+        "{cliffs:#}"
+    );
+}
+
+#[test]
+fn every_raw_experiment_can_be_rehearsed() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    for (name, words) in [
+        ("remedies", "DC"),
+        ("capacity", "the link is full before the NIC is"),
+        ("sizes", "Gb/s"),
+        ("all-to-all", "simulated"),
+        ("inbound", "simulated"),
+        ("transports", "simulated"),
+        ("setup", "simulated"),
+    ] {
+        let said = run(here, &format!("run {name} --device sim:cx6 --hosts a,b,c --no-plots --out {name}"), 0);
+        assert!(said.contains(words), "{said}");
+    }
+    assert!(run(here, "run herd --device sim:cx6", 2).contains("only raw verbs"));
+    std::fs::write(here.join("bad.toml"), "nic = 'x'\n[parameters]\nrequest_ns = 9\nblend = 0").unwrap();
+    assert!(run(here, "run quick --device sim:bad.toml", 2).contains("`blend` cannot be 0"));
+}
+
+#[test]
+fn a_dry_run_gives_one_total_that_counts_the_controls() {
+    let folder = tempfile::tempdir().unwrap();
+    let time = |options: &str| {
+        let said = run(folder.path(), format!("run connections --dry-run {options}").trim(), 0);
+        let total = said.split_once("time: up to about ").unwrap().1.split_once(" in all").unwrap().0;
+        humantime::parse_duration(total).unwrap().as_secs()
+    };
+    assert!(time("") + 120 < time("--explain") && time("--explain") < 20 * 60);
+}
