@@ -2,7 +2,7 @@
 
 #[path = "../src/base/prefetch.rs"]
 mod base;
-#[path = "../src/apps/herd/store.rs"]
+#[path = "../src/engine/rpc/services/herd/store.rs"]
 #[allow(dead_code)]
 mod store;
 

@@ -11,20 +11,24 @@ mod workload;
 
 mod host;
 
-#[cfg(feature = "verbs")]
-mod verbs;
-
-mod worker;
-
-mod apps;
+mod doctor;
 
 mod experiment;
 
 mod results;
 
+mod import;
+
 mod analysis;
 
 mod report;
+
+#[cfg(feature = "verbs")]
+mod verbs;
+
+mod worker;
+
+mod engine;
 
 mod sweep;
 

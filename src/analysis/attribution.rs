@@ -47,7 +47,7 @@ fn limit_of_plateau(points: &[&Measured], cliff: &Cliff) -> Option<Limit> {
     let others = [Limit::Window, Limit::Pcie, Limit::Link, Limit::Cpu];
     let samples_with =
         |limit: &Limit| plateau.iter().flat_map(|point| &point.limits).filter(|&own| own == limit).count();
-    if 2 * others.iter().map(samples_with).sum::<usize>() > telling_samples(&plateau) {
+    if 2 * others.iter().map(samples_with).sum::<usize>() > samples_with_evidence(&plateau) {
         return others.into_iter().max_by_key(samples_with);
     }
     // These two are found for a whole curve, and not for each sample.
@@ -56,14 +56,14 @@ fn limit_of_plateau(points: &[&Measured], cliff: &Cliff) -> Option<Limit> {
 }
 
 /// A disturbed sample may not show its limit.
-fn telling_samples(points: &[&Measured]) -> usize {
+fn samples_with_evidence(points: &[&Measured]) -> usize {
     points.iter().map(|point| point.limits.len().max(point.samples.len() - point.disturbed.len())).sum()
 }
 
 /// Whether over half of the points' samples have a limit.
 pub fn mostly(points: &[&Measured], limit: Limit) -> bool {
     let with_limit: usize = points.iter().map(|point| point.limits.iter().filter(|&&own| own == limit).count()).sum();
-    2 * with_limit > telling_samples(points)
+    2 * with_limit > samples_with_evidence(points)
 }
 
 /// Where the stretch of counts with a limit begins that ends at `last`. A single stray count does not break it.

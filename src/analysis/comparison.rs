@@ -6,9 +6,11 @@ use super::likeness::Likeness;
 use super::series::{self, CONNECTIONS, Series, shown};
 use super::set_up::SetUps;
 use super::stats::Summary;
-use crate::results::dataset::{Dataset, Input, Measured, Metric, fields};
+use crate::results::dataset::{Dataset, Input, Measured, Metric};
+use crate::results::field::Field;
 use crate::results::record::{HostRecord, ModelRecord, TestbedRecord};
-use crate::results::sample::COLUMN;
+use crate::results::sample::{COLUMN, Source};
+use crate::workload::Column;
 
 /// Something that is not the same everywhere, and who has which value.
 pub struct Difference {
@@ -44,7 +46,16 @@ const HOST_ASPECTS: [Aspect; 4] = [
     ("firmware", |host| host.facts.nic.as_ref()?.firmware.clone(), |_| None),
 ];
 /// Keys that are listed even where only some inputs state them.
-const MAIN_KEYS: [&str; 8] = ["source", "path", "verb", "transport", "topology", "size", "workers", "window"];
+const MAIN_KEYS: [Field; 8] = [
+    Field::SOURCE,
+    Field::PATH,
+    Field::VERB,
+    Field::TRANSPORT,
+    Field::TOPOLOGY,
+    Field::SIZE,
+    Field::WORKERS,
+    Field::WINDOW,
+];
 
 /// What is compared: a set-up, or a series that has a name of its own.
 struct Subject<'a> {
@@ -58,8 +69,8 @@ impl Subject<'_> {
         Some(&self.input?.record.as_ref()?.first.testbed)
     }
 
-    fn key(&self, key: &str) -> BTreeSet<String> {
-        let auto_workers = self.testbed().and_then(|testbed| testbed.auto_workers).filter(|_| key == "workers");
+    fn key(&self, key: Field) -> BTreeSet<String> {
+        let auto_workers = self.testbed().and_then(|testbed| testbed.auto_workers).filter(|_| key == Field::WORKERS);
         let value = |curve: &&Series| match curve.get(key) {
             "auto" => auto_workers.map_or("auto".into(), |workers| workers.to_string()),
             value => shown(key, value),
@@ -68,9 +79,9 @@ impl Subject<'_> {
     }
 
     /// What the rows say was got, or else what was asked for.
-    fn got(&self, column: &str, key: &str) -> BTreeSet<String> {
-        match self.input.and_then(|input| input.distinct.get(column)) {
-            Some(values) => values.iter().map(|value| shown("size", value)).collect(),
+    fn got(&self, column: &Column, key: Field) -> BTreeSet<String> {
+        match self.input.and_then(|input| input.distinct.get(column.name)) {
+            Some(values) => values.iter().map(|value| shown(Field::SIZE, value)).collect(),
             None => self.key(key),
         }
     }
@@ -85,8 +96,9 @@ pub fn differences(dataset: &Dataset, set_ups: &SetUps) -> Vec<Difference> {
     let all = series::along(dataset, CONNECTIONS, |point| !point.samples.is_empty());
     let mut subjects = Vec::<Subject>::new();
     let mut known = HashMap::new();
-    for curve in all.iter().filter(|curve| curve.points[0].connections > 0 || curve.get("source") != "published") {
-        let own = curve.get("series");
+    for curve in all.iter().filter(|curve| curve.points[0].connections > 0 || curve.source() != Some(Source::Published))
+    {
+        let own = curve.get(Field::SERIES);
         let at = *known.entry((own, set_ups.index(curve))).or_insert(subjects.len());
         if at == subjects.len() {
             let name = if own.is_empty() { set_ups.name(curve) } else { own };
@@ -109,9 +121,10 @@ pub fn differences(dataset: &Dataset, set_ups: &SetUps) -> Vec<Difference> {
         }
         (values.len() > 1).then_some(Difference { aspect, values })
     };
-    let keys = fields().filter(|key| !["series", "input", "label", "nic", "mtu", "pages"].contains(key));
-    let keys = keys.filter_map(|key| differ(key, MAIN_KEYS.contains(&key), &|subject| subject.key(key)));
-    let got = [("MTU", COLUMN.path_mtu.name, "mtu"), ("pages", COLUMN.page_bytes.name, "pages")];
+    let keys = Field::of_curve()
+        .filter(|key| ![Field::SERIES, Field::INPUT, Field::LABEL, Field::NIC, Field::MTU, Field::PAGES].contains(key));
+    let keys = keys.filter_map(|key| differ(key.name(), MAIN_KEYS.contains(&key), &|subject| subject.key(key)));
+    let got = [("MTU", &COLUMN.path_mtu, Field::MTU), ("pages", &COLUMN.page_bytes, Field::PAGES)];
     let got = got.into_iter().filter_map(|(name, column, key)| differ(name, true, &|subject| subject.got(column, key)));
     let hosts = HOST_ASPECTS.into_iter().filter_map(|aspect| differ(aspect.0, true, &|subject| subject.hosts(aspect)));
     keys.chain(got).chain(hosts).collect()
@@ -127,8 +140,9 @@ pub struct CurvePair<'a> {
 impl<'a> CurvePair<'a> {
     /// For each later input, every curve of the first. Published figures are nobody's repeat.
     pub fn all(dataset: &'a Dataset) -> Vec<Self> {
-        let curves = series::along(dataset, CONNECTIONS, |point| dataset.get(point.setting, "source") != "published");
-        let mut inputs = curves.chunk_by(|a, b| a.get("input") == b.get("input"));
+        let curves =
+            series::along(dataset, CONNECTIONS, |point| dataset.source(point.setting) != Some(Source::Published));
+        let mut inputs = curves.chunk_by(|a, b| a.get(Field::INPUT) == b.get(Field::INPUT));
         let first = inputs.next().unwrap_or_default();
         let likeness = Likeness::of(dataset);
         let mut pairs = Vec::new();
@@ -136,11 +150,12 @@ impl<'a> CurvePair<'a> {
             let mut by_workload = HashMap::<_, Vec<&Series>>::new();
             later.iter().for_each(|curve| by_workload.entry(likeness.workload(curve)).or_default().push(curve));
             pairs.extend(first.iter().map(|old| {
-                let differences = |new: &&Series| fields().filter(|field| new.get(field) != old.get(field)).count();
+                let differences =
+                    |new: &&Series| Field::of_curve().filter(|&field| new.get(field) != old.get(field)).count();
                 let new = by_workload
                     .get(&likeness.workload(old))
                     .and_then(|like| like.iter().copied().min_by_key(differences));
-                Self { later_input: later[0].get("input"), old: old.clone(), new: new.cloned() }
+                Self { later_input: later[0].get(Field::INPUT), old: old.clone(), new: new.cloned() }
             }));
         }
         pairs

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use super::capacity::typical;
 use super::finding::Finding;
 use super::series::Series;
-use crate::results::dataset::{Metric, fields};
+use crate::results::dataset::Metric;
+use crate::results::field::Field;
 use crate::workload::Transport;
 
 /// The keys that make a design. `srq` follows from them.
-pub const DESIGN_KEYS: [&str; 3] = ["transport", "multiplex", "initiators"];
+pub const DESIGN_KEYS: [Field; 3] = [Field::TRANSPORT, Field::MULTIPLEX, Field::INITIATORS];
 /// A design within this share of the best is as good.
 pub const AS_GOOD: f64 = 0.05;
 
@@ -27,10 +28,10 @@ impl Design {
     /// Gives `None` for an app's curve, and for TCP. Figures that state no transport are RC's.
     pub fn of(series: &Series) -> Option<Self> {
         let transport =
-            Some(series.get("transport")).filter(|word| !word.is_empty()).map_or(Ok(Transport::Rc), str::parse);
+            Some(series.get(Field::TRANSPORT)).filter(|word| !word.is_empty()).map_or(Ok(Transport::Rc), str::parse);
         let transport = transport.ok().filter(|&transport| transport != Transport::Tcp)?;
-        let sharing = series.get(if transport == Transport::Dc { "initiators" } else { "multiplex" });
-        ["", "raw"].contains(&series.get("app")).then(|| Self { transport, sharing: sharing.parse().unwrap_or(1) })
+        let sharing = series.get(if transport == Transport::Dc { Field::INITIATORS } else { Field::MULTIPLEX });
+        ["", "raw"].contains(&series.get(Field::APP)).then(|| Self { transport, sharing: sharing.parse().unwrap_or(1) })
     }
 }
 
@@ -61,8 +62,8 @@ pub struct Rivals<'a> {
 impl<'a> Rivals<'a> {
     /// UD has only SENDs, so its curve stands beside those of every verb.
     pub fn all(findings: &'a [Finding<'a>]) -> Vec<Self> {
-        let is_workload = |field: &&str| !DESIGN_KEYS.contains(field) && !["srq", "verb"].contains(field);
-        let workload: Vec<&str> = fields().filter(is_workload).collect();
+        let is_workload = |field: &Field| !DESIGN_KEYS.contains(field) && ![Field::SRQ, Field::VERB].contains(field);
+        let workload: Vec<Field> = Field::of_curve().filter(is_workload).collect();
         let swept = findings.iter().filter(|finding| finding.series.points.len() > 1);
         let (datagrams, others): (Vec<_>, Vec<_>) = swept
             .filter_map(|finding| Some((Design::of(&finding.series)?, finding)))
@@ -70,9 +71,11 @@ impl<'a> Rivals<'a> {
         let mut all: Vec<Self> = Vec::new();
         let mut by_workload = HashMap::<String, Vec<usize>>::new();
         for (design, finding) in others.into_iter().chain(datagrams) {
-            let asked = Vec::from_iter(workload.iter().copied().filter(|key| !finding.series.points[0].is_chosen(key)));
+            let asked =
+                Vec::from_iter(workload.iter().copied().filter(|&key| !finding.series.points[0].is_chosen(key)));
             let known = by_workload.entry(finding.series.describe(&asked)).or_default();
-            let has_its_verb = |rivals: &Self| rivals.curves[0].1.series.get("verb") == finding.series.get("verb");
+            let has_its_verb =
+                |rivals: &Self| rivals.curves[0].1.series.get(Field::VERB) == finding.series.get(Field::VERB);
             let is_home = |&at: &usize| {
                 (design.transport == Transport::Ud || has_its_verb(&all[at])) && all[at].curve_of(design).is_none()
             };

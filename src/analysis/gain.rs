@@ -4,6 +4,7 @@ use super::series::Series;
 use super::stats::{Ranged, Summary};
 use crate::experiment::gain::{Gain, selects};
 use crate::results::dataset::{Dataset, Input, Measured, Metric};
+use crate::results::field::Field;
 
 pub struct MeasuredGain<'a> {
     pub asked: &'a Gain,
@@ -43,7 +44,12 @@ impl<'a> MeasuredGain<'a> {
 fn sides<'a>(dataset: &'a Dataset, input: &str, gain: &Gain) -> Option<Sides<'a>> {
     let best = |selector: &str| {
         let is_chosen = |point: &&Measured| {
-            dataset.get(point.setting, "input") == input && selects(selector, |key| dataset.value(point, key))
+            dataset.get(point.setting, Field::INPUT) == input
+                && selects(selector, |key| {
+                    Field::named(key, Field::of_curve().chain([Field::CONNECTIONS]))
+                        .map(|key| dataset.value(point, key))
+                        .unwrap_or_default()
+                })
         };
         let chosen = dataset.points.iter().filter(is_chosen);
         let measured = chosen.filter_map(|point| Some((Summary::of(&point.undisturbed(Metric::Mops))?, point)));

@@ -8,6 +8,7 @@ use super::finding::Finding;
 use super::likeness::{Likeness, SITE_KEYS, Workload};
 use super::set_up::SetUps;
 use super::stats::Ranged;
+use crate::results::field::Field;
 use crate::workload::Warning;
 use crate::workload::key::typed;
 
@@ -62,7 +63,7 @@ impl<'a> Ranking<'a> {
             |finding: &&Finding| finding.cliff.peak_mops > 0.0 && !finding.warnings().contains(&Warning::LoadVaries);
         let entry = |finding: &'a Finding<'a>| {
             let label = if finding.series.published().is_some() {
-                finding.series.get("nic")
+                finding.series.get(Field::NIC)
             } else {
                 set_ups.name(&finding.series)
             };
@@ -102,7 +103,7 @@ impl<'a> Ranking<'a> {
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.entries[0].finding.series.get("size").parse().ok()
+        self.entries[0].finding.series.size()
     }
 
     pub fn last(&self) -> &Entry<'a> {
@@ -139,7 +140,7 @@ impl<'a> Ranking<'a> {
             let peak_ratio = self.peak_ratio(entry);
             let is_last = entry.label == self.last().label;
             json!({
-                "label": entry.label, "series": name, "source": series.get("source"),
+                "label": entry.label, "series": name, "source": series.get(Field::SOURCE),
                 "knee": entry.knee().and(cliff.knee), "knee_interval": entry.knee().and(cliff.edge()),
                 "holds_at_least": entry.holds().interval.map(|(low, _)| low as u32),
                 "peak_mops": cliff.peak_mops,

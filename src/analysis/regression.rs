@@ -9,6 +9,7 @@ use super::series::{self, CONNECTIONS, Series};
 use super::stats::{mean, median, student};
 use crate::base::units::{connections, grouped, percent, significant};
 use crate::results::dataset::{Measured, Metric};
+use crate::results::field::Field;
 use crate::workload::key::fraction;
 
 /// The chance that noise alone raises an alarm anywhere in one comparison. Each test gets an equal part of it.
@@ -135,7 +136,7 @@ fn lacking(pair: &CurvePair, is_lacking: impl Fn(&Measured, Option<&Measured>) -
     let old = &pair.old;
     let planned = old.dataset.input_of(old.points[0].setting).and_then(|input| input.record.as_ref()?.planned_counts());
     // Samples without their run.json show an added count only by where it lies.
-    let knee = cliff_of(old).and_then(|cliff| cliff.knee).filter(|_| !old.get("app").is_empty());
+    let knee = cliff_of(old).and_then(|cliff| cliff.knee).filter(|_| !old.get(Field::APP).is_empty());
     let was_added = |count: u32| match &planned {
         Some(planned) => !planned.contains(&count),
         None => {

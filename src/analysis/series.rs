@@ -3,16 +3,18 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::base::units::{bytes, compact, grouped};
-use crate::results::dataset::{Dataset, Measured, ORIGIN, Setting, Word, fields};
+use crate::results::dataset::{Dataset, Measured, Setting, Word};
+use crate::results::field::Field;
 use crate::results::published::{self, Publication};
+use crate::results::sample::Source;
 use crate::workload::point::{BYTE_KEYS, FOLLOWERS, LOAD_KEYS};
 use crate::workload::{Keyed, Point, Warning};
 
-pub const CONNECTIONS: &str = "connections";
-pub const RATE: &str = "rate";
+pub const CONNECTIONS: Field = Field::CONNECTIONS;
+pub const RATE: Field = Field::RATE;
 
 /// The keys that the defaults of [`FOLLOWERS`] depend on.
-const LEADERS: [&str; 5] = ["batch", "size", "transport", "mix", "rate"];
+const LEADERS: [Field; 5] = [Field::BATCH, Field::SIZE, Field::TRANSPORT, Field::MIX, Field::RATE];
 
 /// Points that differ in one key only.
 #[derive(Clone)]
@@ -24,8 +26,25 @@ pub struct Series<'a> {
 
 impl<'a> Series<'a> {
     /// The value of a field that the points share.
-    pub fn get(&self, field: &str) -> &'a str {
+    pub fn get(&self, field: Field) -> &'a str {
         self.dataset.get(self.points[0].setting, field)
+    }
+
+    /// Gives `None` for a source that is none of ours.
+    pub fn source(&self) -> Option<Source> {
+        self.dataset.source(self.points[0].setting)
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        self.get(Field::SIZE).parse().ok()
+    }
+
+    pub fn is_open_loop(&self) -> bool {
+        !self.get(RATE).is_empty()
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.get(Field::PATH) == "loopback"
     }
 
     /// The points whose load is the whole of what was asked for, unless they are too few to make a curve.
@@ -37,68 +56,69 @@ impl<'a> Series<'a> {
     }
 
     /// Such as `verb=read size=4K`, from those of `fields` that have a value.
-    pub fn describe(&self, fields: &[&str]) -> String {
-        let part = |&field: &&str| match (field, self.get(field)) {
+    pub fn describe(&self, fields: &[Field]) -> String {
+        let part = |&field: &Field| match (field, self.get(field)) {
             (CONNECTIONS, _) if self.points[0].connections > 0 => {
                 Some(format!("connections={}", grouped(self.points[0].connections.into())))
             }
             (_, "") => None,
-            (_, value) if ORIGIN.contains(&field) => Some(value.to_string()),
+            (_, value) if field.is_origin() => Some(value.to_string()),
             (_, value) => Some(format!("{field}={}", shown(field, value))),
         };
         fields.iter().filter_map(part).collect::<Vec<_>>().join(" ")
     }
 
-    /// Its name among series that differ in `telling`. A lone series goes by its verb and size, or by its file.
-    pub fn name(&self, telling: &[&str]) -> String {
-        let choices = [telling, &["series"], &["verb", "size", "mix"], &["input"]];
+    /// Its name among series that differ in `distinguishing`. A lone series goes by its verb and size, or by its file.
+    pub fn name(&self, distinguishing: &[Field]) -> String {
+        let choices = [distinguishing, &[Field::SERIES], &[Field::VERB, Field::SIZE, Field::MIX], &[Field::INPUT]];
         choices.into_iter().map(|fields| self.describe(fields)).find(|name| !name.is_empty()).unwrap_or_default()
     }
 
     /// Such as `64 B READs over UC`, as far as it is known.
     pub fn traffic(&self) -> String {
-        let size = self.get("size").parse().ok().map(bytes);
-        let transport = Some(self.get("transport")).filter(|&transport| !["", "rc"].contains(&transport));
+        let size = self.size().map(bytes);
+        let transport = Some(self.get(Field::TRANSPORT)).filter(|&transport| !["", "rc"].contains(&transport));
         let verb =
-            Some(self.get("verb")).filter(|verb| !verb.is_empty()).map(|verb| format!("{}s", verb.to_uppercase()));
-        let mix = Some(self.get("mix")).filter(|mix| !mix.is_empty()).map(String::from);
+            Some(self.get(Field::VERB)).filter(|verb| !verb.is_empty()).map(|verb| format!("{}s", verb.to_uppercase()));
+        let mix = Some(self.get(Field::MIX)).filter(|mix| !mix.is_empty()).map(String::from);
         let traffic = mix.or(verb).or_else(|| size.is_some().then(|| "messages".into()));
         let parts = [size, traffic, transport.map(|transport| format!("over {}", transport.to_uppercase()))];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
-    /// Such as `64 B READs (batch=4)`, where `telling` are the fields that set it apart from others.
-    pub fn in_words(&self, telling: &[&str]) -> String {
-        let (subject, said): (String, &[&str]) = match (self.get("series"), self.get("app")) {
-            ("", "" | "raw") => (self.traffic(), &["size", "verb", "mix", "transport", "app"]),
-            ("", app) => (app.into(), &["app"]),
-            (name, _) => (name.into(), &["series"]),
+    /// Such as `64 B READs (batch=4)`, where `distinguishing` are the fields that set it apart from others.
+    pub fn in_words(&self, distinguishing: &[Field]) -> String {
+        let (subject, said): (String, &[Field]) = match (self.get(Field::SERIES), self.get(Field::APP)) {
+            ("", "" | "raw") => (self.traffic(), &[Field::SIZE, Field::VERB, Field::MIX, Field::TRANSPORT, Field::APP]),
+            ("", app) => (app.into(), &[Field::APP]),
+            (name, _) => (name.into(), &[Field::SERIES]),
         };
-        let rest = self.describe(&telling.iter().copied().filter(|field| !said.contains(field)).collect::<Vec<_>>());
+        let rest =
+            self.describe(&distinguishing.iter().copied().filter(|field| !said.contains(field)).collect::<Vec<_>>());
         if subject.is_empty() || rest.is_empty() { subject + &rest } else { format!("{subject} ({rest})") }
     }
 
     pub fn published(&self) -> Option<&'static Publication> {
-        published::source_of(self.get("series")).filter(|_| self.get("source") == published::NAME)
+        published::source_of(self.get(Field::SERIES)).filter(|_| self.source() == Some(Source::Published))
     }
 
     /// Such as `ConnectX-6, hardware, wire`.
     pub fn origin(&self) -> String {
-        let nic = Some(self.get("nic")).filter(|nic| !nic.eq_ignore_ascii_case(self.get("source")));
-        let parts = [nic.unwrap_or_default(), self.get("source"), self.get("path")];
+        let nic = Some(self.get(Field::NIC)).filter(|nic| !nic.eq_ignore_ascii_case(self.get(Field::SOURCE)));
+        let parts = [nic.unwrap_or_default(), self.get(Field::SOURCE), self.get(Field::PATH)];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 }
 
 /// A value as people write it: `4K` for 4096 bytes.
-pub fn shown(field: &str, value: &str) -> String {
-    value.parse().ok().filter(|_| BYTE_KEYS.contains(&field)).map_or_else(|| value.into(), compact)
+pub fn shown(field: Field, value: &str) -> String {
+    value.parse().ok().filter(|_| BYTE_KEYS.contains(&field.name())).map_or_else(|| value.into(), compact)
 }
 
 /// The curves along `x` through the points that `keep` accepts, in the order of the files.
-pub fn along<'a>(dataset: &'a Dataset, x: &str, keep: impl Fn(&Measured) -> bool) -> Vec<Series<'a>> {
-    let moves_along = |key: &&str| x != CONNECTIONS && varies(dataset, key) && follows(dataset, key);
-    let free = FOLLOWERS.into_iter().chain(LOAD_KEYS).filter(moves_along).chain([x]);
+pub fn along<'a>(dataset: &'a Dataset, x: Field, keep: impl Fn(&Measured) -> bool) -> Vec<Series<'a>> {
+    let moves_along = |&key: &Field| x != CONNECTIONS && varies(dataset, key) && follows(dataset, key);
+    let free = Field::of_workload().filter(moves_along).chain([x]);
     let free: Vec<usize> = free.filter_map(|key| dataset.position(key)).collect();
     let mut known: HashMap<(Setting, u32), usize> = HashMap::new();
     let mut all: Vec<Series> = Vec::new();
@@ -122,63 +142,64 @@ pub fn along<'a>(dataset: &'a Dataset, x: &str, keep: impl Fn(&Measured) -> bool
 }
 
 /// The fields that tell these curves along `x` apart. Where all have a `series` name, it stands for the workload.
-pub fn telling(all: &[Series], x: &str) -> Vec<&'static str> {
+pub fn distinguishing(all: &[Series], x: Field) -> Vec<Field> {
     let Some(Series { dataset, points }) = all.first() else { return Vec::new() };
-    let varies = |field: &&str| match dataset.position(field) {
+    let varies = |&field: &Field| match dataset.position(field) {
         Some(at) => {
             let first = dataset.settings[points[0].setting][at];
             all.iter().any(|series| dataset.settings[series.points[0].setting][at] != first)
         }
         None => all.iter().any(|series| series.points[0].connections != points[0].connections),
     };
-    let candidates = fields().chain([CONNECTIONS]).filter(|&field| field != x).filter(varies);
-    let varying: Vec<&str> = candidates.filter(|field| !follows(dataset, field)).collect();
-    let (mut origin, workload): (Vec<_>, Vec<_>) = varying.into_iter().partition(|field| ORIGIN.contains(field));
-    let named = all.iter().all(|series| !series.get("series").is_empty());
-    let workload: Vec<&str> = workload.into_iter().filter(|&field| !named || field == CONNECTIONS).collect();
-    let distinct = |origin: &[&str]| {
+    let candidates = Field::of_curve().chain([CONNECTIONS]).filter(|&field| field != x).filter(varies);
+    let varying: Vec<Field> = candidates.filter(|&field| !follows(dataset, field)).collect();
+    let (mut origin, workload): (Vec<_>, Vec<_>) = varying.into_iter().partition(|field| field.is_origin());
+    let named = all.iter().all(|series| !series.get(Field::SERIES).is_empty());
+    let workload: Vec<Field> = workload.into_iter().filter(|&field| !named || field == CONNECTIONS).collect();
+    let distinct = |origin: &[Field]| {
         let fields = [origin, &workload].concat();
         let mut names = HashSet::new();
         all.iter().all(|series| names.insert(series.describe(&fields)))
     };
     // The origin is shown beside every name, so a name needs only as much of it as makes it unique.
     // A label names its input.
-    let labelled_input = all.iter().all(|series| !series.get("label").is_empty()).then_some("input");
-    for spare in ["path", "nic", "source"]
+    let labelled_input = all.iter().all(|series| !series.get(Field::LABEL).is_empty()).then_some(Field::INPUT);
+    for spare in [Field::PATH, Field::NIC, Field::SOURCE]
         .into_iter()
-        .chain(labelled_input.filter(|_| origin.contains(&"label")))
+        .chain(labelled_input.filter(|_| origin.contains(&Field::LABEL)))
         .collect::<Vec<_>>()
     {
-        let rest: Vec<&str> = origin.iter().copied().filter(|&field| field != spare).collect();
+        let rest: Vec<Field> = origin.iter().copied().filter(|&field| field != spare).collect();
         if rest.len() < origin.len() && distinct(&rest) {
             origin = rest;
         }
     }
-    if named && !origin.contains(&"series") {
-        origin.insert(0, "series");
+    if named && !origin.contains(&Field::SERIES) {
+        origin.insert(0, Field::SERIES);
     }
     [origin, workload].concat()
 }
 
 /// The name of each of these curves along `x`. Those with a `series` keep it, whatever stands beside them.
-pub fn names(all: &[Series], x: &str) -> Vec<String> {
+pub fn names(all: &[Series], x: Field) -> Vec<String> {
     let (named, unnamed): (Vec<Series>, Vec<Series>) =
-        all.iter().cloned().partition(|one| !one.get("series").is_empty());
-    let mut of_named = telling(&named, x);
-    let mut of_unnamed = telling(&unnamed, x);
-    if named.iter().map(|one| one.get("series")).collect::<HashSet<_>>().len() == named.len() {
-        of_named = vec!["series"];
+        all.iter().cloned().partition(|one| !one.get(Field::SERIES).is_empty());
+    let mut of_named = distinguishing(&named, x);
+    let mut of_unnamed = distinguishing(&unnamed, x);
+    if named.iter().map(|one| one.get(Field::SERIES)).collect::<HashSet<_>>().len() == named.len() {
+        of_named = vec![Field::SERIES];
     }
     if of_unnamed.is_empty() {
         let counted = (x != CONNECTIONS).then_some(CONNECTIONS);
-        of_unnamed = ["verb", "size", "mix"].into_iter().chain(counted).filter(|&field| field != x).collect();
+        of_unnamed =
+            [Field::VERB, Field::SIZE, Field::MIX].into_iter().chain(counted).filter(|&field| field != x).collect();
     }
-    if !named.is_empty() && !of_unnamed.contains(&"input") {
-        of_unnamed.insert(0, "input");
+    if !named.is_empty() && !of_unnamed.contains(&Field::INPUT) {
+        of_unnamed.insert(0, Field::INPUT);
     }
     let name = |one: &Series| {
-        let own = one.describe(if one.get("series").is_empty() { &of_unnamed } else { &of_named });
-        [own.as_str(), one.get("label"), one.get("input")]
+        let own = one.describe(if one.get(Field::SERIES).is_empty() { &of_unnamed } else { &of_named });
+        [own.as_str(), one.get(Field::LABEL), one.get(Field::INPUT)]
             .into_iter()
             .find(|name| !name.is_empty())
             .unwrap_or_default()
@@ -188,26 +209,26 @@ pub fn names(all: &[Series], x: &str) -> Vec<String> {
 }
 
 /// The workload keys, other than connections, that take several values of their own.
-pub fn swept(dataset: &Dataset) -> Vec<&'static str> {
-    let keys = fields().skip(ORIGIN.len()).filter(|key| varies(dataset, key));
-    keys.filter(|key| !follows(dataset, key)).collect()
+pub fn swept(dataset: &Dataset) -> Vec<Field> {
+    let keys = Field::of_workload().filter(|&key| varies(dataset, key));
+    keys.filter(|&key| !follows(dataset, key)).collect()
 }
 
-fn varies(dataset: &Dataset, key: &str) -> bool {
+fn varies(dataset: &Dataset, key: Field) -> bool {
     dataset.position(key).is_some_and(|at| dataset.settings.windows(2).any(|pair| pair[0][at] != pair[1][at]))
 }
 
 /// Whether a key's value only ever follows from other keys: as their default, or as the load that a run chose for them.
-fn follows(dataset: &Dataset, key: &str) -> bool {
-    if !FOLLOWERS.contains(&key) {
-        return LOAD_KEYS.contains(&key) && dataset.points.iter().all(|point| point.is_chosen(key));
+fn follows(dataset: &Dataset, key: Field) -> bool {
+    if !FOLLOWERS.contains(&key.name()) {
+        return LOAD_KEYS.contains(&key.name()) && dataset.points.iter().all(|point| point.is_chosen(key));
     }
     let mut defaults = HashMap::new();
     (0..dataset.settings.len()).all(|setting| {
         let leaders = LEADERS.map(|leader| (leader, dataset.get(setting, leader)));
         let default = defaults.entry(leaders.map(|(_, value)| value)).or_insert_with(|| {
             let given: Vec<_> = leaders.into_iter().filter(|(_, value)| !value.is_empty()).collect();
-            Point::from_pairs(&given).ok().and_then(|point| point.get(key))
+            Point::from_pairs(&given).ok().and_then(|point| point.get(key.name()))
         });
         let value = dataset.get(setting, key);
         value.is_empty() || default.as_deref() == Some(value)
@@ -218,19 +239,19 @@ fn follows(dataset: &Dataset, key: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn names(rows: &str, x: &str) -> Vec<(String, usize)> {
+    fn names(rows: &str, x: Field) -> Vec<(String, usize)> {
         let mut dataset = Dataset::empty();
         dataset.add_csv("test", &format!("verb,batch,burst,connections,mops\n{rows}")).unwrap();
         let all = along(&dataset, x, |_| true);
-        all.iter().map(|series| (series.name(&telling(&all, x)), series.points.len())).collect()
+        all.iter().map(|series| (series.name(&distinguishing(&all, x)), series.points.len())).collect()
     }
 
     #[test]
     fn a_key_that_follows_its_default_neither_splits_nor_names() {
         let rows = "read,1,1,8,1\nread,16,16,8,2\n";
-        assert_eq!(names(rows, "batch"), [("verb=read".into(), 2)]);
+        assert_eq!(names(rows, Field::BATCH), [("verb=read".into(), 2)]);
         assert_eq!(names(rows, CONNECTIONS), [("batch=1".into(), 1), ("batch=16".into(), 1)]);
         let pinned = "read,1,16,8,1\nread,16,16,8,2\nread,1,32,8,1\nread,16,32,8,2\n";
-        assert_eq!(names(pinned, "batch"), [("burst=16".into(), 2), ("burst=32".into(), 2)]);
+        assert_eq!(names(pinned, Field::BATCH), [("burst=16".into(), 2), ("burst=32".into(), 2)]);
     }
 }

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use super::series::Series;
 use crate::host::generation;
 use crate::results::dataset::Dataset;
+use crate::results::field::Field;
+use crate::results::sample::Source;
 
 /// The set-ups of a dataset. Each input is one, or several if its rows differ in `label` or `nic`.
 pub struct SetUps {
@@ -25,9 +27,9 @@ struct Identity<'a> {
 impl SetUps {
     pub fn of(dataset: &Dataset) -> Self {
         let stated = |setting| {
-            let [input, label, nic, source] =
-                ["input", "label", "nic", "source"].map(|field| dataset.get(setting, field));
-            Identity { input, label, nic: if source == "published" { generation::family(nic) } else { nic } }
+            let [input, label, nic] = [Field::INPUT, Field::LABEL, Field::NIC].map(|field| dataset.get(setting, field));
+            let is_published = dataset.source(setting) == Some(Source::Published);
+            Identity { input, label, nic: if is_published { generation::family(nic) } else { nic } }
         };
         // TCP's rows name no NIC, and belong with the others of their run.
         let mut first_nics = HashMap::new();
@@ -42,7 +44,7 @@ impl SetUps {
                 own.nic = first_nics.get(&(own.input, own.label)).copied().unwrap_or_default();
             }
             *places.entry(own).or_insert_with(|| {
-                choices.push(own.possible_names(dataset.get(setting, "source")));
+                choices.push(own.possible_names(dataset.source(setting)));
                 choices.len() - 1
             })
         };
@@ -61,12 +63,12 @@ impl SetUps {
 
 impl Identity<'_> {
     /// The best first. A software device's name says nothing of a set-up.
-    fn possible_names(self, source: &str) -> Vec<String> {
+    fn possible_names(self, source: Option<Source>) -> Vec<String> {
         let Self { input, label, nic } = self;
         let whole = [label, input, nic].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
         let names = match (label, source) {
-            ("", "published") => vec![nic.into(), format!("{nic} (published)")],
-            ("", "software" | "tcp") => vec![input.into()],
+            ("", Some(Source::Published)) => vec![nic.into(), format!("{nic} (published)")],
+            ("", Some(Source::Software | Source::Tcp)) => vec![input.into()],
             ("", _) => vec![nic.into(), input.into()],
             _ => vec![label.into(), format!("{label} ({input})")],
         };

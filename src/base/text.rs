@@ -14,6 +14,10 @@ use super::{Context, Error, Result};
 
 /// Reads a file of at most `limit` bytes as text with `\n` line ends.
 pub fn read(path: &Path, limit: u64) -> Result<String> {
+    read_bytes(path, limit).map(decode)
+}
+
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let unreadable = |cause: std::io::Error| {
         Error::input(format!("cannot read {}: {cause}", path.display())).help("check the path and its permissions")
     };
@@ -34,17 +38,28 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
         return Err(Error::input(format!("{} is a spreadsheet or an archive, not text", path.display()))
             .help("save it as CSV, or unpack it"));
     }
-    Ok(decode(raw))
+    Ok(raw)
 }
 
 /// Decodes text in any common encoding, and gives it `\n` line ends.
 pub fn decode(raw: Vec<u8>) -> String {
-    let text = match raw[..] {
-        // The detector knows no UTF-16, and the decoder knows it only by its byte-order mark.
-        [1..=255, 0, ..] => UTF_16LE.decode(&raw).0.into_owned(),
-        [0, 1..=255, ..] => UTF_16BE.decode(&raw).0.into_owned(),
-        _ => String::from_utf8(raw).unwrap_or_else(|other| decode_legacy(other.as_bytes())),
-    };
+    decode_unicode(&raw).unwrap_or_else(|| with_plain_line_ends(decode_legacy(&raw)))
+}
+
+/// The same for UTF-8 and UTF-16 only, which need no guessing. A last character that a crash cut short is left out.
+pub fn decode_unicode(raw: &[u8]) -> Option<String> {
+    Some(with_plain_line_ends(match (raw, std::str::from_utf8(raw)) {
+        ([0xff, 0xfe, ..] | [1..=255, 0, ..], _) => UTF_16LE.decode(raw).0.into_owned(),
+        ([0xfe, 0xff, ..] | [0, 1..=255, ..], _) => UTF_16BE.decode(raw).0.into_owned(),
+        (_, Ok(text)) => text.into(),
+        (_, Err(torn)) if torn.error_len().is_none() => {
+            String::from_utf8_lossy(&raw[..torn.valid_up_to()]).into_owned()
+        }
+        _ => return None,
+    }))
+}
+
+fn with_plain_line_ends(text: String) -> String {
     // Joined files hold further byte-order marks, and DOS ends a file with Ctrl-Z.
     let replacements = [("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{feff}", ""), ("\x1a", "")];
     replacements.iter().fold(text, |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })

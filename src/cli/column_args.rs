@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::base::Result;
 use crate::results::dataset::Dataset;
-use crate::results::renames::Renames;
+use crate::results::table::renames::Renames;
 
 #[derive(clap::Args)]
 pub struct ColumnArgs {

@@ -59,13 +59,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let findings = findings(&dataset);
         let rankings = Ranking::all(&findings, &SetUps::of(&dataset));
         let object = json!({
-            "answer": report::ranking::answer(&rankings),
+            "answer": report::topics::ranking::answer(&rankings),
             "rankings": rankings.iter().map(Ranking::to_json).collect::<Value>(),
             "regressions": regressions.iter().map(Regression::to_json).collect::<Value>(),
         });
         print(&format!("{object:#}\n"))?;
     } else {
-        print(&(report::changes::verdict(&pairs, &regressions).join("\n") + "\n"))?;
+        print(&(report::topics::changes::verdict(&pairs, &regressions).join("\n") + "\n"))?;
     }
     Ok(if args.check && !regressions.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -11,9 +11,9 @@ use super::site_args::SiteArgs;
 use crate::base::units::MIB;
 use crate::base::{Context, Error, Result, interrupt, text};
 use crate::cluster;
+use crate::doctor::{self, Check, Memcached, Saved, Status, Survey, Wanted, prometheus};
 use crate::experiment::Experiment;
 use crate::experiment::cluster::Host;
-use crate::host::doctor::{self, Check, Memcached, Saved, Status, Survey, Wanted, prometheus};
 use crate::host::{Root, process};
 
 /// Checks whether hosts and their RoCE settings are fit to measure on, and changes nothing

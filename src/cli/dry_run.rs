@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::apps::{Needs, dispatch};
 use crate::base::units::{bytes, grouped};
+use crate::engine::{Needs, dispatch};
 use crate::experiment::Experiment;
 use crate::host::firmware::COMMANDS_TO_CONNECT;
 use crate::host::nic::Limits;

@@ -16,6 +16,8 @@ use crate::results::dataset::Dataset;
 use crate::results::folder::{self, Lock};
 use crate::results::journal;
 use crate::results::record::RunRecord;
+use crate::results::suite::SuiteRecord;
+use crate::sweep::controls::Hosts;
 use crate::sweep::study::Study;
 use crate::sweep::{Ledger, Measure, Sweep, resume};
 
@@ -38,8 +40,9 @@ pub struct Args {
 }
 
 pub fn studies(run: &Path, experiment: &Experiment, record: &RunRecord) -> Result<Vec<Study>> {
-    let dataset = Dataset::load_all(&[run.join(folder::SAMPLES)])?;
-    Ok(Study::all(&dataset, experiment.cluster.hosts.len(), record.first.testbed.auto_workers.unwrap_or(1)))
+    let hosts =
+        Hosts { count: experiment.cluster.hosts.len(), auto_workers: record.first.testbed.auto_workers.unwrap_or(1) };
+    Ok(Study::all(&Dataset::of_journal(run)?, &journal::read(&run.join(folder::CONTROLS))?, hosts))
 }
 
 /// The hosts for the controls, which must be like the run's own.
@@ -53,6 +56,10 @@ fn start_hosts<'a>(args: &Args, experiment: &'a Experiment, record: &RunRecord) 
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if let Some(member) = SuiteRecord::read(&args.run)?.and_then(|suite| suite.members.into_iter().next()) {
+        return Err(Error::input(format!("{} holds a suite, whose runs are explained one by one", args.run.display()))
+            .help(format!("give one of its folders, such as {}", args.run.join(member.name).display())));
+    }
     let mut record =
         RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
     let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
@@ -63,11 +70,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .help("sweep `connections`, `memory`, `regions` or `window`"));
     }
     let mut ledger = Ledger::open(&args.run, &experiment.app_columns())?;
+    let dataset = Dataset::of_journal(&args.run)?;
+    let findings = findings(&dataset);
+    let stored = || {
+        let controls = journal::read(&args.run.join(folder::CONTROLS))?;
+        Ok::<_, Error>(Explanation::of_input(controls, &dataset, &dataset.inputs[0].name, &findings))
+    };
     let mut all_well = true;
     // The connections are closed only once the results have been printed.
     let mut hosts = None;
     if studies.iter().any(|study| study.missing(&ledger, &experiment.method) > 0) {
-        let stored = Explanation::all(&journal::read_controls(&args.run)?);
+        let stored = stored()?;
         let has_verdict = |study: &Study| stored.iter().any(|one| one.series == study.series && one.has_both_ends());
         match start_hosts(&args, &experiment, &record) {
             Ok(measurer) => {
@@ -87,17 +100,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         record.write(&args.run)?;
     }
 
-    let mut stored = Explanation::all(&journal::read_controls(&args.run)?);
+    let mut stored = stored()?;
     let explain = |study: &Study| match stored.iter().position(|one| one.series == study.series) {
         Some(at) => stored.remove(at),
         None if study.controls.is_empty() => {
-            Explanation::without_controls(&study.series, "the curve has no fall to explain")
+            Explanation::without_controls(&study.series, "the curve has no fall to explain").beside(&findings)
         }
-        None => Explanation::without_controls(&study.series, "no control could be measured"),
+        None => Explanation::without_controls(&study.series, "no control could be measured").beside(&findings),
     };
-    let dataset = Dataset::load_all(&[args.run.join(folder::SAMPLES)])?;
-    let findings = findings(&dataset);
-    let explanations: Vec<Explanation> = studies.iter().map(explain).map(|one| one.beside(&findings)).collect();
+    let explanations: Vec<Explanation> = studies.iter().map(explain).collect();
     report::publish(&args.run, !args.no_plots)?;
     print(&match args.json {
         true => format!("{:#}\n", explanations.iter().map(Explanation::to_json).collect::<Value>()),

@@ -7,10 +7,11 @@ use super::column_args::ColumnArgs;
 use super::output::print;
 use crate::base::text::{normal_name, one_line};
 use crate::base::{Error, Result};
-use crate::report::chart::{self, Quantity};
-use crate::report::style::Style;
+use crate::report::figure::chart::Quantity;
+use crate::report::figure::style::Style;
 use crate::report::{self, Purpose};
 use crate::results::dataset::Dataset;
+use crate::results::field::Field;
 use crate::results::folder::{RECORD, SUITE};
 
 #[derive(clap::Args)]
@@ -96,7 +97,8 @@ impl FigureArgs {
     pub fn write(&self, dataset: &Dataset, purpose: Purpose, out: &Path) -> Result<String> {
         let style = self.style()?;
         if self.x.is_some() || self.y.is_some() {
-            let x = chart::x_key(self.x.as_deref().unwrap_or("connections")).map_err(|error| error.at("--x"))?;
+            let x = Field::named(self.x.as_deref().unwrap_or("connections"), Field::keys())
+                .map_err(|error| error.at("--x"))?;
             let y = Quantity::named(self.y.as_deref().unwrap_or("mops")).map_err(|error| error.at("--y"))?;
             return report::write_figure(dataset, out, &style, x, y);
         }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::print;
-use crate::base::text;
 use crate::base::units::grouped;
-use crate::base::{Error, Result, note};
+use crate::base::{Error, Result, note, text};
+use crate::import::{Import, Imported};
 use crate::report;
+use crate::results::field::Field;
 use crate::results::folder::{self, FILE_LIMIT, Lock};
-use crate::results::import::{Import, Imported};
 use crate::results::journal::Journal;
 use crate::results::load::warn_of;
 use crate::results::record::{ImportRecord, RunPart, RunRecord, TestbedRecord};
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if !differences.is_empty() {
         note!("runs whose settings differ are separate series, as their labels say: {}", differences.join(", "));
     }
-    if rows.iter().any(|row| row.key("connections").is_empty()) {
+    if rows.iter().any(|row| row.key(Field::CONNECTIONS).is_empty()) {
         note!("warning: some rows have no connection count, and so join no cliff; give it with --set connections=N");
     }
     print(&report::publish(&args.out, !args.no_plots)?)?;

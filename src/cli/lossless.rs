@@ -9,7 +9,7 @@ use clap::value_parser;
 use super::output::print;
 use crate::base::text::{self, WRITE_HELP};
 use crate::base::{Context, Error, Kind, Result};
-use crate::host::lossless::{LosslessProfile, SCRIPT};
+use crate::doctor::lossless::{LosslessProfile, SCRIPT};
 
 /// A lossless profile: a named one, or your own priority and DSCP.
 #[derive(clap::Args)]

@@ -67,7 +67,7 @@ impl Job<'_> {
             return self.describe(&experiment, self.out).map(|()| ExitCode::SUCCESS);
         }
         // The hosts close their connections once this is dropped, which is after the results have been printed.
-        let (all_well, _hosts) = self.measure(&experiment, self.out)?;
+        let (all_well, _hosts) = self.measure(&experiment, self.out, None)?;
         self.finish(all_well)
     }
 
@@ -93,7 +93,8 @@ impl Job<'_> {
         let mut all_well = true;
         for (at, (name, experiment)) in experiments.iter().enumerate().take_while(|_| interrupt::check().is_ok()) {
             note!("{name}, {} of {}:", at + 1, experiments.len());
-            let measured = self.measure(experiment, &out.join(name));
+            let first_run = experiments.iter().find_map(|(name, _)| RunRecord::read(&out.join(name)).ok());
+            let measured = self.measure(experiment, &out.join(name), first_run.as_ref());
             let published = measured
                 .and_then(|(all_well, _)| report::publish(&out.join(name), !self.args.no_plots).map(|_| all_well));
             all_well &= published.inspect_err(|error| note!("error: {name}: {error}")).unwrap_or(false);
@@ -139,7 +140,13 @@ impl Job<'_> {
     }
 
     /// Measures an experiment into a folder, and says whether all went well. The hosts still have their connections.
-    fn measure<'e>(&self, experiment: &'e Experiment, out: &Path) -> Result<(bool, Box<dyn Measure + 'e>)> {
+    /// In a suite, they must be like those of its `first_run`.
+    fn measure<'e>(
+        &self,
+        experiment: &'e Experiment,
+        out: &Path,
+        first_run: Option<&RunRecord>,
+    ) -> Result<(bool, Box<dyn Measure + 'e>)> {
         let args = self.args;
         // An existing run is claimed before any agent starts. A new folder is made only once the hosts have passed.
         let claim = || claim(out, experiment, self.resumes);
@@ -147,7 +154,10 @@ impl Job<'_> {
         let mut measurer = args.site.start(experiment, args.retries)?;
         let hosts = measurer.hosts(&experiment.points);
         let earlier = claimed.as_ref().and_then(|(_, earlier)| earlier.as_ref());
-        if let Some(change) = earlier.and_then(|earlier| resume::changed_hosts(&earlier.first.testbed, &hosts)) {
+        let in_suite = first_run.and_then(|first| resume::changed_hardware(&first.first.testbed, &hosts));
+        if let Some(change) =
+            earlier.and_then(|earlier| resume::changed_hosts(&earlier.first.testbed, &hosts)).or(in_suite)
+        {
             return Err(resume::refuse(change));
         }
         let relaxed_ordering = measurer.can_relax_ordering().then_some(true);
@@ -174,7 +184,7 @@ impl Job<'_> {
         let has_load = ledger.has_samples() || choices != choices.without_load();
         let cores = measurer.cores();
         let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
-        sweep.foresee(&plan);
+        sweep.set_work_left(&plan);
         let chosen = if has_load { Ok(choices.clone()) } else { sweep.choose_load(&plan, choices.clone()) };
         let mut outcome = chosen.and_then(|chosen| {
             if chosen == choices {

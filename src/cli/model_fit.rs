@@ -15,8 +15,9 @@ use crate::base::units::{bytes, grouped, significant};
 use crate::base::{Context, Error, Result, note};
 use crate::model::cluster::{Cluster, Row};
 use crate::model::fit::Fit;
-use crate::report::summary::rounded;
+use crate::report::cells::rounded;
 use crate::report::table::Table;
+use crate::results::field::Field;
 use crate::workload::key::amount;
 
 /// Fits a QP cache to each curve, predicts from it, and writes it as a profile for --device
@@ -156,7 +157,7 @@ impl Fitted<'_> {
             counts.iter().map(|&count| (count.to_string(), value(count))).collect::<Map<_, _>>()
         };
         let mut object = json!({
-            "series": self.finding.name, "source": "model", "fitted_to": series.get("source"), "mean_error": fit.mean_error,
+            "series": self.finding.name, "source": "model", "fitted_to": series.get(Field::SOURCE), "mean_error": fit.mean_error,
             "cache_connections": fit.cache().map(|cache| cache.round() as u64), "cache_is_upper_bound": fit.is_upper_bound(),
             "hit_ns": fit.best.hit_ns, "miss_ns": fit.best.miss_ns, "exponent": fit.best.exponent, "points_left_out": fit.left_out,
             "warnings": self.finding.suspects(), "credit": series.published().map(|source| source.credit),
@@ -216,7 +217,7 @@ impl Fitted<'_> {
             let count = grouped(connections.into());
             lines.push(format!("All-to-all RC among {hosts} hosts of {threads} threads gives each NIC {count} connections, and {total} Mops in all."));
             lines.extend(
-                (series.get("topology") != "all-to-all")
+                (series.get(Field::TOPOLOGY) != "all-to-all")
                     .then(|| "This curve is not all-to-all, where a NIC also responds, so expect less.".into()),
             );
         }

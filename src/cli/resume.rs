@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::measuring::{Job, MeasuringArgs};
 use crate::base::{Error, Result};
 use crate::experiment::{Choices, Experiment, ExperimentRecord, Overrides};
-use crate::results::folder::{self, RECORD};
+use crate::results::folder::{self, RECORD, SUITE};
 use crate::results::record::RunRecord;
 use crate::results::suite::{SuiteMember, SuiteRecord};
 
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let overrides = Overrides { are_shared: true, ..overrides };
     let experiment = |member: &SuiteMember| match (args.folder.join(&member.name), &member.experiment) {
         (run, _) if folder::holds_a_run(&run) => recorded(&run, &overrides),
-        (_, Some(record)) => reopened(record.clone(), &Choices::default(), &overrides),
+        (_, Some(record)) => reopened(record.clone(), &Choices::default(), SUITE, &overrides),
         (_, None) => Err(Error::input(format!("{} does not record how to run {}", args.folder.display(), member.name))
             .help("give the suite's own `qpcliff run` command again, with --resume --out")),
     };
@@ -45,12 +45,12 @@ fn recorded(run: &Path, overrides: &Overrides) -> Result<Experiment> {
     }
     let record = RunRecord::read(run)?;
     let none = || Error::input(format!("{} records no experiment", run.display())).help(help);
-    reopened(record.experiment.clone().ok_or_else(none)?, &record.choices(), overrides)
+    reopened(record.experiment.clone().ok_or_else(none)?, &record.choices(), RECORD, overrides)
 }
 
-fn reopened(mut record: ExperimentRecord, choices: &Choices, overrides: &Overrides) -> Result<Experiment> {
+fn reopened(mut record: ExperimentRecord, choices: &Choices, file: &str, overrides: &Overrides) -> Result<Experiment> {
     if std::env::var_os("SLURM_JOB_NODELIST").is_some() {
         record.forget_allocation();
     }
-    Experiment::from_record(&record, choices, overrides)
+    Experiment::from_record(&record, choices, file, overrides)
 }

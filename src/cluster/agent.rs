@@ -7,9 +7,9 @@ use super::heartbeat::{Heartbeat, Listener};
 use super::protocol::*;
 use super::registry::{Registry, RunAccess, SILENCE, back_off};
 use super::workers::Workers;
-use crate::apps::QpKind;
 use crate::base::{Error, Result, interrupt, note};
-use crate::host::doctor::Survey;
+use crate::doctor::Survey;
+use crate::engine::QpKind;
 use crate::host::process::DeadMansSwitch;
 use crate::host::{Facts, Nic, firmware};
 
@@ -192,7 +192,7 @@ fn usable_ports(choice: &HostChoice) -> Result<Vec<Nic>> {
 
 #[cfg(not(feature = "verbs"))]
 fn usable_ports(choice: &HostChoice) -> Result<Vec<Nic>> {
-    if choice.needs_nic { Err(crate::apps::no_verbs()) } else { Ok(Vec::new()) }
+    if choice.needs_nic { Err(crate::engine::no_verbs()) } else { Ok(Vec::new()) }
 }
 
 #[cfg(feature = "verbs")]
@@ -202,5 +202,5 @@ fn try_qp(nic: &Nic, kind: &QpKind) -> Result<()> {
 
 #[cfg(not(feature = "verbs"))]
 fn try_qp(_nic: &Nic, _kind: &QpKind) -> Result<()> {
-    Err(crate::apps::no_verbs())
+    Err(crate::engine::no_verbs())
 }

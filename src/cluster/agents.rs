@@ -17,7 +17,7 @@ pub trait Agents {
     fn exchange(&mut self, order: Order, expected: Duration, patience: Duration, watch: Watch) -> Result<Vec<Report>>;
 
     /// How long they may take to answer their first order.
-    fn start_patience(&self) -> Duration {
+    fn start_timeout(&self) -> Duration {
         Duration::ZERO
     }
 
@@ -61,6 +61,6 @@ impl dyn Agents {
 
     /// The same for an order that agents get as they start.
     pub fn ask_at_start<T: FromReport>(&mut self, order: Order) -> Result<Vec<T>> {
-        self.ask(order, Duration::ZERO, self.start_patience(), &mut |_| ())
+        self.ask(order, Duration::ZERO, self.start_timeout(), &mut |_| ())
     }
 }

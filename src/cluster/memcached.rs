@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::registry::{USER, back_off, knock};
+use super::registry::{USER, back_off, try_connect};
 use crate::base::{Context, Error, Result, note};
 use crate::host::process;
 
@@ -78,7 +78,7 @@ impl Memcached {
         let child = process::die_with_parent(&mut command, libc::SIGKILL).spawn().cannot("start memcached")?;
         let mut server = Self { child, address, takes_secret: secret.is_some() };
         let start = Instant::now();
-        while knock(&address.to_string()).is_err() {
+        while try_connect(&address.to_string()).is_err() {
             if server.has_ended() || start.elapsed() > Duration::from_secs(20) {
                 let _ = server.child.kill();
                 let mut said = String::new();

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::apps::{Build, QpKind};
 use crate::base::{Error, Result};
-use crate::host::doctor::Survey;
+use crate::doctor::Survey;
+use crate::engine::{Build, QpKind};
 use crate::host::{Facts, Nic};
 use crate::judge::{Halted, Timed};
 use crate::worker::{Granted, Trial};

@@ -22,7 +22,7 @@ const EXPIRY_SECONDS: u32 = 2 * 24 * 3600;
 /// Silence for this long means that a server or a process is lost.
 pub const SILENCE: Duration = Duration::from_secs(8);
 /// The kernel accepts a connection even for a server that has stalled, so that takes no long wait.
-const KNOCK_PATIENCE: Duration = Duration::from_secs(3);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How to reach a run.
 #[derive(Clone)]
@@ -52,10 +52,10 @@ pub struct Registry {
 }
 
 /// Whether something accepts connections at `HOST:PORT`.
-pub fn knock(address: &str) -> std::io::Result<()> {
+pub fn try_connect(address: &str) -> std::io::Result<()> {
     let mut outcome = Err(std::io::ErrorKind::NotFound.into());
     for socket in address.to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&socket, KNOCK_PATIENCE).map(drop));
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&socket, CONNECT_TIMEOUT).map(drop));
     }
     outcome
 }
@@ -67,7 +67,7 @@ impl Registry {
                 "check HOST:PORT, the firewall and the secret; without --registry, a run starts its own memcached",
             )
         };
-        knock(&access.address).map_err(|cause| unreachable(cause.to_string()))?;
+        try_connect(&access.address).map_err(|cause| unreachable(cause.to_string()))?;
         // Only this constructor keeps its timeouts, and only the text protocol has memcached's own authentication.
         let login = access.secret.as_ref().map(|secret| format!("{USER}:{secret}@")).unwrap_or_default();
         let seconds = SILENCE.as_secs();

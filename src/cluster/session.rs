@@ -155,7 +155,7 @@ impl Agents for Session {
         }
     }
 
-    fn start_patience(&self) -> Duration {
+    fn start_timeout(&self) -> Duration {
         self.agents.patience
     }
 

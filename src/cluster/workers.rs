@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use super::protocol::{ORDER, Placement, Report, WorkerOrder, offers_key};
 use super::registry::Registry;
-use crate::apps::{Build, HostMemory, WorkerPlace, dispatch};
 use crate::base::{Error, Kind, Result};
+use crate::engine::{Build, HostMemory, WorkerPlace, dispatch};
 use crate::host::counters::CounterReading;
 use crate::host::{Facts, Nic, Root, cpu};
 use crate::judge::{Halted, Timed};
 use crate::worker::pool::{Maker, Pool, Watch};
 use crate::worker::{Offer, Trial};
-use crate::workload::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, WorkerId};
+use crate::workload::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, WorkerId, apps};
 
 /// No sample takes longer, so a longer time in an order is junk.
 const LONGEST_ORDER: Duration = Duration::from_secs(86_400);
@@ -87,7 +87,7 @@ impl<'a> Workers<'a> {
         match order {
             WorkerOrder::Connect => return self.pool.connect(self.offers_of_peers()?, watch).map(Report::Connected),
             WorkerOrder::Prepare(trial) => {
-                dispatch::validate(&trial.point, usize::MAX).map_err(|refusal| refusal.error)?;
+                apps::validate(&trial.point, usize::MAX).map_err(|refusal| refusal.error)?;
                 self.pool.prepare(self.trial.insert(trial.into()), watch)?;
             }
             WorkerOrder::Verify => self.pool.verify(&self.trial()?, watch)?,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::apps::dispatch;
 use crate::workload::point::DEFAULT_WINDOW;
 use crate::workload::{Chosen, Point, QueueTuning};
 
@@ -51,8 +50,7 @@ impl Choices {
         let has_own = open.window && !self.series_windows.is_empty();
         let own_window = has_own.then(|| self.series_windows.get(&Self::name_of(point)).copied()).flatten();
         if let Some(window) = own_window.or(self.window).filter(|_| open.window) {
-            let least = dispatch::engine(point).narrowest_window(point).unwrap_or(point.batch.max(point.signal_every));
-            chosen.window = window.max(least);
+            chosen.window = window.max(point.batch).max(point.signal_every);
         }
         chosen.workers = self.workers.filter(|_| open.workers).map_or(point.workers, Chosen::Number);
         chosen.queues = self.queues.filter(|_| open.queues).unwrap_or(point.queues);

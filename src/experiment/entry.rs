@@ -37,13 +37,13 @@ impl Entry {
         Ok(Self { key, items, place, is_override: true })
     }
 
-    /// The entries of one table in `run.json`.
-    pub fn from_record(table: &Map<String, Value>) -> Vec<Self> {
+    /// The entries of one table that a JSON file records.
+    pub fn from_record(table: &Map<String, Value>, file: &str) -> Vec<Self> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let entries = table.iter().filter(|(_, value)| !value.is_object());
         let entry = |(key, value): (&String, &Value)| {
             let items = value.as_array().map_or_else(|| vec![text(value)], |items| items.iter().map(text).collect());
-            Self { key: key.clone(), items, place: "run.json".into(), is_override: false }
+            Self { key: key.clone(), items, place: file.into(), is_override: false }
         };
         entries.map(entry).collect()
     }

@@ -6,11 +6,10 @@ use serde_json::{Map, Value};
 
 use super::entry::Entry;
 use super::list::{self, MAX_POINTS, too_many_points};
-use crate::apps::dispatch;
 use crate::base::{Error, Result};
 use crate::workload::key::typed;
 use crate::workload::point::OpenKeys;
-use crate::workload::{Chosen, Keyed, Point};
+use crate::workload::{Chosen, Keyed, Point, apps};
 
 struct Axis<'a> {
     entry: &'a Entry,
@@ -89,7 +88,7 @@ fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
             queues: point.uses_verbs() && entry("queues").is_none(),
             relaxed_ordering: point.is_raw() && point.uses_verbs() && entry("relaxed_ordering").is_none(),
         };
-        dispatch::validate(point, hosts).map_err(|refusal| {
+        apps::validate(point, hosts).map_err(|refusal| {
             let place = refusal.keys.iter().find_map(|key| entry(key));
             place.into_iter().fold(refusal.error, |error, entry| error.at(&entry.place))
         })?;

@@ -21,8 +21,8 @@ use self::entry::{Entry, HostTable};
 use self::file::{Document, MAX_FILE_BYTES};
 use self::gain::Gain;
 pub use self::record::ExperimentRecord;
-use crate::apps::{dispatch, raw};
 use crate::base::{Error, Result, text};
+use crate::workload::apps;
 use crate::workload::{Column, Keyed, Method, Point};
 
 pub struct Experiment {
@@ -89,23 +89,28 @@ impl Experiment {
         Self::resolve(origin, Document::parse(origin, content)?, overrides)
     }
 
-    /// The experiment that [`Self::record`] gave, in a run that made these choices.
-    pub fn from_record(record: &ExperimentRecord, choices: &Choices, overrides: &Overrides) -> Result<Self> {
+    /// The experiment that [`Self::record`] gave, in a run that made these choices. Errors name the `file` that held it.
+    pub fn from_record(
+        record: &ExperimentRecord,
+        choices: &Choices,
+        file: &str,
+        overrides: &Overrides,
+    ) -> Result<Self> {
         let host_table = |(name, settings): (&String, &Value)| {
-            let entries = Entry::from_record(settings.as_object()?);
-            Some(HostTable { name: name.clone(), place: "run.json".into(), entries })
+            let entries = Entry::from_record(settings.as_object()?, file);
+            Some(HostTable { name: name.clone(), place: file.into(), entries })
         };
         let hosts = record.cluster.get("host").and_then(Value::as_object).into_iter().flatten();
         let document = Document {
             name: Some(record.name.clone()),
             description: Some(record.description.clone()),
             gains: record.gain.clone(),
-            workloads: record.tables_as_given(choices),
-            measure: Entry::from_record(&record.measure),
-            cluster: Entry::from_record(&record.cluster),
+            workloads: record.tables_as_given(choices, file),
+            measure: Entry::from_record(&record.measure, file),
+            cluster: Entry::from_record(&record.cluster, file),
             hosts: hosts.filter_map(host_table).collect(),
         };
-        Self::resolve("run.json", document, overrides)
+        Self::resolve(file, document, overrides)
     }
 
     fn resolve(origin: &str, mut document: Document, overrides: &Overrides) -> Result<Self> {
@@ -185,8 +190,8 @@ impl Experiment {
 
     /// The columns that its apps add to the samples.
     pub fn app_columns(&self) -> Vec<&'static Column> {
-        let mut columns = dispatch::columns(self.points.iter().map(dispatch::app_of));
-        columns.retain(|column| !raw::parts::is_spare(column, &self.points));
+        let mut columns = apps::columns(self.points.iter().map(|point| point.app));
+        columns.retain(|column| !apps::parts::is_spare(column, &self.points));
         columns
     }
 }

@@ -32,10 +32,10 @@ pub struct ExperimentRecord {
 impl ExperimentRecord {
     /// The workload tables without their defaults, which can then follow other keys again, or be chosen by the run.
     /// A default that has changed since the run began stays as it was.
-    pub(super) fn tables_as_given(&self, choices: &Choices) -> Vec<Vec<Entry>> {
+    pub(super) fn tables_as_given(&self, choices: &Choices, file: &str) -> Vec<Vec<Entry>> {
         let as_given = |(at, table): (usize, &Table)| {
-            let given = self.given.get(at).cloned().unwrap_or_else(|| self.probably_given(table, choices));
-            let mut entries = Entry::from_record(table);
+            let mut entries = Entry::from_record(table, file);
+            let given = self.given.get(at).cloned().unwrap_or_else(|| self.probably_given(&entries, choices));
             let only_given = Vec::from_iter(entries.iter().filter(|entry| given.contains(&entry.key)).cloned());
             let today =
                 grid::expand(&[only_given], usize::MAX).map(|mut grid| grid.records.remove(0)).unwrap_or_default();
@@ -46,8 +46,7 @@ impl ExperimentRecord {
     }
 
     /// For a record that does not say what was given: the keys that do not have their defaults.
-    fn probably_given(&self, table: &Table, choices: &Choices) -> Vec<String> {
-        let entries = Entry::from_record(table);
+    fn probably_given(&self, entries: &[Entry], choices: &Choices) -> Vec<String> {
         let first_values = entries.iter().filter_map(|entry| Some((&entry.key, entry.items.first()?)));
         let first = Point::from_pairs(&first_values.collect::<Vec<_>>()).unwrap_or_default();
         let is_given = |entry: &&Entry| {

@@ -2,12 +2,10 @@
 
 pub mod counters;
 pub mod cpu;
-pub mod doctor;
-mod ethtool;
+pub mod ethtool;
 pub mod facts;
 pub mod firmware;
 pub mod generation;
-pub mod lossless;
 pub mod memory;
 pub mod nic;
 pub mod partition;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::limit::AMPLE_WAITING;
 use super::{Timed, rate_of};
-use crate::apps::dispatch;
+use crate::engine::dispatch;
 use crate::worker::{Trial, handicap};
 use crate::workload::{Layout, Point};
 

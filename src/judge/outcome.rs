@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use super::events;
 use super::evidence::{nothing_completed, rate_in, seconds_of, slices_by_host};
 use super::limit::{CpuEvidence, LimitEvidence, WindowEvidence};
-use super::{Conditions, Halted, Timed, rate_of};
+use super::{Conditions, Halted, Timed, events, rate_of};
 use crate::analysis::stats::mean;
-use crate::apps::{Build, dispatch, raw};
 use crate::base::{Error, Result};
+use crate::engine::{Build, dispatch};
 use crate::host::memory::HUGE_PAGE;
 use crate::model::pcie;
 use crate::results::sample::Sample;
 use crate::worker::{Granted, PartTally, Tally, Trial};
-use crate::workload::{Limit, Pages, Point, Topology, Warning, wire};
+use crate::workload::{Limit, Pages, Point, Topology, Warning, apps, wire};
 
 const NOTABLE_LOST_SHARE: f64 = 1e-3;
 /// The standard deviation of a sample's slices, as a share of their mean.
@@ -56,7 +55,7 @@ fn own_and_peers<T>(
 /// Each part of a mix has the share of the throughput that it had of the requests.
 fn fill_parts(sample: &mut Sample, parts: &[PartTally]) {
     let requests: f64 = parts.iter().map(|part| part.requests as f64).sum();
-    for (part, [rate, median, p99]) in parts.iter().zip(&raw::parts::COLUMNS) {
+    for (part, [rate, median, p99]) in parts.iter().zip(&apps::parts::COLUMNS) {
         sample.app_figures.extend(sample.mops.map(|mops| (rate.name, mops * part.requests as f64 / requests)));
         let latencies = part.latency.microseconds([0.5, 0.99]).into_iter().flatten();
         sample.app_figures.extend([median.name, p99.name].into_iter().zip(latencies));
@@ -162,7 +161,7 @@ impl Outcome<'_> {
         sample.warn_if(sample.lost > Some(NOTABLE_LOST_SHARE), Warning::Lossy);
 
         for (name, &count) in &tally.counts {
-            let column = dispatch::app_of(point).columns.iter().find(|column| column.name == name);
+            let column = apps::of(point.app).columns.iter().find(|column| column.name == name);
             let column = column
                 .ok_or_else(|| Error::failed(format!("{} counts `{name}`, and has no such column", point.app)))?;
             sample.app_figures.insert(column.name, count as f64);

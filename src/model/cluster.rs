@@ -6,9 +6,10 @@ use super::fit::Fit;
 use crate::analysis::capacity::typical;
 use crate::analysis::design::{Design, Rivals};
 use crate::analysis::finding::Finding;
-use crate::apps::{Needs, QpKind};
+use crate::engine::{Needs, QpKind};
 use crate::host::nic::Limits;
 use crate::results::dataset::Metric;
+use crate::results::field::Field;
 use crate::results::sample::COLUMN;
 use crate::workload::queue::{QpCapacity, QpType};
 use crate::workload::{Keyed, Point, QueueTuning, Transport};
@@ -123,7 +124,7 @@ impl Cluster {
             let of_rc = rivals.curve_of(Design::RC).and_then(|curve| read(curve, qps));
             rate = rate.map(|(mops, _)| (of_rc.map_or(mops, |(of_rc, _)| mops.min(of_rc)), true));
         }
-        let window = rivals.curves[0].1.series.get("window").parse().unwrap_or_else(|_| defaults().window);
+        let window = rivals.curves[0].1.series.get(Field::WINDOW).parse().unwrap_or_else(|_| defaults().window);
         Row {
             design: name,
             transport: design.transport,

@@ -2,8 +2,8 @@
 
 use super::profile::{Name, Profile};
 use super::rate::{self, RD_ATOMIC};
-use crate::apps::dispatch;
 use crate::base::{Error, Result};
+use crate::engine::dispatch;
 use crate::experiment::Experiment;
 use crate::results::record::TestbedRecord;
 use crate::results::sample::{Sample, Source};

@@ -12,6 +12,7 @@ use crate::analysis::stats::mean;
 use crate::base::units::connections;
 use crate::base::{Error, Result};
 use crate::results::dataset::Metric;
+use crate::results::field::Field;
 use crate::results::record::Parameter;
 use crate::workload::Warning;
 
@@ -143,11 +144,11 @@ impl Fit {
         let best = self.best;
         let from = match series.published() {
             Some(_) => format!("fitted to {}", finding.name),
-            None => format!("fitted to {} of {} ({})", finding.name, series.get("input"), series.origin()),
+            None => format!("fitted to {} of {} ({})", finding.name, series.get(Field::INPUT), series.origin()),
         };
         let mut values = vec![(Name::RequestNs, best.hit_ns)];
         if best.miss_ns > 0.0 {
-            let burst = series.get("burst").parse().unwrap_or(1.0);
+            let burst = series.get(Field::BURST).parse().unwrap_or(1.0);
             values.extend([
                 (Name::QpCache, best.cache),
                 (Name::QpMissNs, best.miss_ns * burst),
@@ -156,7 +157,7 @@ impl Fit {
         }
         let parameters: BTreeMap<_, _> =
             values.into_iter().map(|(name, value)| (name, Parameter { value, from: from.clone() })).collect();
-        let nic = [series.get("nic"), &finding.name].into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+        let nic = [series.get(Field::NIC), &finding.name].into_iter().find(|name| !name.is_empty()).unwrap_or_default();
         Profile { nic: nic.into(), parameters, hosts: Default::default() }
     }
 }
@@ -170,7 +171,7 @@ mod tests {
     #[test]
     fn published_curves_fit_and_their_last_points_are_predicted() {
         let dataset = Dataset::load_all(&["published"]).unwrap();
-        let is_of_reads = |finding: &crate::analysis::finding::Finding| finding.series.get("verb") == "read";
+        let is_of_reads = |finding: &crate::analysis::finding::Finding| finding.series.get(Field::VERB) == "read";
         let fits: Vec<_> = findings(&dataset)
             .into_iter()
             .filter(is_of_reads)

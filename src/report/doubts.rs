@@ -7,7 +7,9 @@ use crate::analysis::series::Series;
 use crate::analysis::set_up::SetUps;
 use crate::base::units::grouped;
 use crate::results::dataset::{Dataset, Input};
+use crate::results::field::Field;
 use crate::results::published::Publication;
+use crate::results::sample::Source;
 use crate::workload::Warning;
 
 /// How many different errors, doubts about curves, and origins are spelled out.
@@ -40,28 +42,32 @@ fn shared<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> Vec<(Vec<&'a st
 }
 
 fn origin(series: &Series) -> String {
-    let nic = series.get("nic");
+    let nic = series.get(Field::NIC);
     let testbed =
         series.dataset.input_of(series.points[0].setting).and_then(|input| Some(&input.record.as_ref()?.first.testbed));
     let link = testbed.and_then(|testbed| testbed.hosts.first()?.facts.nic.as_ref()?.link_gbps);
     let link = link.map(|gbps| format!(" at {gbps} Gb/s")).unwrap_or_default();
-    let place = match (series.get("path"), series.points[0].hosts) {
-        ("loopback", _) => ", in loopback".into(),
+    let place = match (series.is_loopback(), series.points[0].hosts) {
+        (true, _) => ", in loopback".into(),
         (_, hosts @ 2..) => format!(", between {hosts} hosts"),
         _ => String::new(),
     };
-    match series.get("source") {
-        "hardware" => format!("Measured on {}{link}{place}.", if nic.is_empty() { "real NICs" } else { nic }),
-        "software" => format!("Measured on {nic}{place}. That is a software device, not a real NIC."),
-        "tcp" => format!("Measured over kernel TCP{place}, without RDMA."),
-        "model" if testbed.is_some_and(|testbed| !testbed.hosts.is_empty()) => {
+    match series.source() {
+        Some(Source::Hardware) => {
+            format!("Measured on {}{link}{place}.", if nic.is_empty() { "real NICs" } else { nic })
+        }
+        Some(Source::Software) => format!("Measured on {nic}{place}. That is a software device, not a real NIC."),
+        Some(Source::Tcp) => format!("Measured over kernel TCP{place}, without RDMA."),
+        Some(Source::Model) if testbed.is_some_and(|testbed| !testbed.hosts.is_empty()) => {
             let cache = testbed.and_then(|testbed| testbed.model.as_ref()?.parameters.get("qp_cache"));
             let is_assumed = cache.is_some_and(|cache| cache.from.to_lowercase().starts_with("assumed"));
             let guess = if is_assumed { " The size of its QP cache is assumed, and so is its knee." } else { "" };
             format!("These figures come from a simulated testbed, not from a real NIC.{guess}")
         }
-        "model" => "These figures come from a model, not from a real NIC.".into(),
-        "published" => "These figures were published by others, each for hosts and a workload of their own.".into(),
+        Some(Source::Model) => "These figures come from a model, not from a real NIC.".into(),
+        Some(Source::Published) => {
+            "These figures were published by others, each for hosts and a workload of their own.".into()
+        }
         _ => "These figures were read from a table or another tool's output, and not measured by qpcliff.".into(),
     }
 }
@@ -108,13 +114,14 @@ pub fn incomplete(dataset: &Dataset) -> Vec<String> {
     sentences
 }
 
-/// What may be wrong with the readings of curves, but for what the `answer` has already said.
-pub fn of_curves(findings: &[Finding], answer: &[String]) -> Vec<Remark> {
+/// What may be wrong with the readings of curves.
+pub fn of_curves(findings: &[Finding]) -> Vec<Remark> {
     let curves: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
     let each = curves.iter().flat_map(|curve| {
-        let of_hardware = curve.provenance().filter(|_| curve.series.get("source") == "hardware").map(String::from);
+        let of_hardware =
+            curve.provenance().filter(|_| curve.series.source() == Some(Source::Hardware)).map(String::from);
         let doubts = curve.doubts().into_iter().chain(curve.either_nic().map(String::from)).chain(of_hardware);
-        doubts.filter(|doubt| answer.iter().all(|said| !said.contains(doubt))).map(|doubt| (curve.name.as_str(), doubt))
+        doubts.map(|doubt| (curve.name.as_str(), doubt))
     });
     let doubts = shared(each);
     let subject = |names: &[&str]| {
@@ -156,7 +163,7 @@ pub fn credits(dataset: &Dataset, is_shown: impl Fn(&str) -> bool) -> Vec<Remark
     let mut sources: Vec<&Publication> = Vec::new();
     for curve in dataset.curves().map(|curve| Series { dataset, points: vec![&curve[0]] }) {
         let is_new = |source: &&Publication| sources.iter().all(|known| known.prefix != source.prefix);
-        sources.extend(curve.published().filter(|_| is_shown(curve.get("series"))).filter(is_new));
+        sources.extend(curve.published().filter(|_| is_shown(curve.get(Field::SERIES))).filter(is_new));
     }
     sources.iter().map(|source| (source.prefix.into(), format!("{}. {}", source.credit, source.caveat))).collect()
 }

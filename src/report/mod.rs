@@ -1,51 +1,41 @@
 //! What people read: terminal text, tables, plots and report.html, all made from the samples alone.
 
-mod answer;
-pub mod changes;
-pub mod chart;
-mod counts;
-mod designs;
+pub mod cells;
 mod doubts;
-mod draw;
-mod explanation;
-mod export;
-mod figure;
-mod gains;
-mod generations;
-mod html;
-mod load;
-mod output;
-mod palette;
+pub mod figure;
+mod outline;
 pub mod paper;
-mod plots;
-mod purpose;
-pub mod ranking;
-mod scheme;
-mod section;
-mod setup_time;
-mod story;
-pub mod style;
+mod reading;
+mod render;
 pub mod summary;
 pub mod table;
+pub mod topics;
 
 use std::path::Path;
 
-use self::chart::{Chart, Quantity};
-use self::output::Folder;
-use self::palette::Palette;
-use self::plots::Album;
-pub use self::purpose::Purpose;
-use self::scheme::{SET_UP, Scheme, Wording};
-use self::story::{MOST_SHOWN, Reading, Story};
-use self::style::Style;
+use self::figure::album::{self, Album};
+use self::figure::chart::{Chart, Quantity};
+use self::figure::palette::Palette;
+use self::figure::scheme::{SET_UP, Scheme, Wording};
+use self::figure::style::Style;
+use self::outline::Outline;
+use self::reading::Reading;
+use self::render::html;
+use self::render::output::Folder;
+use self::topics::cliffs::{self, MOST_SHOWN};
+use self::topics::{causes, generations};
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::{self, BySize, Finding};
 use crate::analysis::set_up::SetUps;
 use crate::base::text::slug;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, note};
 use crate::host::generation;
-use crate::results::dataset::Dataset;
-use crate::results::published;
+use crate::results::dataset::{Dataset, Input};
+use crate::results::field::Field;
+use crate::results::folder::CONTROLS;
+use crate::results::sample::Source;
+use crate::results::{journal, published};
+pub use reading::Purpose;
 
 /// Writes a run folder's derived files, and returns the text that ends the run.
 pub fn publish(folder: &Path, plots: bool) -> Result<String> {
@@ -63,7 +53,7 @@ pub fn describe(dataset: &Dataset, findings: &[Finding]) -> String {
     };
     let readings: Vec<_> = findings.iter().filter(|finding| !has_curves || is_told(finding)).map(reading).collect();
     let mut blocks = match findings {
-        [] => vec![answer::of_points(dataset) + "\n"],
+        [] => vec![cliffs::of_points(dataset) + "\n"],
         _ => vec![summary::cliffs(&Vec::from_iter(findings)).terminal(), doubts::terminal(&readings)],
     };
     blocks.push(doubts::incomplete(dataset).into_iter().map(|sentence| sentence + "\n").collect());
@@ -76,7 +66,7 @@ pub fn describe(dataset: &Dataset, findings: &[Finding]) -> String {
 
 /// The evidence and the verdicts, for a terminal.
 pub fn describe_causes(explanations: &[Explanation]) -> String {
-    explanation::section(explanations).map(|section| section.terminal()).unwrap_or_default()
+    causes::section(explanations).terminal()
 }
 
 /// A palette in which the set-ups have their colours by their generations, and then in the order of the inputs.
@@ -84,8 +74,18 @@ fn palette_of(set_ups: &SetUps) -> Palette {
     let mut names = set_ups.names.clone();
     names.sort_by_key(|name| generation::age_rank(name));
     let mut palette = Palette::default();
-    palette.places(SET_UP, &names);
+    palette.places(SET_UP.name(), &names);
     palette
+}
+
+/// Damaged controls must not cost a run its report.
+fn stored_explanations(dataset: &Dataset, findings: &[Finding]) -> Vec<Explanation> {
+    let of_run = |run: &Input| {
+        let controls =
+            journal::read(&run.file.with_file_name(CONTROLS)).inspect_err(|error| note!("warning: {}", error.message));
+        Explanation::of_input(controls.unwrap_or_default(), dataset, &run.name, findings)
+    };
+    dataset.inputs.iter().filter(|input| input.record.is_some()).flat_map(of_run).collect()
 }
 
 /// Writes summary.csv into `out`, and with a style the plots, the tables and report.html.
@@ -97,41 +97,44 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
     let set_ups = SetUps::of(dataset);
     let wording = Wording { set_ups: &set_ups };
     let mut palette = palette_of(&set_ups);
-    let mut story =
-        Story::of(Reading { dataset, findings: &findings, families: &families, wording }, purpose, &mut palette);
-    let text = story.terminal();
+    let explanations = stored_explanations(dataset, &findings);
+    let reading =
+        Reading { purpose, dataset, findings: &findings, families: &families, explanations: &explanations, wording };
+    let mut outline = Outline::of(&reading, &mut palette);
+    let text = outline.terminal();
     if dataset.suite.is_some() {
-        story.sections.iter().try_for_each(|section| folder.write_table(&section.table))?;
+        outline.sections.iter().try_for_each(|section| folder.write_table(&section.table))?;
     }
     let Some(style) = style else { return Ok(text) };
 
     // A suite's runs have plots of their own.
     let album = dataset.suite.is_none().then(|| Album::of(dataset, &findings, &families, wording, &mut palette));
     let (mut figures, left_out) = album.map(|album| (album.figures, album.left_out)).unwrap_or_default();
-    let is_measured = |finding: &Finding| ["hardware", "imported"].contains(&finding.series.get("source"));
+    let is_measured = |finding: &Finding| matches!(finding.series.source(), Some(Source::Hardware | Source::Imported));
     if matches!(purpose, Purpose::Report)
         && dataset.suite.is_none()
-        && story.credits.is_empty()
+        && outline.credits.is_empty()
         && findings.iter().any(is_measured)
     {
         let record = Dataset::load_all(&[published::NAME])?;
         let beside = generations::beside_published(&findings, &record);
-        story.credits = doubts::credits(&record, |name| {
+        outline.credits = doubts::credits(&record, |name| {
             beside.iter().flat_map(|figure| figure.lines()).any(|line| line.name == name)
         });
-        story.figures.extend(beside);
+        outline.figures.extend(beside);
     }
-    let place = if story.has_leading_figure { 0 } else { figures.len().min(1) };
-    figures.splice(place..place, std::mem::take(&mut story.figures));
+    figures.splice(..0, outline.leading_figure.take());
+    let after_first = figures.len().min(1);
+    figures.splice(after_first..after_first, std::mem::take(&mut outline.figures));
     let draw = |figure: &figure::Figure| Ok((figure.stem.clone(), folder.write_figure(figure, style)?));
     let drawn = figures.iter().map(draw).collect::<Result<Vec<_>>>()?;
-    for table in story.sections.iter_mut().map(|section| &mut section.table).filter(|table| !table.rows.is_empty()) {
+    for table in outline.sections.iter_mut().map(|section| &mut section.table).filter(|table| !table.rows.is_empty()) {
         folder.write_table(table)?;
         table.shorten(MOST_SHOWN);
     }
     let left_out = (!left_out.is_empty())
         .then(|| format!("These plots are left out: {}. `qpcliff plot --where` draws any part.", left_out.join("; ")));
-    let page = html::Page { dataset, story: &story, plots: &drawn, left_out: left_out.as_deref() };
+    let page = html::Page { dataset, outline: &outline, plots: &drawn, left_out: left_out.as_deref() };
     let report = folder.write("report.html", page.render())?;
     Ok(format!(
         "{text}\n{}report: {}\n",
@@ -141,12 +144,12 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
 }
 
 /// Writes one figure with one panel, and returns the text that names its files.
-pub fn write_figure(dataset: &Dataset, out: &Path, style: &Style, x: &'static str, y: Quantity) -> Result<String> {
+pub fn write_figure(dataset: &Dataset, out: &Path, style: &Style, x: Field, y: Quantity) -> Result<String> {
     let set_ups = SetUps::of(dataset);
     let wording = Wording { set_ups: &set_ups };
-    let curves = plots::curves_for(dataset, x, &[y])?;
+    let curves = album::curves_for(dataset, x, &[y])?;
     let scheme = Scheme { colour: wording.facets(&curves, x), ..Scheme::default() };
-    plots::require_legible(wording, &curves, &scheme)?;
+    album::require_legible(wording, &curves, &scheme)?;
     if style.labels.len() > curves.len() {
         return Err(Error::input(format!("there are {} labels for {} lines", style.labels.len(), curves.len()))
             .help("give --label at most once for each line"));

@@ -1,31 +1,24 @@
 //! The tables: a row a point, a row a series, and the knee by size.
 
+use super::cells::{count, figure, rounded};
 use super::table::{self, Table};
 use crate::analysis::attribution::Culprit;
 use crate::analysis::capacity::typical;
 use crate::analysis::finding::{BySize, Finding, listed};
 use crate::analysis::stats::Summary;
-use crate::base::units::{grouped, percent, significant};
-use crate::results::dataset::{Dataset, Measured, Metric, fields};
+use crate::base::units::{percent, significant};
+use crate::results::dataset::{Dataset, Measured, Metric};
+use crate::results::field::Field;
 use crate::workload::{Summing, warning};
-
-/// A figure in a CSV file.
-pub fn figure(value: Option<f64>) -> String {
-    value.map(|value| significant(value, 7)).unwrap_or_default()
-}
-
-/// A figure in a table that people read.
-pub fn rounded(value: Option<f64>) -> String {
-    value.map_or("-".into(), |value| if value < 1e3 { significant(value, 3) } else { grouped(value.round() as u64) })
-}
 
 /// summary.csv: each point's means, and the 95% interval of its throughput.
 pub fn csv(dataset: &Dataset) -> Vec<u8> {
-    let known = |&(at, field): &(usize, &str)| match field {
-        "input" => dataset.inputs.len() > 1,
+    let known = |&(at, field): &(usize, Field)| match field {
+        Field::INPUT => dataset.inputs.len() > 1,
         _ => dataset.settings.iter().any(|setting| !dataset.text(setting[at]).is_empty()),
     };
-    let (positions, mut header): (Vec<usize>, Vec<&str>) = fields().enumerate().filter(known).unzip();
+    let (positions, fields): (Vec<usize>, Vec<Field>) = Field::of_curve().enumerate().filter(known).unzip();
+    let mut header = Field::names(&fields);
     header.extend(["connections", "repeats", "failed", "mops", "mops_low", "mops_high", "mops_min", "mops_max"]);
     let others = &Metric::ALL[1..];
     header.extend(others.iter().map(|metric| metric.word()).chain(["warnings"]));
@@ -34,7 +27,7 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
     let rows = dataset.points.iter().map(|point| {
         let setting = &dataset.settings[point.setting];
         let mut row: Vec<String> = positions.iter().map(|&at| dataset.text(setting[at]).into()).collect();
-        row.push(dataset.value(point, "connections"));
+        row.push(dataset.value(point, Field::CONNECTIONS));
         row.extend([point.samples.len(), point.failures.len()].map(|n| n.to_string()));
         let mops = Summary::of(&point.values(Metric::Mops));
         let (low, high) = mops.and_then(|mops| mops.interval()).unzip();
@@ -51,17 +44,14 @@ pub fn csv(dataset: &Dataset) -> Vec<u8> {
 pub fn points(dataset: &Dataset) -> Table {
     let has = |&metric: &Metric| dataset.points.iter().any(|point| point.has(metric));
     let metrics: Vec<Metric> = Metric::ALL.iter().copied().filter(has).collect();
-    let keys = ["label", "verb", "transport", "connections", "size"];
+    let keys = [Field::LABEL, Field::VERB, Field::TRANSPORT, Field::CONNECTIONS, Field::SIZE];
     let row = |point: &Measured| {
         let means = metrics.iter().map(|&metric| figure(Summary::of(&point.values(metric)).map(|own| own.mean)));
-        keys.iter().map(|key| dataset.value(point, key)).chain(means).collect()
+        keys.iter().map(|&key| dataset.value(point, key)).chain(means).collect()
     };
-    let header: Vec<&str> = keys.into_iter().chain(metrics.iter().map(|metric| metric.word())).collect();
+    let header: Vec<&str> =
+        keys.map(Field::name).into_iter().chain(metrics.iter().map(|metric| metric.word())).collect();
     Table::new("points", "Points", &header, dataset.points.iter().map(row))
-}
-
-pub fn count(count: Option<u32>) -> String {
-    count.map_or("-".into(), |count| grouped(count.into()))
 }
 
 /// The knee, with `≤` if it is only an upper bound.
@@ -123,7 +113,7 @@ pub const CLIFF_COLUMNS: [&str; 13] = [
 pub fn cliff_cells(finding: &Finding) -> impl Iterator<Item = String> {
     let cliff = &finding.cliff;
     let (low, high) = cliff.knee_interval.unzip();
-    let origin = ["source", "nic", "path"].map(|field| finding.series.get(field).to_string());
+    let origin = [Field::SOURCE, Field::NIC, Field::PATH].map(|field| finding.series.get(field).to_string());
     let counts = [cliff.knee, cliff.next, low, high].map(|count| count.map(|n| n.to_string()).unwrap_or_default());
     let culprit = finding.attribution.culprit.map_or("", Culprit::word).into();
     let verdict = [format!("{:.3}", cliff.drop), finding.qualified_shape(), listed(&finding.warnings()), culprit];

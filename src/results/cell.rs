@@ -10,6 +10,11 @@ pub trait Cell: Default + PartialEq {
 
     /// Text that is no such value counts as not known.
     fn from_cell(text: &str) -> Self;
+
+    /// Its value, if it is a number.
+    fn figure(&self) -> Option<f64> {
+        None
+    }
 }
 
 impl Cell for String {
@@ -29,6 +34,10 @@ impl Cell for Option<f64> {
 
     fn from_cell(text: &str) -> Self {
         text.parse().ok().filter(|figure: &f64| figure.is_finite())
+    }
+
+    fn figure(&self) -> Option<f64> {
+        *self
     }
 }
 
@@ -52,6 +61,10 @@ macro_rules! displayed_cells {
 
             fn from_cell(text: &str) -> Self {
                 Some(text).filter(|text| !text.is_empty()).and_then(|text| ($parse)(text).ok())
+            }
+
+            fn figure(&self) -> Option<f64> {
+                self.and_then(|value| value.to_string().parse().ok())
             }
         }
     )*};

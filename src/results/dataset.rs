@@ -4,26 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::field::Field;
 use super::record::RunRecord;
-use super::sample::COLUMNS;
+use super::sample::{COLUMN, COLUMNS, Sample, Source};
 use super::suite::SuiteRecord;
-use crate::apps::{APPS, dispatch};
-use crate::base::error::suggest;
 use crate::base::{Error, Result, note};
+use crate::experiment::ExperimentRecord;
 use crate::workload::point::LOAD_KEYS;
-use crate::workload::{Column, Keyed, Limit, Point, Summing, Warning};
-
-/// The fields that say where a figure came from. Rows that differ in one are never merged.
-pub const ORIGIN: [&str; 6] = ["series", "input", "label", "source", "nic", "path"];
+use crate::workload::{AppName, Column, Limit, Point, Summing, Warning, apps};
 
 /// Every column that a run may have, with those of all apps.
 pub fn all_columns() -> impl Iterator<Item = &'static Column> {
-    COLUMNS.iter().map(|(_, column)| *column).chain(dispatch::columns(APPS.iter().copied()))
-}
-
-/// What describes a curve against connections: [`ORIGIN`], then every other workload key.
-pub fn fields() -> impl Iterator<Item = &'static str> {
-    ORIGIN.into_iter().chain(Point::keys().iter().map(|key| key.name).filter(|&name| name != "connections"))
+    COLUMNS.iter().map(|(_, column)| *column).chain(apps::columns(AppName::ALL.iter().copied()))
 }
 
 words! {
@@ -40,6 +32,21 @@ words! {
     }
 }
 
+macro_rules! metric_columns {
+    ($($metric:ident => $column:ident),*) => {
+        impl Metric {
+            pub fn column(self) -> &'static Column {
+                match self { $(Self::$metric => &COLUMN.$column),* }
+            }
+
+            pub(super) fn of_mut(self, sample: &mut Sample) -> &mut Option<f64> {
+                match self { $(Self::$metric => &mut sample.$column),* }
+            }
+        }
+    };
+}
+metric_columns!(Mops => mops, Gbps => gbps, Mean => mean_us, P50 => p50_us, P99 => p99_us, P999 => p999_us, Create => create_us, Connect => connect_us);
+
 /// The sum of a column over those repeats of a point that have it.
 #[derive(Debug)]
 pub struct Sum {
@@ -52,7 +59,7 @@ pub struct Sum {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Word(u32);
 
-/// A word for each of [`fields`].
+/// A word for each of [`Field::of_curve`].
 pub type Setting = Box<[Word]>;
 
 /// One repeat's figure for each [`Metric`], NaN where there is none.
@@ -108,8 +115,8 @@ impl Measured {
     }
 
     /// Whether the run chose a key's value, which then says how it drove the NIC and not what it was asked to measure.
-    pub fn is_chosen(&self, key: &str) -> bool {
-        LOAD_KEYS.into_iter().zip(self.chosen_load).any(|(own, is_chosen)| is_chosen && own == key)
+    pub fn is_chosen(&self, key: Field) -> bool {
+        LOAD_KEYS.into_iter().zip(self.chosen_load).any(|(own, is_chosen)| is_chosen && own == key.name())
     }
 
     pub fn is_wholly_disturbed(&self) -> bool {
@@ -156,7 +163,7 @@ pub struct Dataset {
     pub settings: Vec<Setting>,
     /// By setting, then by connections.
     pub points: Vec<Measured>,
-    fields: Vec<&'static str>,
+    fields: Vec<Field>,
     texts: Vec<Rc<str>>,
     words: HashMap<Rc<str>, Word>,
 }
@@ -164,19 +171,17 @@ pub struct Dataset {
 impl Dataset {
     pub fn empty() -> Self {
         let (inputs, settings, points, texts, words) = Default::default();
-        let mut dataset = Self { inputs, suite: None, settings, points, fields: fields().collect(), texts, words };
+        let mut dataset =
+            Self { inputs, suite: None, settings, points, fields: Field::of_curve().collect(), texts, words };
         dataset.intern("");
         dataset
     }
 
     /// Keeps the points at which a field has one of some values, which commas separate.
-    pub fn narrow(&mut self, field: &str, values: &str) -> Result<()> {
-        if field != "connections" && self.position(field).is_none() {
-            return Err(
-                Error::input(format!("unknown key `{field}`")).help(suggest(field, fields().chain(["connections"])))
-            );
-        }
-        let spelled = |text: &str| Point::spelled(field, text).unwrap_or_else(|_| text.trim().into()).to_lowercase();
+    pub fn narrow(&mut self, key: &str, values: &str) -> Result<()> {
+        let field = Field::named(key, Field::of_curve().chain([Field::CONNECTIONS]))?;
+        let spelled =
+            |text: &str| Point::spelled(field.name(), text).unwrap_or_else(|_| text.trim().into()).to_lowercase();
         let wanted: Vec<String> = values.split(',').chain([values]).map(spelled).collect();
         let (kept, others): (Vec<_>, Vec<_>) = std::mem::take(&mut self.points)
             .into_iter()
@@ -189,7 +194,7 @@ impl Dataset {
             return Err(Error::input("no row is left").help(help));
         }
         let inputs_of =
-            |points: &[Measured]| BTreeSet::from_iter(points.iter().map(|point| self.get(point.setting, "input")));
+            |points: &[Measured]| BTreeSet::from_iter(points.iter().map(|point| self.get(point.setting, Field::INPUT)));
         for emptied in inputs_of(&others).difference(&inputs_of(&kept)) {
             note!("warning: no row of {emptied} has {field}={values}, so that input is left out");
         }
@@ -229,27 +234,38 @@ impl Dataset {
     }
 
     /// Where a field stands in a [`Setting`].
-    pub fn position(&self, field: &str) -> Option<usize> {
+    pub fn position(&self, field: Field) -> Option<usize> {
         self.fields.iter().position(|&known| known == field)
+    }
+
+    pub fn source(&self, setting: usize) -> Option<Source> {
+        let word = self.get(setting, Field::SOURCE);
+        Source::ALL.iter().copied().find(|source| source.word() == word)
+    }
+
+    /// The experiment that was run, if the dataset is one run.
+    pub fn lone_experiment(&self) -> Option<&ExperimentRecord> {
+        let [input] = &self.inputs[..] else { return None };
+        input.record.as_ref()?.experiment.as_ref()
     }
 
     /// The input that a setting was read from.
     pub fn input_of(&self, setting: usize) -> Option<&Input> {
-        let name = self.get(setting, "input");
+        let name = self.get(setting, Field::INPUT);
         // A table of several inputs' rows gives them names below its own.
         let is_part = |input: &&Input| name.strip_prefix(&input.name).is_some_and(|rest| rest.starts_with('/'));
         self.inputs.iter().find(|input| input.name == name).or_else(|| self.inputs.iter().find(is_part))
     }
 
     /// A setting's value of a field; empty where it is not known.
-    pub fn get(&self, setting: usize, field: &str) -> &str {
+    pub fn get(&self, setting: usize, field: Field) -> &str {
         self.position(field).map_or("", |at| self.text(self.settings[setting][at]))
     }
 
     /// A point's value of a field or of `connections`; empty where it is not known.
-    pub fn value(&self, point: &Measured, field: &str) -> String {
+    pub fn value(&self, point: &Measured, field: Field) -> String {
         match field {
-            "connections" if point.connections > 0 => point.connections.to_string(),
+            Field::CONNECTIONS if point.connections > 0 => point.connections.to_string(),
             _ => self.get(point.setting, field).into(),
         }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
 
-use super::folder::{CONTROLS, FILE_LIMIT};
+use super::folder::FILE_LIMIT;
 use super::sample::{COLUMN, Sample, Source};
 use crate::base::text::{self, WRITE_HELP};
 use crate::base::{Context, Error, Kind, Result, note};
@@ -30,7 +30,7 @@ impl Journal {
             error.kind(Kind::Input).at(path.display()).help("restore the file as qpcliff wrote it, or start a new run")
         };
         let raw = if path.exists() { std::fs::read(&path).cannot(&action)? } else { Vec::new() };
-        let mut stored = Stored::parse(&text::decode(raw.clone())).map_err(damaged)?;
+        let mut stored = Stored::parse(&raw).map_err(damaged)?;
         for (sample, line) in stored.samples().zip(2..) {
             visit(sample).map_err(|error| damaged(error.at(format_args!("line {line}"))))?;
         }
@@ -80,11 +80,10 @@ impl Journal {
     }
 }
 
-/// The samples in a run's `controls.csv`, if it has one.
-pub fn read_controls(folder: &Path) -> Result<Vec<Sample>> {
-    let path = folder.join(CONTROLS);
-    let content = if path.exists() { text::read(&path, FILE_LIMIT)? } else { String::new() };
-    Ok(Stored::parse(&content).map_err(|error| error.at(path.display()))?.samples().collect())
+/// The samples in a run's file, if it has that file.
+pub fn read(path: &Path) -> Result<Vec<Sample>> {
+    let raw = if path.exists() { text::read_bytes(path, FILE_LIMIT)? } else { Vec::new() };
+    Ok(Stored::parse(&raw).map_err(|error| error.at(path.display()))?.samples().collect())
 }
 
 /// The cells of a journal's file.
@@ -98,7 +97,8 @@ struct Stored {
 
 impl Stored {
     /// Refuses any damage but a torn last row, so that no repair can cost more than that one.
-    fn parse(content: &str) -> Result<Self> {
+    fn parse(raw: &[u8]) -> Result<Self> {
+        let content = text::decode_unicode(raw).ok_or_else(|| Error::input("it is not UTF-8 text"))?;
         let mut records =
             csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(content.as_bytes()).into_records();
         let Some(header) = records.next().transpose().cannot("read the header")? else { return Ok(Self::default()) };
@@ -193,6 +193,13 @@ mod tests {
         for torn in ["c,4,0,o", "\"c, d"] {
             assert_eq!(reopened(format!("{CLEAN}{torn}"), &COLUMNS), ("ab".into(), CLEAN.into()));
         }
+    }
+
+    #[test]
+    fn a_row_that_is_torn_inside_a_character_garbles_no_other() {
+        let whole = CLEAN.replace("a,1", "Größe,1");
+        let torn = [whole.as_bytes(), &"ö".as_bytes()[..1]].concat();
+        assert_eq!(reopened(torn, &COLUMNS), ("Größeb".into(), whole));
     }
 
     #[test]

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::dataset::{Dataset, Input, Measured};
 use super::folder::{FILE_LIMIT, RECORD, SAMPLES};
+use super::gather::Gatherer;
 use super::record::RunRecord;
-use super::renames::Renames;
 use super::suite::SuiteRecord;
-use super::{gather, published};
+use super::table::renames::Renames;
+use super::{journal, published, table};
 use crate::base::text::{self, one_line};
 use crate::base::{Error, Result, note};
 use crate::experiment::Overrides;
@@ -67,23 +68,40 @@ impl Dataset {
             ..Input::default()
         };
         let renames = if path.is_dir() { &Renames::default() } else { renames };
-        let remarks = self.add(input, &text::read(&file, FILE_LIMIT)?, renames);
+        let remarks = self.add_table(input, &text::read(&file, FILE_LIMIT)?, renames);
         warn_of(&file.display().to_string(), &remarks.map_err(|error| error.at(file.display()))?);
         Ok(())
     }
 
     /// Adds the rows of a CSV text, with `name` as their `input`. Returns what the user should be told about them.
     pub fn add_csv(&mut self, name: &str, text: &str) -> Result<Vec<String>> {
-        self.add(Input { name: name.into(), given: name.into(), ..Input::default() }, text, &Renames::default())
+        self.add_table(Input { name: name.into(), given: name.into(), ..Input::default() }, text, &Renames::default())
     }
 
-    fn add(&mut self, mut input: Input, text: &str, renames: &Renames) -> Result<Vec<String>> {
+    pub(super) fn add_table(&mut self, input: Input, text: &str, renames: &Renames) -> Result<Vec<String>> {
+        self.add(input, |gatherer| table::read(text, renames, |sample| gatherer.add(sample)))
+    }
+
+    /// The samples of a run that is being measured or explained, read as qpcliff wrote them.
+    pub fn of_journal(run: &Path) -> Result<Self> {
+        let samples = journal::read(&run.join(SAMPLES))?;
+        let mut dataset = Self::empty();
+        dataset.add(Input { name: short_name(run), ..Input::default() }, |gatherer| {
+            samples.iter().for_each(|sample| gatherer.add(sample));
+            Ok(Vec::new())
+        })?;
+        Ok(dataset)
+    }
+
+    fn add(&mut self, input: Input, read: impl FnOnce(&mut Gatherer) -> Result<Vec<String>>) -> Result<Vec<String>> {
         let earlier_points = self.points.len();
-        let remarks = gather::read(self, &mut input, text, renames)?;
+        let mut gatherer = Gatherer::new(self, input);
+        let of_table = read(&mut gatherer)?;
+        let (mut input, of_samples) = gatherer.finish();
         input.progress = input.record.as_ref().and_then(|record| progress(record, &self.points[earlier_points..]));
         self.points.sort_by_key(|point| (point.setting, point.connections));
         self.inputs.push(input);
-        Ok(remarks)
+        Ok([of_table, of_samples].concat())
     }
 }
 

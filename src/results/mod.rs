@@ -1,18 +1,15 @@
-//! Run folders, and the other files that hold measurements.
+//! Run folders and other tables, read into typed samples and gathered into datasets.
 
 mod cell;
 pub mod counter_log;
 pub mod dataset;
+pub mod field;
 pub mod folder;
 mod gather;
-pub mod import;
 pub mod journal;
 pub mod load;
-mod parting;
 pub mod published;
 pub mod record;
-pub mod renames;
 pub mod sample;
-mod sheet;
-mod spaced;
 pub mod suite;
+pub mod table;

@@ -10,9 +10,9 @@ use serde_json::{Map, Value, json};
 
 use super::folder::{self, FILE_LIMIT, RECORD};
 use crate::base::{Error, Result, VERSION, text};
+use crate::doctor::{Check, Status};
 use crate::experiment::{Choices, Experiment, ExperimentRecord, Overrides};
 use crate::host::Facts;
-use crate::host::doctor::{Check, Status};
 
 pub(super) const FORMAT: u64 = 1;
 
@@ -170,7 +170,7 @@ impl RunRecord {
         let record = self.experiment.as_ref().ok_or_else(|| {
             Error::input("it records no experiment").help("only what `qpcliff run` measured can be measured further")
         })?;
-        Experiment::from_record(record, &self.choices(), overrides)
+        Experiment::from_record(record, &self.choices(), RECORD, overrides)
     }
 
     /// The counts that the experiment asks for, as opposed to those that a sweep adds beside a knee.

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::cell::{Cell, displayed_cells};
+use super::field::Field;
 use crate::base::Result;
 use crate::workload::{Column, Keyed, Limit, Point, QueueTuning, Summing, Warning, Warnings};
 
 words! {
-    enum Source { Hardware = "hardware", Software = "software", Tcp = "tcp", Model = "model", Imported = "imported" }
+    enum Source { Hardware = "hardware", Software = "software", Tcp = "tcp", Model = "model", Imported = "imported", Published = "published" }
 }
 
 words! {
@@ -27,6 +28,8 @@ pub enum Part {
     Imported,
     /// Only in controls.csv, after the columns of the apps.
     Control,
+    /// Never written: only other tables have it.
+    Foreign,
     /// At the end.
     Last,
 }
@@ -59,6 +62,14 @@ macro_rules! columns {
                 match column {
                     $($(stringify!($name) => Some(self.$name.to_cell(digits)),)*)*
                     _ => None,
+                }
+            }
+
+            /// A numeric column's value.
+            pub fn figure(&self, column: &Column) -> Option<f64> {
+                match column.name {
+                    $($(stringify!($name) => self.$name.figure(),)*)*
+                    name => self.app_figures.get(name).copied(),
                 }
             }
 
@@ -175,6 +186,14 @@ columns! {
         /// The curve that it explains, if any.
         explains: String, "", None;
     }
+    Foreign {
+        /// The curve's own name.
+        series: String, "", None;
+        /// In a table of several inputs' rows, which one it is from.
+        input: String, "", None;
+        /// A `source` that is none of ours.
+        other_source: String, "", None;
+    }
     Last {
         warnings: Warnings, "", None;
         error: String, "", None;
@@ -200,7 +219,7 @@ impl Source {
     pub fn untold_queues(self) -> Option<QueueTuning> {
         match self {
             Self::Hardware | Self::Software | Self::Model => Some(QueueTuning::Plain),
-            Self::Tcp | Self::Imported => None,
+            Self::Tcp | Self::Imported | Self::Published => None,
         }
     }
 }
@@ -217,6 +236,19 @@ impl Sample {
         self.status == Some(SampleStatus::Ok)
     }
 
+    /// Its value of a field; empty where it is not known.
+    pub fn field(&self, field: Field) -> &str {
+        match field {
+            Field::SERIES => &self.series,
+            Field::INPUT => &self.input,
+            Field::LABEL => &self.label,
+            Field::SOURCE => self.source.map_or(&self.other_source, |source| source.word()),
+            Field::NIC => &self.nic,
+            Field::PATH => &self.path,
+            key => self.key(key),
+        }
+    }
+
     /// Whether a NIC dropped packets that had reached it.
     pub fn has_discards(&self) -> bool {
         self.discards.max(self.peer_discards) > Some(0)
@@ -227,8 +259,8 @@ impl Sample {
     }
 
     /// A workload key's value; empty where it is not known.
-    pub fn key(&self, key: &str) -> &str {
-        self.keys.get(key).map_or("", String::as_str)
+    pub fn key(&self, key: impl AsRef<str>) -> &str {
+        self.keys.get(key.as_ref()).map_or("", String::as_str)
     }
 
     pub fn set_key(&mut self, name: &str, value: Option<impl ToString>) {
@@ -255,7 +287,8 @@ impl Sample {
 #[cfg(test)]
 #[test]
 fn no_two_columns_share_a_name() {
-    let mut names = header(&crate::apps::dispatch::columns(crate::apps::APPS.iter().copied()), Some(Part::Imported));
+    let mut names =
+        header(&crate::workload::apps::columns(crate::workload::AppName::ALL.iter().copied()), Some(Part::Imported));
     names.extend(["control", "explains"]);
     assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), names.len());
 }

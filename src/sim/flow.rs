@@ -1,7 +1,7 @@
 //! The true rate of a point on simulated hosts, and what each of them is doing at that rate.
 
 use super::host::Host;
-use crate::apps::raw::wiring::{DC_TARGETS, Sharing};
+use crate::engine::raw::wiring::{DC_TARGETS, Sharing};
 use crate::model::profile::Name;
 use crate::worker::Trial;
 use crate::workload::layout::UNDER_TEST;

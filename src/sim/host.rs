@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use crate::base::VERSION;
 use crate::base::units::GIB;
 use crate::cluster::protocol::Description;
-use crate::host::doctor::Survey;
+use crate::doctor::Survey;
 use crate::host::nic::{Gid, Limits, LinkLayer, PcieLink};
 use crate::host::{Facts, Nic};
 use crate::model::profile::{Name, Profile};

@@ -6,7 +6,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::flow::{Flow, Load};
 use super::host::Host;
-use crate::apps::dispatch;
+use crate::engine::dispatch;
 use crate::host::counters::{CounterChanges, CounterReading};
 use crate::judge::{Halted, Timed};
 use crate::model::profile::Name;

@@ -5,10 +5,11 @@ use crate::analysis::cliff::Cliff;
 use crate::analysis::explanation::Control;
 use crate::analysis::levels::agreeing;
 use crate::analysis::series::{CONNECTIONS, Series};
-use crate::apps::dispatch;
+use crate::engine::dispatch;
 use crate::host::memory::HUGE_PAGE;
 use crate::results::dataset::{Measured, Metric};
-use crate::workload::{Chosen, Keyed, Layout, Limit, Pages, PickOrder, Point, Topology, Warning};
+use crate::results::field::Field;
+use crate::workload::{Chosen, Keyed, Layout, Limit, Pages, PickOrder, Point, Topology, Warning, apps};
 
 /// The point before the knee keeps this share of the peak, so that it is not yet on the slope.
 const AT_PEAK: f64 = 0.97;
@@ -30,7 +31,7 @@ pub struct Hosts {
 
 /// The two ends of a curve's fall along one key.
 pub struct Fall {
-    axis: &'static str,
+    axis: Field,
     hosts: Hosts,
     before: Point,
     after: Point,
@@ -42,12 +43,12 @@ pub struct Fall {
 
 impl Fall {
     /// Gives `None` if the curve has nothing to explain.
-    pub fn of(curve: &Series, axis: &'static str, hosts: Hosts) -> Option<Self> {
+    pub fn of(curve: &Series, axis: Field, hosts: Hosts) -> Option<Self> {
         let mut levels: Vec<(u64, Point, &Measured)> = Vec::new();
         for measured in if axis == CONNECTIONS { curve.at_full_load() } else { curve.points.clone() } {
-            let pairs = Point::keys().iter().map(|key| (key.name, curve.dataset.value(measured, key.name)));
+            let pairs = Field::keys().map(|key| (key, curve.dataset.value(measured, key)));
             let point = Point::from_pairs(&pairs.filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>()).ok()?;
-            levels.push((point.get(axis)?.parse().ok()?, point, measured));
+            levels.push((point.get(axis.name())?.parse().ok()?, point, measured));
         }
         levels.sort_by_key(|(x, ..)| *x);
         // Only the order of the values matters to the knee, so their ranks stand for them.
@@ -87,8 +88,7 @@ impl Fall {
             return controls;
         }
         let is_valid = |point: &Point| {
-            dispatch::validate(point, self.hosts.count).is_ok()
-                && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok()
+            apps::validate(point, self.hosts.count).is_ok() && Point::from_pairs(&Vec::from_iter(point.pairs())).is_ok()
         };
         let groups = self.of_qps().into_iter().chain(self.of_window()).chain(self.of_memory()).chain(self.of_peers());
         for group in groups {
@@ -125,7 +125,7 @@ impl Fall {
         let active_before = self.active_qps(before);
         if self.axis == CONNECTIONS {
             groups.push(vec![(Control::Sliding, sliding(after, before.connections.into()))]);
-        } else if self.axis == "window" && active_before < SLIGHT_CUT * self.active_qps(after) {
+        } else if self.axis == Field::WINDOW && active_before < SLIGHT_CUT * self.active_qps(after) {
             groups.push(vec![
                 (Control::Sliding, sliding(after, active_before)),
                 (Control::BeforeSliding, sliding(before, active_before)),
@@ -139,7 +139,7 @@ impl Fall {
         let Self { before, after, .. } = self;
         let least = if after.is_raw() { after.batch.max(after.signal_every) } else { 1 };
         let narrowed = |point: &Point, window: u32| Point { window: window.max(least), ..point.clone() };
-        if self.axis == "window" {
+        if self.axis == Field::WINDOW {
             return vec![vec![(
                 Control::MoreRegions,
                 Point { regions: MORE_REGIONS * after.regions, ..after.clone() },
@@ -167,11 +167,11 @@ impl Fall {
             (Control::Regions, Point { regions: 1, ..after.clone() }),
         ];
         let has_small_pages = after.pages == Pages::Small;
-        if after.uses_verbs() && (self.axis == "memory" || dispatch::engine(after).can_switch_pages(after)) {
+        if after.uses_verbs() && (self.axis == Field::MEMORY || dispatch::engine(after).can_switch_pages(after)) {
             let pages = if has_small_pages { Pages::Huge } else { Pages::Small };
             controls.push((Control::OtherPages, Point { pages, ..after.clone() }));
         }
-        if after.uses_verbs() && self.axis == "memory" && !has_small_pages {
+        if after.uses_verbs() && self.axis == Field::MEMORY && !has_small_pages {
             let memory = after.memory.div_ceil(HUGE_PAGE as u64) * SMALL_PAGE;
             controls.push((Control::AsManyPages, Point { pages: Pages::Small, memory, ..after.clone() }));
         }

@@ -10,7 +10,7 @@ const NOMINAL_SAMPLES: f64 = 2.0;
 
 /// What is done to a set of connections.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Chore {
+pub enum SetupStep {
     Making,
     Closing,
 }
@@ -28,9 +28,9 @@ pub struct Estimate {
     /// The seconds that one connection takes, each with the size of the set that showed it.
     making: (f64, u32),
     closing: Option<(f64, u32)>,
-    /// The time that has gone into making and closing, and the present chore with its start.
+    /// The time that has gone into making and closing, and the present step with its start.
     set_up_time: Duration,
-    chore: Option<(Chore, Instant)>,
+    step: Option<(SetupStep, Instant)>,
 }
 
 impl Estimate {
@@ -46,12 +46,12 @@ impl Estimate {
             making: (0.0, 0),
             closing: None,
             set_up_time: Duration::ZERO,
-            chore: None,
+            step: None,
         }
     }
 
     /// Replaces what lies ahead.
-    pub fn foresee(&mut self, samples: usize, connections: u64) {
+    pub fn set_work_left(&mut self, samples: usize, connections: u64) {
         self.all = self.done + samples;
         self.unmade = connections as f64;
         self.spare.clear();
@@ -75,22 +75,22 @@ impl Estimate {
 
     /// Says that nothing is left but to close the connections.
     pub fn end(&mut self) {
-        self.foresee(0, 0);
+        self.set_work_left(0, 0);
     }
 
-    pub fn begin(&mut self, chore: Chore, connections: u32) {
-        if chore == Chore::Making {
+    pub fn begin(&mut self, step: SetupStep, connections: u32) {
+        if step == SetupStep::Making {
             self.unmade = (self.unmade - f64::from(connections)).max(0.0);
         }
         self.open = connections.into();
-        self.chore = Some((chore, Instant::now()));
+        self.step = Some((step, Instant::now()));
     }
 
     /// Takes the time that a set has needed, or will need. A larger set tells more, since each also has a fixed cost.
-    pub fn learn(&mut self, chore: Chore, connections: u32, time: Duration) {
-        let known = match chore {
-            Chore::Making => &mut self.making,
-            Chore::Closing => self.closing.get_or_insert_default(),
+    pub fn learn(&mut self, step: SetupStep, connections: u32, time: Duration) {
+        let known = match step {
+            SetupStep::Making => &mut self.making,
+            SetupStep::Closing => self.closing.get_or_insert_default(),
         };
         if connections >= known.1 {
             *known = (time.as_secs_f64() / f64::from(connections), connections);
@@ -98,15 +98,15 @@ impl Estimate {
     }
 
     pub fn finish(&mut self) {
-        let Some((chore, start)) = self.chore.take() else { return };
+        let Some((step, start)) = self.step.take() else { return };
         self.set_up_time += start.elapsed();
-        if chore == Chore::Closing {
+        if step == SetupStep::Closing {
             self.open = 0.0;
         }
     }
 
     pub fn left(&self) -> Duration {
-        let working = self.chore.map(|(_, start)| start.elapsed()).unwrap_or_default();
+        let working = self.step.map(|(_, start)| start.elapsed()).unwrap_or_default();
         let sampling = self.start.elapsed().saturating_sub(self.set_up_time + working);
         let pace =
             (sampling + self.sample_time.mul_f64(NOMINAL_SAMPLES)).as_secs_f64() / (self.done as f64 + NOMINAL_SAMPLES);
@@ -114,9 +114,9 @@ impl Estimate {
         let measured = self.closing.filter(|&(_, connections)| connections >= self.making.1);
         let closing = measured.map_or(making / COMMANDS_TO_CONNECT as f64, |(seconds, _)| seconds);
         let rest_of = |seconds: f64| (self.open * seconds - working.as_secs_f64()).max(0.0);
-        let present = match self.chore.map(|(chore, _)| chore) {
-            Some(Chore::Making) => rest_of(making) + self.open * closing,
-            Some(Chore::Closing) => rest_of(closing),
+        let present = match self.step.map(|(step, _)| step) {
+            Some(SetupStep::Making) => rest_of(making) + self.open * closing,
+            Some(SetupStep::Closing) => rest_of(closing),
             None => self.open * closing,
         };
         let samples = self.all.saturating_sub(self.done) as f64 + self.spare.values().sum::<f64>();

@@ -1,7 +1,7 @@
 //! Which point is measured next: probes, passes, refinement and controls, and what a resumed run still lacks.
 
 mod climb;
-mod controls;
+pub mod controls;
 pub mod estimate;
 mod ledger;
 mod measure;

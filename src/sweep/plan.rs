@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::apps::dispatch::ConnectionSetup;
+use crate::engine::dispatch::ConnectionSetup;
 use crate::workload::{Chosen, Method, Point, Rate};
 
 /// The connections that a sample runs on.

@@ -2,9 +2,8 @@
 
 use super::ledger::StoredSample;
 use super::{Plan, Residency, Sweep};
-use crate::apps::dispatch;
 use crate::base::Result;
-use crate::workload::{Chosen, Point, Warning};
+use crate::workload::{Chosen, Point, Warning, apps};
 
 /// Their name in controls.csv.
 const PROBE: &str = "saturation";
@@ -32,11 +31,11 @@ impl Sweep<'_> {
 
     /// The sample at a place among a point's probes, which is measured if it is the next one.
     fn probe_sample(&mut self, point: &Point, at: usize) -> Result<Option<StoredSample>> {
-        if self.ledger.control(PROBE, "", point).len() == at && dispatch::validate(point, usize::MAX).is_ok() {
+        if self.ledger.control(PROBE, "", point).len() == at && apps::validate(point, usize::MAX).is_ok() {
             // Queues with room to spare serve the next probes too.
             let roomy = Point { window: point.window.next_power_of_two().max(self.probe_room), ..point.clone() };
             for serves in [[roomy], [point.clone()]] {
-                if dispatch::validate(&serves[0], usize::MAX).is_ok() && self.measurer.can_hold(&Plan::of(&serves))? {
+                if apps::validate(&serves[0], usize::MAX).is_ok() && self.measurer.can_hold(&Plan::of(&serves))? {
                     self.probe_room = serves[0].window;
                     self.progress.expect(1);
                     let residency = Residency { serves: &serves, connections: point.connections, fresh: false };

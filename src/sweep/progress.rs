@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::estimate::{Chore, Estimate};
+use super::estimate::{Estimate, SetupStep};
 use crate::base::{note, units};
 
 /// A log gets a line when it has had none for this long.
@@ -50,8 +50,8 @@ impl Progress {
         self.show(activity, Some(activity).filter(|_| self.last_line.get().elapsed() >= QUIET));
     }
 
-    pub fn working(&self, chore: Chore, connections: u32, share: Option<f64>) {
-        let verb = if chore == Chore::Making { "making" } else { "closing" };
+    pub fn working(&self, step: SetupStep, connections: u32, share: Option<f64>) {
+        let verb = if step == SetupStep::Making { "making" } else { "closing" };
         let share = share.map(|share| format!(": {:.0}%", 100.0 * share)).unwrap_or_default();
         self.waiting(&format!("{verb} {}{share}", units::connections(connections)));
     }

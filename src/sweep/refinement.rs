@@ -180,7 +180,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Counts the bisection that a curve's samples so far call for into the time left.
-    pub(super) fn foresee_bisection(&self, series: &Point, planned: &[u32]) {
+    pub(super) fn estimate_bisection(&self, series: &Point, planned: &[u32]) {
         if !self.method.refine {
             return;
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::base::{Error, Result};
 use crate::experiment::{Experiment, Overrides};
 use crate::host::Nic;
-use crate::results::record::{ModelRecord, RunRecord, TestbedRecord};
+use crate::results::record::{HostRecord, ModelRecord, RunRecord, TestbedRecord};
 use crate::workload::{Keyed, Method, Point};
 
 pub fn refuse(change: String) -> Error {
@@ -71,28 +71,32 @@ pub fn changed_outline(earlier: &TestbedRecord, model: Option<&ModelRecord>, hos
     (earlier.hosts.len() != hosts).then(|| format!("the run had {} hosts and now has {hosts}", earlier.hosts.len()))
 }
 
+/// The first way in which a host's CPU, NIC or model differs from before. A host that uses no NIC may have any.
+pub fn changed_hardware(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<String> {
+    let of_host = |(was, is): (&HostRecord, &HostRecord)| {
+        let cpus = was.facts.cpu.clone().zip(is.facts.cpu.clone()).map(|(old, new)| ("the CPU".to_string(), old, new));
+        let nics =
+            was.facts.nic.iter().zip(&is.facts.nic).flat_map(|(old, new)| traits(old).into_iter().zip(traits(new)));
+        let nics = nics.map(|((name, old), (_, new))| (format!("the NIC's {name}"), old, new));
+        let (name, old, new) = nics.chain(cpus).find(|(_, old, new)| old != new)?;
+        Some(format!("{name} was {old}, and on {} it is {new}", is.name))
+    };
+    changed_outline(earlier, now.model.as_ref(), now.hosts.len())
+        .or_else(|| earlier.hosts.iter().zip(&now.hosts).find_map(of_host))
+}
+
 /// The first way in which the hosts `now` cannot stand for the `earlier` ones. Their names may differ.
 pub fn changed_hosts(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<String> {
-    if let Some(change) = changed_outline(earlier, now.model.as_ref(), now.hosts.len()) {
-        return Some(change);
-    }
-    for (was, is) in earlier.hosts.iter().zip(&now.hosts) {
-        if let Some((old, new)) = was.facts.cpu.as_ref().zip(is.facts.cpu.as_ref()).filter(|(old, new)| old != new) {
-            return Some(format!("the CPU was {old}, and on {} it is {new}", is.name));
-        }
-        let Some(old_nic) = &was.facts.nic else { continue };
-        let Some(new_nic) = &is.facts.nic else { return Some(format!("{} uses no NIC", is.name)) };
-        if let Some(((name, old), (_, new))) =
-            traits(old_nic).into_iter().zip(traits(new_nic)).find(|(old, new)| old != new)
-        {
-            return Some(format!("the NIC's {name} was {old}, and on {} it is {new}", is.name));
-        }
-    }
+    let lacks_nic = |(was, is): &(&HostRecord, &HostRecord)| was.facts.nic.is_some() && is.facts.nic.is_none();
+    let without_nic =
+        earlier.hosts.iter().zip(&now.hosts).find(lacks_nic).map(|(_, is)| format!("{} uses no NIC", is.name));
     let changed = |name: &str, was: Option<String>, is: Option<String>| {
         let was = was.filter(|was| Some(was) != is.as_ref())?;
         Some(format!("{name} was {was} and is now {}", is.unwrap_or("not set".into())))
     };
     let workers = |testbed: &TestbedRecord| testbed.auto_workers.map(|workers| workers.to_string());
-    changed("the path", earlier.path.clone(), now.path.clone())
+    changed_hardware(earlier, now)
+        .or(without_nic)
+        .or_else(|| changed("the path", earlier.path.clone(), now.path.clone()))
         .or_else(|| changed("`workers = \"auto\"`", workers(earlier), workers(now)))
 }

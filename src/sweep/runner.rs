@@ -64,9 +64,9 @@ impl<'a> Sweep<'a> {
     }
 
     /// Tells the progress what a plan still lacks.
-    pub fn foresee(&self, plan: &Plan) {
+    pub fn set_work_left(&self, plan: &Plan) {
         let (samples, connections) = self.ledger.lacks(plan, self.method.repeats);
-        self.progress.estimate.borrow_mut().foresee(samples, connections);
+        self.progress.estimate.borrow_mut().set_work_left(samples, connections);
         for (series, counts) in plan.curves() {
             // Only a curve with a knee is bisected, which its first pass will show.
             self.reserve_steps(series, most_bisection_steps(self.method, counts) / 2.0);
@@ -74,7 +74,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn run(&mut self, plan: &Plan) -> Result<()> {
-        self.foresee(plan);
+        self.set_work_left(plan);
         for (series, counts) in plan.curves() {
             if let Some(fault) = self.judge_load((series, counts))? {
                 self.load_faults.insert(series.series_identity(), fault);
@@ -105,7 +105,7 @@ impl<'a> Sweep<'a> {
                 }
             }
             for (series, counts) in stage.series.iter().zip(&stage.counts) {
-                self.foresee_bisection(series, counts);
+                self.estimate_bisection(series, counts);
             }
             points.reverse();
         }

@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 
 use super::controls::{Fall, Hosts};
-use super::ledger::undisturbed;
+use super::ledger::{StoredSample, undisturbed};
 use super::plan::Stage;
 use super::{Ledger, Plan, Sweep};
-use crate::analysis::explanation::Control;
+use crate::analysis::explanation::{AXES, Control, curves};
 use crate::analysis::levels::agreeing;
-use crate::analysis::series::{self, CONNECTIONS, Series};
-use crate::apps::dispatch::{self, ConnectionSetup};
+use crate::analysis::series::{CONNECTIONS, Series};
 use crate::base::Result;
-use crate::results::dataset::{Dataset, Metric};
+use crate::engine::dispatch::{self, ConnectionSetup};
+use crate::results::dataset::Dataset;
+use crate::results::field::Field;
+use crate::results::sample::Sample;
 use crate::workload::{Chosen, Method, Point};
 
-/// Where connections show no fall, these keys may.
-const OTHER_AXES: [&str; 3] = ["memory", "regions", "window"];
 /// A control is repeated until it is known to within this share of the fall, or has this many times its repeats.
 const PRECISION: f64 = 0.25;
 const MOST_ROUNDS: usize = 3;
@@ -23,6 +23,8 @@ const MOST_ROUNDS: usize = 3;
 pub struct Study {
     /// The curve's name.
     pub series: String,
+    /// What it was called when earlier controls were stored.
+    earlier_names: Vec<String>,
     /// Empty where there is nothing to explain.
     pub controls: Vec<(Control, Point)>,
     fall_mops: f64,
@@ -38,23 +40,25 @@ struct Task<'a> {
 
 impl Study {
     /// One for each curve against connections. If none of those falls, also for each that falls against another key.
-    pub fn all(dataset: &Dataset, hosts: usize, auto_workers: u32) -> Vec<Self> {
-        let along = |axis: &'static str| {
-            let mut all = series::along(dataset, axis, |point| point.has(Metric::Mops));
-            all.retain(|curve| curve.points.len() > 1);
-            let suffix = if axis == CONNECTIONS { String::new() } else { format!(", against {axis}") };
-            let study = |(curve, name): (&Series, String)| {
-                let fall = Fall::of(curve, axis, Hosts { count: hosts, auto_workers });
+    /// `stored` are the controls that the run already has.
+    pub fn all(dataset: &Dataset, stored: &[Sample], hosts: Hosts) -> Vec<Self> {
+        let present_names = curves::present_names(stored, dataset, &dataset.inputs[0].name);
+        let along = |axis: Field| {
+            let study = |(curve, series): (Series, String)| {
+                let fall = Fall::of(&curve, axis, hosts);
                 let (controls, fall_mops) = fall.map(|fall| (fall.controls(), fall.mops)).unwrap_or_default();
-                Self { series: name + &suffix, controls, fall_mops }
+                let earlier =
+                    present_names.iter().filter(|&(earlier, present)| *present == series && earlier != present);
+                Self { earlier_names: earlier.map(|(name, _)| name.clone()).collect(), series, controls, fall_mops }
             };
-            all.iter().zip(series::names(&all, axis)).map(study).collect::<Vec<_>>()
+            curves::named_curves(dataset, axis).into_iter().map(study).collect::<Vec<_>>()
         };
         let mut studies = along(CONNECTIONS);
         if studies.iter().all(|study| study.controls.is_empty()) {
             let is_alone = studies.is_empty();
-            studies
-                .extend(OTHER_AXES.into_iter().flat_map(along).filter(|study| is_alone || !study.controls.is_empty()));
+            studies.extend(
+                AXES.into_iter().skip(1).flat_map(along).filter(|study| is_alone || !study.controls.is_empty()),
+            );
         }
         share_residents(&mut studies);
         studies
@@ -108,15 +112,20 @@ impl Task<'_> {
         ConnectionSetup::for_point(&Point { pages, ..self.point.clone() })
     }
 
+    fn samples(&self, ledger: &Ledger) -> Vec<StoredSample> {
+        let names = self.study.earlier_names.iter().chain([&self.study.series]);
+        names.flat_map(|name| ledger.control(self.control.word(), name, self.point)).copied().collect()
+    }
+
     fn taken(&self, ledger: &Ledger) -> usize {
-        ledger.control(self.control.word(), &self.study.series, self.point).len()
+        self.samples(ledger).len()
     }
 
     /// Whether it has too few undisturbed samples, or they scatter too much to tell what it does to the fall.
     fn is_in_doubt(&self, ledger: &Ledger, repeats: usize) -> bool {
-        let samples = ledger.control(self.control.word(), &self.study.series, self.point);
-        let interval =
-            agreeing(&undisturbed(samples)).filter(|own| own.repeats >= repeats).and_then(|own| own.interval());
+        let interval = agreeing(&undisturbed(&self.samples(ledger)))
+            .filter(|own| own.repeats >= repeats)
+            .and_then(|own| own.interval());
         let has_fall = self.study.controls.len() > 2;
         has_fall && interval.is_none_or(|(low, high)| high - low > 2.0 * PRECISION * self.study.fall_mops)
     }

@@ -2,6 +2,7 @@
 
 #[macro_use]
 pub mod key;
+pub mod apps;
 mod column;
 pub mod layout;
 mod limit;

@@ -5,22 +5,15 @@ use std::collections::BTreeMap;
 use super::{Key, Keyed};
 use crate::base::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct AppName(pub &'static str);
-
-impl AppName {
-    pub const RAW: Self = Self("raw");
-}
-
-impl Default for AppName {
-    fn default() -> Self {
-        Self::RAW
-    }
-}
-
-impl std::fmt::Display for AppName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(self.0)
+words! {
+    enum AppName {
+        Raw = "raw",
+        Echo = "echo",
+        Herd = "herd",
+        Sequencer = "sequencer",
+        Atomics = "atomics",
+        Drtm = "drtm",
+        WriteProbe = "write-probe",
     }
 }
 

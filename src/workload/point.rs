@@ -113,7 +113,7 @@ pub const BYTE_KEYS: [&str; 4] = ["size", "memory", "mtu", "window_bytes"];
 
 impl Point {
     pub fn is_raw(&self) -> bool {
-        self.app == AppName::RAW
+        self.app == AppName::Raw
     }
 
     pub fn uses_verbs(&self) -> bool {

@@ -77,7 +77,11 @@ fn a_report_starts_with_its_answer_and_gives_each_doubt_once() {
     let folder =
         folder_with(sweep("unsaturated") + sweep("unsaturated").replace("read", "write").split_once('\n').unwrap().1);
     let said = run(folder.path(), "plot .", 0);
-    assert_eq!([said.matches("does not saturate the NIC, so").count(), said.matches("either may be").count()], [1, 1], "{said}");
+    assert_eq!(
+        [said.matches("does not saturate the NIC, so").count(), said.matches("either may be").count()],
+        [1, 1],
+        "{said}"
+    );
 }
 
 #[test]

@@ -3,9 +3,12 @@
 use crate::analysis::levels::agreeing;
 use crate::analysis::series::{CONNECTIONS, shown};
 use crate::analysis::stats::{Summary, mean};
+use crate::results::field::Field;
 use crate::results::sample::Sample;
-use crate::workload::{Keyed, Limit, Point, Warning};
+use crate::workload::{Limit, Warning};
 
+/// The keys along which a fall is explained. The others are looked at only where connections show none.
+pub const AXES: [Field; 4] = [CONNECTIONS, Field::MEMORY, Field::REGIONS, Field::WINDOW];
 /// A control undoes the fall when it takes away this share of it.
 pub const MUCH: f64 = 0.5;
 /// A point has fallen when it keeps less than this share of the one before the knee.
@@ -99,8 +102,8 @@ impl ControlResult {
             Some(mean(&rows.iter().copied().filter_map(read).collect::<Vec<_>>())).filter(|mean| mean.is_finite())
         };
         let mostly = |holds: &dyn Fn(&Sample) -> bool| 2 * rows.iter().filter(|row| holds(row)).count() > rows.len();
-        let differs = |key: &&str| *key != "resident" && latest.key(key) != compared_with.key(key);
-        let changed_keys = Point::keys().iter().map(|key| key.name).filter(differs);
+        let differs = |key: &Field| *key != Field::RESIDENT && latest.key(key) != compared_with.key(key);
+        let changed_keys = Field::keys().filter(differs);
         let change: Vec<String> = changed_keys.map(|key| format!("{key}={}", shown(key, latest.key(key)))).collect();
         Some(Self {
             control,
@@ -109,7 +112,7 @@ impl ControlResult {
             waiting: mean_of(|row| row.waiting.into_iter().chain(row.peer_waiting).reduce(f64::min)),
             loss_events: mean_of(|row| at_all_hosts(row.loss_events, row.peer_loss_events)),
             discards: mean_of(|row| at_all_hosts(row.discards, row.peer_discards)),
-            page_bytes: latest.page_bytes.or_else(|| crate::base::units::parse_amount(latest.key("pages")).ok()),
+            page_bytes: latest.page_bytes.or_else(|| crate::base::units::parse_amount(latest.key(Field::PAGES)).ok()),
             limit: Limit::ALL.iter().copied().find(|&limit| mostly(&|row| row.limit == Some(limit))),
             warnings: Warning::ALL
                 .iter()
@@ -143,7 +146,7 @@ fn at_all_hosts(own: Option<u64>, peers: Option<u64>) -> Option<f64> {
 pub struct Evidence {
     pub results: Vec<ControlResult>,
     /// The key along which the curve falls.
-    pub axis: &'static str,
+    pub axis: Field,
     /// Whether the NIC under test is the requester.
     pub is_outbound: bool,
 }
@@ -156,11 +159,10 @@ impl Evidence {
         let result = |&control: &Control| {
             ControlResult::of(control, rows, if control == Control::After { before } else { after })
         };
-        let axes = [CONNECTIONS, "memory", "regions", "window"];
         let mut evidence = Self {
             results: Control::ALL.iter().filter_map(result).collect(),
-            axis: axes.into_iter().find(|axis| before.key(axis) != after.key(axis)).unwrap_or(CONNECTIONS),
-            is_outbound: after.key("topology") == "outbound",
+            axis: AXES.into_iter().find(|axis| before.key(axis) != after.key(axis)).unwrap_or(CONNECTIONS),
+            is_outbound: after.key(Field::TOPOLOGY) == "outbound",
         };
         for at in 0..evidence.results.len() {
             let (recovery, is_beyond_noise) = evidence.recovery(&evidence.results[at]).unzip();

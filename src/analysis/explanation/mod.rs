@@ -1,18 +1,20 @@
 //! What the controls of a curve are consistent with. The host's counters show no cache miss, so a cause is an inference.
 
+pub mod curves;
 mod evidence;
 mod verdict;
 
 use serde_json::{Value, json};
 
-pub use self::evidence::{Control, ControlResult};
+pub use self::evidence::{AXES, Control, ControlResult};
 use self::evidence::{Effect, Evidence};
 use self::verdict::{Cause, Side};
 use super::attribution::{Attribution, Culprit};
 use super::finding::Finding;
 use super::finding::sentences::host_limit_sentence;
 use crate::base::units::significant;
-use crate::results::sample::Sample;
+use crate::results::dataset::Dataset;
+use crate::results::sample::{Sample, Source};
 use crate::workload::Warning;
 
 pub struct Explanation {
@@ -27,6 +29,13 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// One for each curve of an input that has controls among these rows, with what its own samples say.
+    pub fn of_input(mut rows: Vec<Sample>, dataset: &Dataset, input: &str, findings: &[Finding]) -> Vec<Self> {
+        let names = curves::present_names(&rows, dataset, input);
+        rows.iter_mut().for_each(|row| row.explains = names.get(&row.explains).cloned().unwrap_or_default());
+        Self::all(&rows).into_iter().map(|one| one.beside(findings)).collect()
+    }
+
     /// One for each curve that has controls among these rows.
     pub fn all(rows: &[Sample]) -> Vec<Self> {
         let mut curves: Vec<Vec<&Sample>> = Vec::new();
@@ -143,7 +152,7 @@ impl Explanation {
         }
         text.extend(self.side().map(|(side, reason)| format!(" The {side}'s NIC falls, since {reason}.")));
         if self.evidence.get(Control::After).is_some_and(|after| after.loss_events.is_none())
-            && self.origin[1] == "hardware"
+            && self.origin[1] == Source::Hardware.word()
         {
             text += " These NICs do not count lost packets, so loss is not ruled out.";
         }

@@ -4,6 +4,7 @@ use super::evidence::{Control, ControlResult, Effect, Evidence, FALLEN};
 use crate::analysis::series::CONNECTIONS;
 use crate::base::units::percent;
 use crate::host::memory::HUGE_PAGE;
+use crate::results::field::Field;
 use crate::workload::{Limit, Warning};
 
 /// Where two readings are to be told apart, a control must undo at least this share of the fall, or leave it.
@@ -68,8 +69,8 @@ impl Evidence {
         };
         let of_nic = || match self.axis {
             CONNECTIONS => self.along_connections(),
-            "window" => self.along_window(after),
-            "memory" => self.along_memory(after),
+            Field::WINDOW => self.along_window(after),
+            Field::MEMORY => self.along_memory(after),
             _ => None,
         };
         self.of_network(before, after)

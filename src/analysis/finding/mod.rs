@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 use super::attribution::{Attribution, Culprit, mostly_marked, past_knee};
 use super::cliff::{Cliff, Shape};
 use super::series::{self, CONNECTIONS, Series};
-use crate::results::dataset::{Dataset, Measured, Metric, ORIGIN, fields};
+use crate::results::dataset::{Dataset, Measured, Metric};
+use crate::results::field::Field;
 use crate::workload::key::typed;
 use crate::workload::{Limit, Warning, Warnings};
 
@@ -97,16 +98,16 @@ impl<'a> Finding<'a> {
     }
 
     pub fn to_json(&self) -> Value {
-        let known = |field: &str| Some(self.series.get(field)).filter(|value| !value.is_empty());
-        let keys = fields().skip(ORIGIN.len());
+        let known = |field: Field| Some(self.series.get(field)).filter(|value| !value.is_empty());
+        let keys = Field::of_workload();
         let workload: Map<_, _> = keys.filter_map(|key| Some((key.to_string(), typed(known(key)?)))).collect();
         let verdict: Vec<String> = [self.reading()].into_iter().chain(self.provenance().map(String::from)).collect();
         json!({
             "series": self.name,
             "workload": workload,
-            "source": known("source"),
-            "nic": known("nic"),
-            "path": known("path"),
+            "source": known(Field::SOURCE),
+            "nic": known(Field::NIC),
+            "path": known(Field::PATH),
             "peak_mops": self.cliff.peak_mops,
             "knee": self.cliff.knee,
             "knee_is_upper_bound": self.knee_is_upper_bound(),
@@ -143,16 +144,16 @@ impl<'a> BySize<'a> {
     pub fn families(findings: &'a [Finding<'a>]) -> Vec<Self> {
         let swept: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
         let all: Vec<Series> = swept.iter().map(|finding| finding.series.clone()).collect();
-        let mut telling = series::telling(&all, CONNECTIONS);
-        telling.retain(|&field| field != "size");
-        let apart = [&telling[..], &ORIGIN].concat();
+        let mut distinguishing = series::distinguishing(&all, CONNECTIONS);
+        distinguishing.retain(|&field| field != Field::SIZE);
+        let apart = [&distinguishing[..], &Field::ORIGIN].concat();
         let mut index = std::collections::HashMap::new();
         let mut families: Vec<Self> = Vec::new();
         for finding in swept {
-            let Ok(size) = finding.series.get("size").parse() else { continue };
+            let Some(size) = finding.series.size() else { continue };
             let at = *index.entry(finding.series.describe(&apart)).or_insert(families.len());
             if at == families.len() {
-                families.push(Self { name: finding.series.describe(&telling), sizes: Vec::new() });
+                families.push(Self { name: finding.series.describe(&distinguishing), sizes: Vec::new() });
             }
             families[at].sizes.push((size, finding));
         }

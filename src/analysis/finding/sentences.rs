@@ -4,6 +4,8 @@ use super::{Finding, listed};
 use crate::analysis::attribution::{Attribution, Culprit};
 use crate::analysis::cliff::{Cliff, Doubling, HiddenCliff, Shape};
 use crate::base::units::{connections, grouped, percent, significant};
+use crate::results::field::Field;
+use crate::results::sample::Source;
 use crate::workload::{Limit, Warning};
 
 pub fn host_limit_sentence(from: u32) -> String {
@@ -137,10 +139,11 @@ impl Finding<'_> {
 
     /// With one peer, the peer's NIC has as many connections as the one under test.
     pub fn either_nic(&self) -> Option<&'static str> {
-        let has_one_peer = self.series.get("peers") == "1" || self.series.points.iter().all(|point| point.hosts == 2);
-        let is_one_nic = self.series.get("path") == "loopback" && self.series.get("source") == "hardware";
+        let has_one_peer =
+            self.series.get(Field::PEERS) == "1" || self.series.points.iter().all(|point| point.hosts == 2);
+        let is_one_nic = self.series.is_loopback() && self.series.source() == Some(Source::Hardware);
         let may_be_a_nics =
-            self.cliff.knee.is_some() && !self.attribution.is_hosts() && self.series.get("source") != "tcp";
+            self.cliff.knee.is_some() && !self.attribution.is_hosts() && self.series.source() != Some(Source::Tcp);
         (has_one_peer && !is_one_nic && may_be_a_nics).then_some(
             "With two hosts, both NICs hold every connection, so either may be the one that falls; a third host tells them apart.",
         )
@@ -152,7 +155,7 @@ impl Finding<'_> {
         let suspects = self.suspects();
         let Attribution { culprit, cpu_from, nic_from, .. } = self.attribution;
         Some(match (culprit, cpu_from, nic_from) {
-            (_, Some(cpu_from), _) if self.attribution.is_hosts() && self.series.get("source") != "tcp" => {
+            (_, Some(cpu_from), _) if self.attribution.is_hosts() && self.series.source() != Some(Source::Tcp) => {
                 let later = nic_from.map(|from| format!(" The NIC is the limit again from {} on.", count(from)));
                 host_limit_sentence(cpu_from) + &later.unwrap_or_default()
             }
@@ -162,7 +165,7 @@ impl Finding<'_> {
             _ if !suspects.is_empty() => {
                 format!("The fall may not be the NIC's: its rows are marked {}.", listed(&suspects))
             }
-            (Some(Culprit::Unknown), ..) if !self.series.get("rate").is_empty() => {
+            (Some(Culprit::Unknown), ..) if self.series.is_open_loop() => {
                 "In an open loop, throughput follows the offered load. A closed loop shows whose fall it is.".into()
             }
             (Some(Culprit::Unknown | Culprit::Cpu | Culprit::Network), ..) => {
@@ -174,13 +177,13 @@ impl Finding<'_> {
 
     /// Whose figures these are, where a reader could take them for one real NIC's.
     pub fn provenance(&self) -> Option<&'static str> {
-        Some(match (self.series.get("source"), self.series.get("path")) {
-            ("software", "loopback") => "Measured in loopback on a software device, which is not a real NIC.",
-            ("software", _) => "Measured on a software device, which is not a real NIC.",
-            ("tcp", _) => "Measured over kernel TCP, without RDMA.",
-            ("model", _) => "These figures come from a model, not from a real NIC.",
-            ("published", _) => "These figures were published by others, not measured here.",
-            (_, "loopback") => "Measured in loopback, where one NIC holds both ends of every connection.",
+        Some(match (self.series.source(), self.series.is_loopback()) {
+            (Some(Source::Software), true) => "Measured in loopback on a software device, which is not a real NIC.",
+            (Some(Source::Software), _) => "Measured on a software device, which is not a real NIC.",
+            (Some(Source::Tcp), _) => "Measured over kernel TCP, without RDMA.",
+            (Some(Source::Model), _) => "These figures come from a model, not from a real NIC.",
+            (Some(Source::Published), _) => "These figures were published by others, not measured here.",
+            (_, true) => "Measured in loopback, where one NIC holds both ends of every connection.",
             _ => return None,
         })
     }

@@ -3,20 +3,20 @@
 use std::time::{Duration, Instant};
 
 use super::Coordinator;
-use crate::apps::{Build, dispatch};
 use crate::base::{Result, interrupt};
 use crate::cluster::protocol::{FromReport, Order, Work, WorkerOrder};
+use crate::engine::{Build, dispatch};
 use crate::host::firmware::COMMANDS_TO_CONNECT;
 use crate::sweep::Residency;
-use crate::sweep::estimate::Chore;
+use crate::sweep::estimate::SetupStep;
 use crate::worker::Granted;
 
-/// A chore that takes less is mostly fixed costs, such as threads and memory.
-const TELLING_TIME: Duration = Duration::from_secs(1);
+/// A step that takes less is mostly fixed costs, such as threads and memory.
+const SIGNIFICANT_TIME: Duration = Duration::from_secs(1);
 
-/// A chore under way.
+/// A step under way.
 struct Task {
-    chore: Chore,
+    step: SetupStep,
     connections: u32,
     /// The order with which the agents begin to count, and each host's firmware commands in all.
     order: u64,
@@ -46,9 +46,9 @@ impl Coordinator<'_> {
         self.refusal_of_qps(residency.serves)?.map_or(Ok(()), Err)?;
         self.testbed.require(residency)?;
         self.destroy()?;
-        self.setup_patience = self.testbed.setup_patience(&build);
+        self.setup_timeout = self.testbed.setup_timeout(&build);
         self.built = Some((build.clone(), Vec::new()));
-        let task = self.begin(Chore::Making, &build);
+        let task = self.begin(SetupStep::Making, &build);
         self.carry_out::<()>(&task, Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
         let granted: Vec<Vec<Granted>> = self.carry_out(&task, Order::Workers(WorkerOrder::Connect))?;
         let in_driver = granted.iter().flatten().map(|worker| worker.creating + worker.connecting).max();
@@ -60,7 +60,7 @@ impl Coordinator<'_> {
     pub(super) fn destroy(&mut self) -> Result<()> {
         if let Some((build, _)) = self.built.clone() {
             self.tell(WorkerOrder::Abort)?;
-            let task = self.begin(Chore::Closing, &build);
+            let task = self.begin(SetupStep::Closing, &build);
             self.carry_out::<()>(&task, Order::Destroy)?;
             self.finish(&task, Duration::ZERO);
         }
@@ -69,19 +69,19 @@ impl Coordinator<'_> {
         Ok(())
     }
 
-    fn begin(&self, chore: Chore, build: &Build) -> Task {
-        let each = if chore == Chore::Making { COMMANDS_TO_CONNECT } else { 1 };
+    fn begin(&self, step: SetupStep, build: &Build) -> Task {
+        let each = if step == SetupStep::Making { COMMANDS_TO_CONNECT } else { 1 };
         let commands = |rank: usize| {
             each * dispatch::engine(&build.envelope).needs(build, rank as u16, &self.testbed.limits(rank)).qps
         };
         let connections = build.layout.connections;
         let mut estimate = self.progress.estimate.borrow_mut();
-        // A chore that failed has not been finished.
+        // A step that failed has not been finished.
         estimate.finish();
-        estimate.begin(chore, connections);
+        estimate.begin(step, connections);
         let order = self.agents.as_ref().map_or(0, |agents| agents.next_number());
         Task {
-            chore,
+            step,
             connections,
             order,
             commands: (0..build.layout.hosts()).map(commands).collect(),
@@ -93,19 +93,19 @@ impl Coordinator<'_> {
         let progress = self.progress.clone();
         self.ask_watching(order, &mut |works| {
             let forecast = task.forecast(works);
-            if let Some((_, time)) = forecast.filter(|_| task.start.elapsed() > TELLING_TIME) {
-                progress.estimate.borrow_mut().learn(task.chore, task.connections, time);
+            if let Some((_, time)) = forecast.filter(|_| task.start.elapsed() > SIGNIFICANT_TIME) {
+                progress.estimate.borrow_mut().learn(task.step, task.connections, time);
             }
-            progress.working(task.chore, task.connections, forecast.map(|(share, _)| share));
+            progress.working(task.step, task.connections, forecast.map(|(share, _)| share));
         })
     }
 
     /// `in_driver` is the time that the slowest worker spent on its QPs.
     fn finish(&self, task: &Task, in_driver: Duration) {
-        let time = Some(task.start.elapsed()).filter(|&time| time > TELLING_TIME).unwrap_or(in_driver);
+        let time = Some(task.start.elapsed()).filter(|&time| time > SIGNIFICANT_TIME).unwrap_or(in_driver);
         let mut estimate = self.progress.estimate.borrow_mut();
         if !time.is_zero() {
-            estimate.learn(task.chore, task.connections, time);
+            estimate.learn(task.step, task.connections, time);
         }
         estimate.finish();
     }

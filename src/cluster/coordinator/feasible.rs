@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::testbed::Testbed;
-use crate::apps::{Build, Needs, dispatch};
 use crate::base::units::{bytes, grouped};
 use crate::base::{Error, Result};
+use crate::engine::{Build, Needs, dispatch};
 use crate::host::nic::LinkLayer;
 use crate::sweep::{Plan, Residency};
 use crate::workload::{Chosen, Point};
@@ -98,7 +98,7 @@ impl Testbed {
     }
 
     /// Allows for slow firmware (50 ms for a QP, 1 ms for a region) and for touching memory at 10 MB/s.
-    pub fn setup_patience(&self, build: &Build) -> Duration {
+    pub fn setup_timeout(&self, build: &Build) -> Duration {
         let of_host = |rank: usize| {
             let needs = dispatch::engine(&build.envelope).needs(build, rank as u16, &self.limits(rank));
             Duration::from_millis(

@@ -1,10 +1,10 @@
 //! Series whose QPs a provider will not make. They are kept apart, so that they fail no other.
 
 use super::Coordinator;
-use crate::apps::{QpKind, dispatch};
 use crate::base::units::grouped;
 use crate::base::{Error, Result, note};
 use crate::cluster::protocol::Order;
+use crate::engine::{QpKind, dispatch};
 use crate::sweep::plan::Stage;
 use crate::sweep::{Plan, Residency};
 use crate::workload::Point;

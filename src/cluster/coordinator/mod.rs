@@ -13,11 +13,11 @@ use self::testbed::Testbed;
 use super::agents::{Agents, Launch, Watch};
 use super::protocol::{Description, FromReport, HostChoice, Order, WorkerOrder};
 use super::session::Session;
-use crate::apps::{Build, QpKind, dispatch};
 use crate::base::{Error, Kind, Result};
+use crate::doctor::Survey;
+use crate::engine::{Build, QpKind, dispatch};
 use crate::experiment::Experiment;
 use crate::experiment::cluster::{Cluster, Host};
-use crate::host::doctor::Survey;
 use crate::host::{Nic, cpu, route};
 use crate::judge::{Halted, Outcome, Timed, follow_up, rate_of, steady_rate_of};
 use crate::results::record::TestbedRecord;
@@ -44,7 +44,7 @@ pub struct Coordinator<'a> {
     /// The connections that exist, and what each host's workers were granted.
     built: Option<(Build, Vec<Vec<Granted>>)>,
     /// How long the hosts may take to make or to destroy them.
-    setup_patience: Duration,
+    setup_timeout: Duration,
     /// Whether a sample has succeeded on them.
     has_worked: bool,
     /// What the hosts said of making these QPs, which are listed by host.
@@ -98,7 +98,7 @@ impl<'a> Coordinator<'a> {
             agents: Some(agents),
             testbed,
             built: None,
-            setup_patience: Duration::ZERO,
+            setup_timeout: Duration::ZERO,
             has_worked: false,
             tried_qps: HashMap::new(),
             samples: 0,
@@ -162,7 +162,7 @@ impl<'a> Coordinator<'a> {
         let method = &self.experiment.method;
         let agents = self.agents.as_mut().ok_or_else(|| Error::lost("the agents are gone"))?;
         // Workers have deadlines of their own. This one is for a worker that is stuck in the driver.
-        let patience = Duration::from_secs(30) + 2 * method.timeout + self.setup_patience;
+        let patience = Duration::from_secs(30) + 2 * method.timeout + self.setup_timeout;
         let expected = match order {
             Order::Workers(WorkerOrder::Time) => method.sample_time(),
             Order::Workers(WorkerOrder::Handicap(duration)) => duration,

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use crate::apps::{Build, dispatch};
 use crate::base::{Error, Result, VERSION};
 use crate::cluster::protocol::{Description, Placement};
+use crate::doctor::{self, Check, Status, Survey, Wanted};
+use crate::engine::{Build, dispatch};
 use crate::experiment::cluster::Cluster;
 use crate::host::counters::Event;
-use crate::host::doctor::{self, Check, Status, Survey, Wanted};
 use crate::host::nic::{Gid, Limits, LinkLayer};
 use crate::host::partition::{self, PartitionKey};
 use crate::host::{Facts, Nic, route};

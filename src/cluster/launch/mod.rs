@@ -14,7 +14,7 @@ pub use process::AgentProcess;
 
 use self::command_line::{agent_arguments, binary_for};
 use super::memcached::{self, Memcached};
-use super::registry::{RunAccess, knock, random_hex};
+use super::registry::{RunAccess, random_hex, try_connect};
 use crate::base::{Error, Result};
 use crate::experiment::cluster::{self, AUTO, Cluster, Host, Launcher};
 
@@ -35,7 +35,7 @@ pub fn open_registry(cluster: &Cluster) -> Result<(RunAccess, Option<Memcached>)
     let named = if cluster.site.launcher == Launcher::Manual { registry_from_environment()? } else { None };
     let (ip, port) = match (named, cluster.site.launcher) {
         (Some(address), _) => match resolve(&address).filter(|at| UdpSocket::bind((at.ip(), 0)).is_ok()) {
-            Some(here) if knock(&address).is_err() => (here.ip(), here.port()),
+            Some(here) if try_connect(&address).is_err() => (here.ip(), here.port()),
             _ => return theirs(&address),
         },
         (None, Launcher::Slurm | Launcher::Manual) => (address_towards(&cluster.hosts)?, 0),

@@ -17,8 +17,8 @@ use crate::host::process::die_with_parent;
 
 /// Names another ssh program, or one with options, as `GIT_SSH_COMMAND` does for git.
 const SSH_VARIABLE: &str = "QPCLIFF_SSH";
-const LOGIN_PATIENCE: Duration = Duration::from_secs(60);
-const COPY_PATIENCE: Duration = Duration::from_secs(300);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
+const COPY_TIMEOUT: Duration = Duration::from_secs(300);
 /// Logins at a time. sshd drops some above ten.
 const PARALLEL_LOGINS: usize = 8;
 /// Starts the line with a script's answer, among whatever the login scripts print.
@@ -75,12 +75,8 @@ fn find_binary(host: &Host, fingerprint: u64) -> Result<String> {
         let path = named
             .strip_prefix("~/")
             .map_or_else(|| shell_word(named).into(), |rest| format!(r#""$HOME"/{}"#, shell_word(rest)));
-        let (found, said) = ask(
-            host,
-            &format!("{accept}; accept {path} 2>/dev/null; {path} --version"),
-            Stdio::null(),
-            LOGIN_PATIENCE,
-        )?;
+        let (found, said) =
+            ask(host, &format!("{accept}; accept {path} 2>/dev/null; {path} --version"), Stdio::null(), LOGIN_TIMEOUT)?;
         let wrong = || {
             Error::input(format!("`binary` is not qpcliff {VERSION}: {said}"))
                 .help("install this version there, or leave `binary` out")
@@ -89,7 +85,7 @@ fn find_binary(host: &Host, fingerprint: u64) -> Result<String> {
     }
     let search =
         format!(r#"{accept}; for b in qpcliff "$HOME/.cargo/bin/qpcliff" {copy}; do accept "$b" 2>/dev/null; done"#);
-    if let (Some(found), _) = ask(host, &search, Stdio::null(), LOGIN_PATIENCE)? {
+    if let (Some(found), _) = ask(host, &search, Stdio::null(), LOGIN_TIMEOUT)? {
         return Ok(found);
     }
     note!("Copying qpcliff to {}", host.name);
@@ -97,7 +93,7 @@ fn find_binary(host: &Host, fingerprint: u64) -> Result<String> {
     let install = format!(
         r#"{accept}; b={copy}; mkdir -p "${{b%/*}}" && t=$(mktemp "$b.XXXXXX") && cat >"$t" && chmod 755 "$t" && "$t" --version >/dev/null && mv "$t" "$b" && accept "$b"; rm -f "$t"; uname -sm"#
     );
-    let (found, said) = ask(host, &install, own_binary()?.into(), COPY_PATIENCE)?;
+    let (found, said) = ask(host, &install, own_binary()?.into(), COPY_TIMEOUT)?;
     found.ok_or_else(|| {
         Error::input(format!("a copy of this qpcliff cannot run there: {said}"))
             .help("install libibverbs there, or build qpcliff on that host and set its `binary`")
@@ -193,7 +189,7 @@ fn tunnel_port(process: &mut AgentProcess) -> Result<Option<String>> {
         }
         match line.is_none().then(|| process.ended()).flatten() {
             Some(ending) => return Err(no_tunnel(&ending)),
-            None if start.elapsed() > LOGIN_PATIENCE => return Err(no_tunnel("gave no port in time")),
+            None if start.elapsed() > LOGIN_TIMEOUT => return Err(no_tunnel("gave no port in time")),
             None => {}
         }
     }

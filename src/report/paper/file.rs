@@ -10,9 +10,9 @@ use crate::base::text::{normal_name, one_line};
 use crate::base::units::parse_amount;
 use crate::base::{Error, Result};
 use crate::experiment::file;
-use crate::report::style::{self, LegendPlace, Scale, Style};
+use crate::report::figure::style::{self, LegendPlace, Scale, Style};
 use crate::results::dataset::Dataset;
-use crate::results::renames::Renames;
+use crate::results::table::renames::Renames;
 
 /// Texts or colours, by the value or the series that they belong to.
 pub type ByValue = BTreeMap<String, String>;

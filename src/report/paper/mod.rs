@@ -11,20 +11,18 @@ use toml::Value;
 
 use self::file::{ByValue, FigureFile, FigureKeys, texts};
 use self::renaming::{Renaming, require_matched};
-use super::chart::{self, Chart, Quantity, THROUGHPUT};
-use super::draw;
-use super::figure::Figure;
-use super::output::Folder;
-use super::palette::Palette;
-use super::plots;
-use super::scheme::{SET_UP, Scheme, Wording};
-use super::style::{Scale, Style};
+use super::figure::chart::{Chart, Quantity, THROUGHPUT};
+use super::figure::palette::Palette;
+use super::figure::scheme::{SET_UP, Scheme, Wording};
+use super::figure::style::{Scale, Style};
+use super::figure::{Figure, album};
+use super::render::draw;
+use super::render::output::Folder;
 use crate::analysis::series::CONNECTIONS;
 use crate::analysis::set_up::SetUps;
-use crate::base::error::suggest;
-use crate::base::text::normal_name;
 use crate::base::{Error, Result};
-use crate::results::dataset::{Dataset, fields};
+use crate::results::dataset::Dataset;
+use crate::results::field::Field;
 
 const MOST_PANELS: usize = 36;
 
@@ -95,19 +93,18 @@ pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
 }
 
 /// The fields that a key names. `label` stands for the set-up, which has a name even where it has no label.
-fn facets(key: &str, names: &[String]) -> Result<Vec<&'static str>> {
-    let known = || fields().chain([CONNECTIONS, SET_UP]);
-    let facet = |name: &String| match known().find(|field| normal_name(field) == normal_name(name)) {
-        Some("label") => Ok(SET_UP),
-        Some(field) => Ok(field),
-        None => Err(Error::input(format!("`{key}`: unknown key `{name}`")).help(suggest(name, known()))),
+fn facets(key: &str, names: &[String]) -> Result<Vec<Field>> {
+    let facet = |name: &String| match Field::named(name, Field::of_curve().chain([CONNECTIONS, SET_UP])) {
+        Ok(Field::LABEL) => Ok(SET_UP),
+        other => other.map_err(|error| error.at(format_args!("`{key}`"))),
     };
     names.iter().map(facet).collect()
 }
 
 fn figure(keys: &FigureKeys, style: &Style, dataset: &Dataset, palette: &mut Palette) -> Result<Figure> {
     let given = |value: &Option<Value>| value.as_ref().map(texts).unwrap_or_default();
-    let x = chart::x_key(keys.x.as_deref().unwrap_or(CONNECTIONS)).map_err(|error| error.at("`x`"))?;
+    let x = Field::named(keys.x.as_deref().unwrap_or(CONNECTIONS.name()), Field::keys())
+        .map_err(|error| error.at("`x`"))?;
     let (columns, panel_keys): (Vec<String>, Vec<String>) =
         given(&keys.panels).into_iter().partition(|name| Quantity::named(name).is_ok());
     if !columns.is_empty() && keys.y.is_some() {
@@ -132,20 +129,20 @@ fn figure(keys: &FigureKeys, style: &Style, dataset: &Dataset, palette: &mut Pal
 
     let set_ups = SetUps::of(dataset);
     let wording = Wording { set_ups: &set_ups };
-    let curves = plots::curves_for(dataset, x, &quantities)?;
+    let curves = album::curves_for(dataset, x, &quantities)?;
     let mut scheme = Scheme {
         panels: facets("panels", &panel_keys)?,
         colour: facets("colour", &given(&keys.colour))?,
         marker: facets("marker", &given(&keys.marker))?,
     };
     // NICs that only their set-ups' names tell apart, such as emulated ones, are coloured by those.
-    if scheme.colour == ["nic"] && wording.values(&curves, &["nic"]).len() == 1
+    if scheme.colour == [Field::NIC] && wording.values(&curves, &[Field::NIC]).len() == 1
         || scheme.colour.is_empty() && set_ups.names.len() > 1
     {
         scheme.colour = vec![SET_UP];
     }
     let scheme = scheme.completed(wording, &curves, x);
-    plots::require_legible(wording, &curves, &scheme)?;
+    album::require_legible(wording, &curves, &scheme)?;
     let panels = quantities.len() * wording.values(&curves, &scheme.panels).len();
     if panels > MOST_PANELS {
         return Err(Error::input(format!("it would have {panels} panels, and the limit is {MOST_PANELS}"))

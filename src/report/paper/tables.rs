@@ -9,11 +9,13 @@ use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::analysis::set_up::SetUps;
 use crate::base::units::{percent, significant};
 use crate::base::{Error, Result};
-use crate::report::scheme::{SET_UP, Wording};
+use crate::report::figure::scheme::{SET_UP, Wording};
 use crate::report::summary::{self, CLIFF_COLUMNS};
 use crate::report::table::Table;
-use crate::report::{gains, ranking};
+use crate::report::topics::{gains, ranking};
 use crate::results::dataset::Dataset;
+use crate::results::field::Field;
+use crate::results::sample::Source;
 
 /// The table, and the notes that say whose figures it holds.
 pub fn table(dataset: &Dataset, kind: TableKind, renaming: &mut Renaming) -> Result<(Table, Vec<String>)> {
@@ -35,10 +37,10 @@ pub fn table(dataset: &Dataset, kind: TableKind, renaming: &mut Renaming) -> Res
         let series = Series { dataset, points: vec![&curve[0]] };
         let mut name = wording.of(&series, &[SET_UP]);
         renaming.rename(&mut name, &[]);
-        match series.get("source") {
-            "published" => Some((format!("published by {}", series.published()?.cited_as), name)),
-            "software" => Some(("from a software device, not a real NIC".into(), name)),
-            "model" => Some(("from a model, not a real NIC".into(), name)),
+        match series.source()? {
+            Source::Published => Some((format!("published by {}", series.published()?.cited_as), name)),
+            Source::Software => Some(("from a software device, not a real NIC".into(), name)),
+            Source::Model => Some(("from a model, not a real NIC".into(), name)),
             _ => None,
         }
     };
@@ -61,7 +63,7 @@ fn knees(findings: &[Finding], wording: Wording) -> Table {
     facets.retain(|&facet| facet != SET_UP);
     facets.insert(0, SET_UP);
     let start = |finding: &Finding, is_exact: bool| -> Vec<String> {
-        let value = |&facet: &&str| match facet {
+        let value = |&facet: &Field| match facet {
             SET_UP => wording.of(&finding.series, &[SET_UP]),
             _ if is_exact => finding.series.get(facet).into(),
             _ => series::shown(facet, finding.series.get(facet)),
@@ -80,7 +82,7 @@ fn knees(findings: &[Finding], wording: Wording) -> Table {
         start(finding, false).into_iter().chain(figures).collect()
     };
     let exact = |finding: &Finding| start(finding, true).into_iter().chain(summary::cliff_cells(finding)).collect();
-    let header = [&facets[..], &["peak (Mops)", "knee", "interval", "drop", "shape"]].concat();
+    let header = [&Field::names(&facets)[..], &["peak (Mops)", "knee", "interval", "drop", "shape"]].concat();
     Table::new("", "", &header, findings.iter().map(shown))
-        .with_csv(&[&facets[..], &CLIFF_COLUMNS].concat(), findings.iter().map(exact))
+        .with_csv(&[&Field::names(&facets)[..], &CLIFF_COLUMNS].concat(), findings.iter().map(exact))
 }

@@ -1,0 +1,195 @@
+//! Series turned into one figure: its panels, its lines, its legend and its title.
+
+use super::palette::Palette;
+use super::scheme::{Looks, SET_UP, Scheme, Wording};
+use super::style::Scale;
+use super::{Figure, Form, LegendEntry, Line, Look, Mark, Panel, REPEATS_SPAN};
+use crate::analysis::attribution::Attribution;
+use crate::analysis::finding::Finding;
+use crate::analysis::series::{self, CONNECTIONS, RATE, Series};
+use crate::analysis::stats::Summary;
+use crate::base::error::suggest;
+use crate::base::text::normal_name;
+use crate::base::units::{grouped, significant};
+use crate::base::{Error, Result};
+use crate::results::dataset::{Measured, Metric};
+use crate::results::field::Field;
+use crate::results::sample::COLUMN;
+use crate::workload::Warning;
+
+/// Longer lines are thinned to this many points; summary.csv keeps them all.
+const MOST_POINTS: usize = 2000;
+
+/// What a panel has on its y axis.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Quantity {
+    pub metric: Metric,
+    /// Whether it is given in percent of each line's peak.
+    pub is_relative: bool,
+    pub scale: Scale,
+}
+
+pub const THROUGHPUT: Quantity = Quantity::of(Metric::Mops);
+pub const RELATIVE: Quantity = Quantity { is_relative: true, ..THROUGHPUT };
+
+impl Quantity {
+    pub const fn of(metric: Metric) -> Self {
+        let scale = if matches!(metric, Metric::Mops | Metric::Gbps) { Scale::Linear } else { Scale::Log };
+        Self { metric, is_relative: false, scale }
+    }
+
+    /// A column, or `relative`.
+    pub fn named(name: &str) -> Result<Self> {
+        let name = normal_name(name);
+        let all =
+            || Metric::ALL.iter().map(|&metric| (metric.word(), Self::of(metric))).chain([("relative", RELATIVE)]);
+        let unknown =
+            || Error::input(format!("unknown column `{name}`")).help(suggest(&name, all().map(|(word, _)| word)));
+        all().find(|(word, _)| *word == name).map(|(_, quantity)| quantity).ok_or_else(unknown)
+    }
+
+    /// Its name in file names, in titles, over its panel, and beside its axis.
+    pub fn names(self) -> [&'static str; 4] {
+        match self.metric {
+            Metric::Mops if self.is_relative => ["relative", "Share of each peak", "", "% of peak"],
+            Metric::Mops => ["throughput", "Throughput", "", "throughput (Mops)"],
+            Metric::Gbps => ["bandwidth", "Bandwidth", "", "payload (Gb/s)"],
+            Metric::Mean => ["mean_us", "Latency", "mean", "latency (µs)"],
+            Metric::P50 => ["p50_us", "Latency", "p50", "latency (µs)"],
+            Metric::P99 => ["p99_us", "Latency", "p99", "latency (µs)"],
+            Metric::P999 => ["p999_us", "Latency", "p99.9", "latency (µs)"],
+            Metric::Create => ["create_us", "Time for each QP", "to make it", "time (µs)"],
+            Metric::Connect => ["connect_us", "Time for each QP", "to connect it", "time (µs)"],
+        }
+    }
+
+    pub fn is_in(self, series: &Series) -> bool {
+        series.points.iter().any(|point| point.has(self.metric))
+    }
+
+    pub fn panel(self, title: String, lines: Vec<Line>) -> Panel {
+        let metric = if self.is_relative { "percent_of_peak" } else { self.metric.word() };
+        Panel { title, metric, label: self.names()[3].into(), scale: self.scale, lines }
+    }
+
+    pub fn line(self, series: &Series, x: Field) -> Line {
+        let is_curve = x == CONNECTIONS && self.metric == Metric::Mops;
+        let finding = is_curve.then(|| Finding::of(series.clone(), String::new())).flatten();
+        let cliff = finding.as_ref().map(|finding| &finding.cliff);
+        let means = series.points.iter().filter_map(|point| Some(Summary::of(&point.values(Metric::Mops))?.mean));
+        let peak = || cliff.map_or_else(|| means.fold(0.0, f64::max), |cliff| cliff.peak_mops);
+        let factor = if self.is_relative { 100.0 / peak().max(1e-12) } else { 1.0 };
+        let mark = |point: &Measured| {
+            let repeats = Summary::of(&point.values(self.metric))?.scaled(factor);
+            // Disturbed repeats show in the whiskers, and not in the line.
+            let y = Summary::of(&point.undisturbed(self.metric)).map_or(repeats.mean, |own| own.mean * factor);
+            // A share of the closed loop's rate is another load at each count.
+            let offered = point.mean(&COLUMN.offered_mops).filter(|_| x == RATE).map(|mops| significant(mops, 4));
+            let place = offered.unwrap_or_else(|| series.dataset.value(point, x));
+            Some(Mark { y, ..Mark::of_repeats(place, repeats, &point.warnings) })
+        };
+        let stride = series.points.len().div_ceil(MOST_POINTS);
+        let knee = cliff.and_then(|cliff| cliff.knee);
+        let is_kept = |&(at, point): &(usize, &&Measured)| {
+            at % stride == 0 || at + 1 == series.points.len() || Some(point.connections) == knee
+        };
+        let mut marks: Vec<Mark> =
+            series.points.iter().enumerate().filter(is_kept).filter_map(|(_, point)| mark(point)).collect();
+        marks.sort_by_cached_key(|mark| mark.position().map_or(u64::MAX, f64::to_bits));
+        // Where the load grows with connections, a knee is not one to rank.
+        let load_varies = series.points.iter().any(|point| point.warnings.contains(&Warning::LoadVaries));
+        let attribution = finding.as_ref().map(|finding| finding.attribution);
+        let cpu_bound_from = attribution.filter(Attribution::is_hosts).and_then(|attribution| attribution.cpu_from);
+        let knee = knee.filter(|_| !load_varies && cpu_bound_from.is_none()).map(f64::from);
+        let knee_is_upper_bound = knee.is_some() && finding.is_some_and(|finding| finding.knee_is_upper_bound());
+        Line { marks, knee, knee_is_upper_bound, cpu_bound_from, ..Line::of(series) }
+    }
+}
+
+impl Line {
+    /// A line that says where a series came from, and has no marks yet.
+    pub fn of(series: &Series) -> Self {
+        let credit = series.published().map(|source| source.cited_as);
+        Self { origin: series.origin(), source: series.get(Field::SOURCE).into(), credit, ..Self::default() }
+    }
+}
+
+/// Some curves, and how they are to be laid out.
+pub struct Chart<'a> {
+    pub wording: Wording<'a>,
+    /// Not empty.
+    pub curves: &'a [Series<'a>],
+    pub x: Field,
+    /// Each of these has a panel for each of the scheme's.
+    pub quantities: &'a [Quantity],
+    pub scheme: &'a Scheme,
+}
+
+impl Chart<'_> {
+    pub fn figure(&self, stem: String, palette: &mut Palette) -> Figure {
+        let Self { wording, curves, x, scheme, .. } = *self;
+        let Looks { of_curves, mut legend } = scheme.looks(wording, palette, curves, x);
+        let names = series::names(curves, x);
+        let titles = wording.values(curves, &scheme.panels);
+        let mut panels = Vec::new();
+        for (quantity, title) in
+            self.quantities.iter().flat_map(|quantity| titles.iter().map(move |title| (quantity, title)))
+        {
+            let is_here =
+                |&at: &usize| wording.of(&curves[at], &scheme.panels) == *title && quantity.is_in(&curves[at]);
+            let line = |at: usize| Line {
+                name: names[at].clone(),
+                set_up: wording.of(&curves[at], &[SET_UP]),
+                look: of_curves[at],
+                ..quantity.line(&curves[at], x)
+            };
+            let lines: Vec<Line> = (0..curves.len()).filter(is_here).map(line).collect();
+            let parts = [quantity.names()[2], if titles.len() > 1 { title } else { "" }];
+            let title = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
+            panels.extend((!lines.is_empty()).then(|| quantity.panel(title, lines)));
+        }
+        add_knees(&mut legend, &panels);
+        let is_numeric = panels.iter().flat_map(Panel::marks).all(|mark| mark.position().is_some());
+        let form = if is_numeric { Form::Lines } else { Form::Bars };
+        Figure { stem, title: self.title(titles.len() == 1), form, x_key: x, panels, legend, whiskers: REPEATS_SPAN }
+    }
+
+    /// Names what all the curves have in common.
+    fn title(&self, has_one_panel: bool) -> String {
+        let Self { wording, curves, x, scheme, .. } = *self;
+        let of_panel = scheme.panels.iter().copied().filter(|_| has_one_panel);
+        let is_new = |field: &Field| *field != x && !scheme.colour.contains(field) && !scheme.panels.contains(field);
+        let common = [Field::APP, Field::VERB, Field::TRANSPORT, Field::SIZE, Field::MIX, CONNECTIONS]
+            .into_iter()
+            .filter(is_new);
+        let common =
+            common.filter(|&field| wording.values(curves, &[field]).len() == 1 && curves[0].get(field) != "raw");
+        let mut subjects: Vec<&str> = self.quantities.iter().map(|quantity| quantity.names()[1]).collect();
+        subjects.dedup();
+        let subject = subjects[1..]
+            .iter()
+            .fold(subjects[0].to_string(), |all, next| format!("{all} and {}", next.to_lowercase()));
+        let against = if x == RATE { "offered load" } else { x.name() };
+        titled(
+            &format!("{subject} against {against}"),
+            &wording.of(&curves[0], &of_panel.chain(common).collect::<Vec<_>>()),
+        )
+    }
+}
+
+/// An entry that stands for a single curve of throughput gives its knee.
+fn add_knees(legend: &mut [LegendEntry], panels: &[Panel]) {
+    let of_throughput = panels.iter().filter(|panel| ["mops", "percent_of_peak"].contains(&panel.metric));
+    let lines: Vec<&Line> = of_throughput.flat_map(|panel| &panel.lines).collect();
+    let style = |look: Look| (look.colour, look.marker);
+    for entry in legend {
+        if let [line] = lines.iter().filter(|line| style(line.look) == style(entry.look)).collect::<Vec<_>>()[..] {
+            let bound = if line.knee_is_upper_bound { "≤ " } else { "" };
+            entry.detail = line.knee.map(|knee| format!(", knee {bound}{}", grouped(knee as u64))).unwrap_or_default();
+        }
+    }
+}
+
+pub fn titled(title: &str, context: &str) -> String {
+    if context.is_empty() { title.into() } else { format!("{title}: {context}") }
+}

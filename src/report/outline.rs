@@ -1,0 +1,87 @@
+//! A report's content in the order in which it is told: the answer, its evidence, the doubts, and the details.
+
+use super::doubts::{self, Remark};
+use super::figure::Figure;
+use super::figure::palette::Palette;
+use super::reading::Reading;
+use super::topics;
+use super::topics::topic::{Section, Topic};
+
+#[derive(Default)]
+pub struct Outline {
+    pub title: String,
+    pub subtitle: String,
+    pub answer: Vec<String>,
+    pub incomplete: Vec<String>,
+    pub measured_on: Vec<String>,
+    /// The figure that bears the answer out, if a topic has one, and the topics' other figures.
+    pub leading_figure: Option<Figure>,
+    pub figures: Vec<Figure>,
+    /// The first holds the answer's figures, and the others are details.
+    pub sections: Vec<Section>,
+    pub guide: Vec<&'static str>,
+    briefs: Vec<String>,
+    pub doubts: Vec<Remark>,
+    pub credits: Vec<Remark>,
+}
+
+/// Names the experiment of a lone run, and what it ran on.
+fn subtitle(Reading { dataset, wording, .. }: &Reading) -> String {
+    if dataset.suite.is_some() {
+        return "Each of the guidelines of Kalia, Kaminsky and Andersen (USENIX ATC 2016), measured with and without."
+            .into();
+    }
+    let on = match &wording.set_ups.names[..] {
+        [name] if *name != dataset.inputs[0].name => format!(" on {name}"),
+        _ => String::new(),
+    };
+    dataset
+        .lone_experiment()
+        .map(|experiment| format!("From the experiment “{}”{on}.", experiment.name))
+        .unwrap_or_default()
+}
+
+impl Outline {
+    pub fn of(reading: &Reading, palette: &mut Palette) -> Self {
+        let dataset = reading.dataset;
+        let mut outline = Self {
+            subtitle: subtitle(reading),
+            incomplete: doubts::incomplete(dataset),
+            measured_on: doubts::measured_on(dataset, reading.wording.set_ups),
+            credits: doubts::credits(dataset, |_| true),
+            ..Self::default()
+        };
+        topics::all(reading, palette).into_iter().for_each(|topic| outline.add(topic));
+        outline.doubts.retain(|(_, doubt)| outline.answer.iter().all(|said| !said.contains(doubt)));
+        outline.doubts.extend(doubts::of_rows(dataset));
+        outline
+    }
+
+    fn add(&mut self, mut topic: Topic) {
+        if !topic.answer.is_empty() && (self.answer.is_empty() || topic.joins_answer) {
+            if self.answer.is_empty() {
+                self.title = topic.title;
+            }
+            self.answer.append(&mut topic.answer);
+            if self.leading_figure.is_none() && !topic.figures.is_empty() {
+                self.leading_figure = Some(topic.figures.remove(0));
+            }
+        } else if let Some(first) = topic.sections.first_mut() {
+            first.sentences.splice(..0, topic.answer);
+        }
+        self.figures.extend(topic.figures);
+        self.sections.extend(topic.sections);
+        self.guide.extend(topic.guide);
+        self.briefs.push(topic.brief);
+        self.doubts.extend(topic.doubts);
+    }
+
+    pub fn terminal(&self) -> String {
+        let lines = |sentences: &[String]| sentences.iter().flat_map(|sentence| [sentence, "\n"]).collect::<String>();
+        let mut blocks = vec![lines(&[&self.answer[..], &self.incomplete, &self.measured_on].concat())];
+        blocks.extend(self.sections.first().map(Section::terminal).into_iter().chain(self.briefs.clone()));
+        blocks.extend([&self.doubts, &self.credits].map(|remarks| doubts::terminal(remarks)));
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n")
+    }
+}

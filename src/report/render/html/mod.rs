@@ -1,0 +1,87 @@
+//! report.html: one file that needs no network, with the answer first.
+
+mod set_up;
+
+use std::path::Path;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::base::VERSION;
+use crate::report::doubts::Remark;
+use crate::report::outline::Outline;
+use crate::report::topics::topic::Section;
+use crate::results::dataset::Dataset;
+
+pub struct Page<'a> {
+    pub dataset: &'a Dataset,
+    pub outline: &'a Outline,
+    /// Each plot's file stem and SVG. The first goes with the answer.
+    pub plots: &'a [(String, String)],
+    pub left_out: Option<&'a str>,
+}
+
+impl Page<'_> {
+    pub fn render(&self) -> String {
+        let outline = self.outline;
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (outline.title) }
+                    style { (PreEscaped(include_str!("report.css"))) }
+                }
+                body {
+                    h1 { (outline.title) }
+                    @if !outline.subtitle.is_empty() { p.subtitle { (outline.subtitle) } }
+                    @for sentence in &outline.incomplete { p.incomplete { (sentence) } }
+                    section.answer { p { (outline.answer.join(" ")) } }
+                    p.origin { (outline.measured_on.join(" ")) }
+                    @if let Some((_, svg)) = self.plots.first() { figure.leading { (PreEscaped(svg)) } }
+                    @if let Some(first) = outline.sections.first().filter(|first| !first.table.rows.is_empty()) {
+                        p.caption { (first.table.title) }
+                        (first.table.html())
+                    }
+                    @if !outline.guide.is_empty() { h2 { "How to read it" } ul { @for line in &outline.guide { li { (line) } } } }
+                    @if !outline.doubts.is_empty() { h2 { "Doubts" } (remarks(&outline.doubts)) }
+                    @if !outline.credits.is_empty() { h2 { "Credit and caveats" } (remarks(&outline.credits)) }
+                    (self.details())
+                    p.quiet { "Drawn by qpcliff " (VERSION) ". Each plot and table is also a file beside this one." }
+                }
+            }
+        };
+        page.into_string()
+    }
+
+    fn details(&self) -> Markup {
+        let mut sections = self.outline.sections.iter();
+        let runs = self.dataset.inputs.iter().filter(|input| input.file != Path::new(""));
+        html! {
+            h2 { "Details" }
+            @for sentence in sections.next().iter().flat_map(|first| &first.sentences) { p { (sentence) } }
+            @for (stem, svg) in self.plots.iter().skip(1) {
+                figure { (PreEscaped(svg)) figcaption.quiet { (stem) ".svg, .png, .pdf and .csv" } }
+            }
+            @if let Some(sentence) = self.left_out { p { (sentence) } }
+            @for one in sections { (section(one)) }
+            @if self.dataset.suite.is_some() {
+                h3 { "The report of each run" }
+                ul { @for run in runs.clone() { li { a href={ (run.name) "/report.html" } { (run.name) } } } }
+            }
+            @for run in runs.take(if self.dataset.suite.is_some() { 1 } else { usize::MAX }) { (set_up::set_up(run)) }
+        }
+    }
+}
+
+fn section(section: &Section) -> Markup {
+    html! {
+        @if !section.sentences.is_empty() || !section.table.rows.is_empty() { h3 { (section.table.title) } }
+        @for sentence in &section.sentences { p { (sentence) } }
+        @if !section.table.rows.is_empty() { (section.table.html()) }
+    }
+}
+
+fn remarks(lines: &[Remark]) -> Markup {
+    html! { ul { @for (subject, text) in lines { li { b { (subject) } ": " (text) } } } }
+}

@@ -1,0 +1,90 @@
+//! What `compare` says of later inputs against the first.
+
+use super::topic::{Section, Topic};
+use crate::analysis::comparison::{Change, CurvePair};
+use crate::analysis::regression::{Regression, Worse};
+use crate::analysis::series::{self, CONNECTIONS, Series};
+use crate::base::units::{grouped, significant};
+use crate::report::cells::figure;
+use crate::report::figure::palette::Palette;
+use crate::report::reading::{Purpose, Reading};
+use crate::report::table::Table;
+use crate::results::dataset::Metric;
+use crate::results::field::Field;
+
+/// The most regressions that are spelled out.
+const MOST_TOLD: usize = 20;
+
+/// Whether anything has got worse, and what. `pairs` is not empty.
+pub fn verdict(pairs: &[CurvePair], regressions: &[Regression]) -> Vec<String> {
+    let first = pairs[0].old.get(Field::INPUT);
+    if regressions.is_empty() {
+        let points =
+            pairs.iter().flat_map(|pair| pair.old.points.iter().filter_map(|point| pair.new_point(point.connections)));
+        let points = grouped(points.count() as u64);
+        return vec![format!(
+            "Nothing is worse than in {first} beyond the tolerance and the noise, at {points} shared points."
+        )];
+    }
+    let mut sentences = vec![format!("Something is worse than in {first}, beyond the tolerance and the noise.")];
+    sentences.extend(regressions.iter().take(MOST_TOLD).map(Regression::sentence));
+    let rest = regressions.len().saturating_sub(MOST_TOLD);
+    sentences.extend((rest > 0).then(|| format!("--json lists these and {rest} more.")));
+    sentences
+}
+
+/// Each point that a later input shares with the first.
+fn section(pairs: &[CurvePair], regressions: &[Regression]) -> Option<Section> {
+    let changes = Some(Change::all(pairs)).filter(|changes| !changes.is_empty())?;
+    let points: Vec<Series> = changes.iter().map(|change| change.point.clone()).collect();
+    let mut distinguishing = series::distinguishing(&points, CONNECTIONS);
+    distinguishing.retain(|field| ![Field::INPUT, Field::NIC].contains(field));
+    let rows = |share: fn(f64) -> String| {
+        let row = |change: &Change| {
+            let [mops, p99] = [Metric::Mops, Metric::P99].map(|metric| match change.of(metric) {
+                Some((before, after)) => {
+                    [significant(before.mean, 4), significant(after.mean, 4), share(after.mean / before.mean - 1.0)]
+                }
+                None => Default::default(),
+            });
+            let exceeds_noise = change.of(Metric::Mops).and_then(|(before, after)| before.differs_from(&after));
+            let exceeds_noise = exceeds_noise.map_or("unknown", |exceeds| if exceeds { "yes" } else { "no" });
+            let point = &change.point;
+            let start = [
+                point.get(Field::INPUT).into(),
+                point.name(&distinguishing),
+                point.dataset.value(point.points[0], CONNECTIONS),
+            ];
+            start.into_iter().chain(mops).chain([exceeds_noise.into()]).chain(p99).collect()
+        };
+        changes.iter().map(row).collect::<Vec<_>>()
+    };
+    let header = [
+        "input",
+        "series",
+        "connections",
+        "mops_before",
+        "mops_after",
+        "change",
+        "exceeds_noise",
+        "p99_us_before",
+        "p99_us_after",
+        "p99_change",
+    ];
+    let table =
+        Table::new("changes", "Change from the first input", &header, rows(|share| format!("{:+.1}%", 100.0 * share)));
+    let table =
+        table.without_empty_columns().with_csv(&header, rows(|share| figure(Some((1e4 * share).round() / 1e4))));
+    Some(Section { sentences: verdict(pairs, regressions), table })
+}
+
+pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
+    let Purpose::Comparison(tolerance) = reading.purpose else { return None };
+    let pairs = CurvePair::all(reading.dataset);
+    let regressions = Regression::all(&pairs, tolerance);
+    // The ranking is silent on latency.
+    let slowest =
+        regressions.iter().filter(|one| one.what == Worse::P99).max_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+    let answer = Vec::from_iter(slowest.map(Regression::sentence));
+    Some(Topic { answer, joins_answer: true, sections: vec![section(&pairs, &regressions)?], ..Topic::default() })
+}

@@ -1,0 +1,48 @@
+//! The questions that a report can answer. A new topic is a file here, and a line in one of the lists.
+
+mod apps;
+pub mod causes;
+pub mod changes;
+pub mod cliffs;
+mod counts;
+mod designs;
+mod differences;
+pub mod gains;
+pub mod generations;
+mod open_loop;
+mod parts;
+pub mod ranking;
+pub mod setup_time;
+pub mod topic;
+
+use self::topic::Topic;
+use super::figure::palette::Palette;
+use super::reading::{Purpose, Reading};
+
+/// Gives `None` if the dataset has nothing to say on the topic.
+type Tell = fn(&Reading, &mut Palette) -> Option<Topic>;
+
+// In each list, the topic with the best claim to the answer comes first.
+const OF_A_RUN: &[Tell] = &[
+    apps::tell,
+    gains::tell,
+    ranking::tell,
+    setup_time::tell,
+    open_loop::tell,
+    designs::tell,
+    cliffs::tell,
+    causes::tell,
+    counts::tell,
+    parts::tell,
+];
+const OF_A_COMPARISON: &[Tell] = &[generations::tell, ranking::tell, cliffs::tell, differences::tell, changes::tell];
+const OF_A_SUITE: &[Tell] = &[gains::tell];
+
+pub fn all(reading: &Reading, palette: &mut Palette) -> Vec<Topic> {
+    let list = match reading.purpose {
+        _ if reading.dataset.suite.is_some() => OF_A_SUITE,
+        Purpose::Comparison(_) => OF_A_COMPARISON,
+        Purpose::Report => OF_A_RUN,
+    };
+    list.iter().filter_map(|tell| tell(reading, palette)).collect()
+}

@@ -1,0 +1,31 @@
+//! What the columns of another program's table are called in qpcliff.
+
+use crate::base::error::suggest;
+use crate::base::text::normal_name;
+use crate::base::{Error, Result};
+use crate::results::dataset::all_columns;
+use crate::results::field::Field;
+
+/// Each of qpcliff's names with the table's own header, or the column's number from 1.
+#[derive(Clone, Debug, Default)]
+pub struct Renames(pub Vec<(String, String)>);
+
+impl Renames {
+    /// Reads `NAME=HEADER` texts. The other order is understood too, where it leaves no doubt.
+    pub fn parse(texts: &[String]) -> Result<Self> {
+        let known =
+            || Field::of_curve().map(Field::name).chain(["connections"]).chain(all_columns().map(|column| column.name));
+        let is_known = |name: &str| known().any(|own| own == normal_name(name));
+        let rename = |text: &String| match text.split_once('=') {
+            Some((name, header)) if is_known(name) => Ok((normal_name(name), header.trim().into())),
+            Some((header, name)) if is_known(name) => Ok((normal_name(name), header.trim().into())),
+            Some((name, _)) => {
+                Err(Error::input(format!("qpcliff has no column `{name}`")).help(suggest(&normal_name(name), known())))
+            }
+            None => {
+                Err(Error::input(format!("`{text}` has no `=`")).help("write NAME=HEADER, as in connections=num_qps"))
+            }
+        };
+        texts.iter().map(rename).collect::<Result<_>>().map(Self)
+    }
+}
