@@ -1,10 +1,12 @@
 //! The commands that need no device and no memcached.
 
+mod commands;
 mod compare;
 mod figures;
 mod layers;
 mod model;
 mod plot;
 mod project;
+mod resume;
 mod simulation;
 mod support;

@@ -154,6 +154,36 @@ fn three_hosts_tell_which_end_falls() {
 }
 
 #[test]
+fn each_cause_is_named() {
+    let pages = "qp_cache = 1e6\ntranslation_cache = 8\ntranslation_miss_ns = 40";
+    let host = "qp_cache = 1e6\ncpu_cache = 8\ncpu_miss_ns = 900";
+    for (parameters, sweep, cause) in [
+        (pages, "--set connections=64 --set memory=4M,128M --set pages=2M", "translation-cache"),
+        ("", "--set connections=512 --set workers=32 --set window=24,128", "queue-depth"),
+        (host, "--set workers=32 --set connections=64,256,4096", "cpu"),
+        ("qp_cache = 1e6", "--set connections=64,256,1024", "unknown"),
+    ] {
+        let folder = folder_with_testbed(parameters);
+        run(folder.path(), &format!("{STUDY} --device sim:p.toml {sweep} --explain --out r"), 0);
+        let found = &json(folder.path(), "explain r --json --no-plots")[0];
+        assert_eq!(found["cause"], cause, "{found:#}");
+    }
+}
+
+#[test]
+fn a_run_with_fewer_controls_is_explained_without_its_hosts() {
+    let (folder, _, _) = study("", "--explain");
+    let here = folder.path();
+    let stored = read(here, "r/controls.csv");
+    let is_newer = |line: &str| ["sliding-set", "fewer-active", "other-pages"].iter().any(|name| line.contains(name));
+    let kept: String = stored.split_inclusive('\n').filter(|line| !is_newer(line)).collect();
+    std::fs::write(here.join("r/controls.csv"), kept).unwrap();
+    let (code, out, err) = qpcliff(here, &["explain", "r", "--no-plots", "--device", "sim:absent.toml"]);
+    assert!(code == 0 && err.contains("only the stored controls count"), "{out}{err}");
+    assert_eq!(json(here, "explain r --json --no-plots --device sim:absent.toml")[0]["cause"], "qp-cache");
+}
+
+#[test]
 fn one_host_may_differ_from_the_others() {
     let (_, _, cliff) = study("[host.b]\nqp_cache = 300", "--hosts a,b");
     assert_knee_near(&cliff, 312.0);

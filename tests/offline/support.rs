@@ -34,7 +34,9 @@ pub fn folder_with_testbed(changes: &str) -> tempfile::TempDir {
     folder
 }
 
-pub fn rows(folder: &Path, name: &str) -> Vec<BTreeMap<String, String>> {
+pub type Row = BTreeMap<String, String>;
+
+pub fn rows(folder: &Path, name: &str) -> Vec<Row> {
     csv::Reader::from_path(folder.join(name)).unwrap().deserialize().map(Result::unwrap).collect()
 }
 
@@ -126,4 +128,12 @@ pub fn root() -> &'static Path {
 pub fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    for file in files_under(from) {
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(file, copy).unwrap();
+    }
 }

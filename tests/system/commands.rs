@@ -3,17 +3,6 @@
 use crate::support::*;
 
 #[test]
-fn a_listed_experiment_can_be_copied_and_planned() {
-    let bench = Bench::new();
-    bench.run("qpcliff list").expect(0, "rdma-vs-tcp");
-    bench.run("qpcliff init connections").expect(0, "connections.toml");
-    bench.run("qpcliff init connections").expect(2, "exists");
-    let plan = bench.run("qpcliff run connections.toml --dry-run").expect(0, "168 points");
-    assert!(plan.out.contains("time: ") && plan.out.contains("memory: "), "{}", plan.out);
-    assert!(!bench.path("results").exists());
-}
-
-#[test]
 fn bad_input_exits_2_and_leaves_no_folder() {
     let bench = Bench::new();
     bench.write("typo.toml", "[workload]\nconections = 4");
@@ -50,23 +39,6 @@ fn a_folder_that_holds_a_run_is_only_ever_resumed() {
     bench.run(&format!("{run} --resume --set size=64,8 --set repeats=2")).expect(0, "torn");
     assert!(bench.read("r/samples.csv").starts_with(&first));
     bench.ok_rows("r", 4);
-}
-
-#[test]
-fn every_key_is_in_the_manual() {
-    let bench = Bench::new();
-    let manual = std::fs::read_to_string(project("docs/experiments.md")).unwrap();
-    let template = bench.run("qpcliff init quick --out -").expect(0, "").out;
-    let row = |line: &str| {
-        let (key, rest) = line.strip_prefix("#   ")?.split_once(' ')?;
-        let (help, default) = rest.trim().rsplit_once(" Default: ")?;
-        Some(format!("| `{key}` | {help} | {} |", default.trim_end_matches('.')))
-    };
-    let from_code: Vec<String> = template.lines().filter_map(row).collect();
-    let keys_part = manual.split("\n## Keys").nth(1).unwrap().split("\n## ").next().unwrap();
-    let documented: Vec<&str> = keys_part.lines().filter(|line| line.starts_with("| `")).collect();
-    assert!(from_code.len() > 40);
-    assert_eq!(documented, from_code);
 }
 
 #[test]

@@ -30,35 +30,35 @@ fn harm(bench: &Bench, options: &str, harm: impl FnOnce(&Running)) -> Ended {
 
 #[test]
 fn an_agent_is_killed() {
-    harm(&Bench::new(), "", |run| signal(run.child("--rank 1"), libc::SIGKILL))
+    harm(&Bench::shared(), "", |run| signal(run.child("--rank 1"), libc::SIGKILL))
         .expect(1, "localhost (agent 1): the agent ended");
 }
 
 #[test]
 fn an_agent_is_frozen() {
-    harm(&Bench::new(), "", |run| signal(run.child("--rank 0"), libc::SIGSTOP))
+    harm(&Bench::shared(), "", |run| signal(run.child("--rank 0"), libc::SIGSTOP))
         .expect(1, "localhost (agent 0): the agent has sent no heartbeat");
 }
 
 #[test]
 fn memcached_is_killed() {
-    harm(&Bench::new(), "", |run| signal(run.child("memcached"), libc::SIGKILL)).expect(1, "memcached has ended");
+    harm(&Bench::shared(), "", |run| signal(run.child("memcached"), libc::SIGKILL)).expect(1, "memcached has ended");
 }
 
 #[test]
 fn memcached_is_frozen() {
-    harm(&Bench::new(), "", |run| signal(run.child("memcached"), libc::SIGSTOP)).expect(1, "stopped answering");
+    harm(&Bench::shared(), "", |run| signal(run.child("memcached"), libc::SIGSTOP)).expect(1, "stopped answering");
 }
 
 #[test]
 fn the_coordinator_is_killed() {
-    assert_eq!(harm(&Bench::new(), "", |run| signal(run.pid(), libc::SIGKILL)).code, None);
+    assert_eq!(harm(&Bench::shared(), "", |run| signal(run.pid(), libc::SIGKILL)).code, None);
 }
 
 #[test]
 fn a_signal_stops_the_run_in_order() {
     for stop in [libc::SIGINT, libc::SIGTERM] {
-        let bench = Bench::new();
+        let bench = Bench::shared();
         harm(&bench, "", |run| signal(run.pid(), stop)).expect(1, "interrupted");
         assert!(bench.path("r/summary.csv").exists());
         assert_eq!(bench.read("standin.log").matches("leaked_qps=0").count(), 2);
@@ -68,7 +68,7 @@ fn a_signal_stops_the_run_in_order() {
 #[test]
 fn junk_appears_under_the_keys() {
     for key in ["order-number", "beat:1", "beat"] {
-        let bench = Bench::new();
+        let bench = Bench::shared();
         let (_server, address) = bench.memcached();
         let litter = |run: &Running| {
             let (_, line) = &run.children()[0];
@@ -84,7 +84,7 @@ fn junk_appears_under_the_keys() {
 
 #[test]
 fn a_second_run_cannot_write_to_the_folder() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let intrude = |run: &Running| {
         bench.run(&long_run("--resume")).expect(2, "another run is writing");
         signal(run.pid(), libc::SIGTERM);
@@ -94,7 +94,7 @@ fn a_second_run_cannot_write_to_the_folder() {
 
 #[test]
 fn the_secret_is_needed_and_never_shown() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     // Stands before memcached, and keeps a copy of the file of logins, which is its last argument.
     let real = bench.run("sh -c 'command -v memcached'").out;
     bench.write(
@@ -126,7 +126,7 @@ fn the_secret_is_needed_and_never_shown() {
 
 #[test]
 fn retries_start_a_lost_agent_again() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = bench.start(&long_run("--set repeats=15 --retries 1"));
     bench.wait_for_rows("r", 2);
     signal(run.child("--rank 1"), libc::SIGKILL);
@@ -136,7 +136,7 @@ fn retries_start_a_lost_agent_again() {
 
 #[test]
 fn a_completion_error_fails_its_points_and_resume_measures_them() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = long_run("--set repeats=2 --resume");
     bench.start(&format!("STANDIN_FAIL_AFTER=2000 {run}")).finish(DEADLINE).expect(1, "retry counter exceeded");
     let rows = bench.table("r/samples.csv");
@@ -152,7 +152,7 @@ fn a_completion_error_fails_its_points_and_resume_measures_them() {
 
 #[test]
 fn qps_run_out_and_the_curve_below_is_kept() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = format!("STANDIN_MAX_QP=8000 {}", long_run("--set repeats=1 --set connections=64,4096,8192,16384"));
     bench.start(&run).finish(DEADLINE).expect(1, "cannot create a QP");
     let statuses: Vec<_> = bench.table("r/samples.csv").iter().map(|row| row["status"].clone()).collect();
@@ -161,7 +161,7 @@ fn qps_run_out_and_the_curve_below_is_kept() {
 
 #[test]
 fn a_low_memlock_limit_is_refused_or_skipped() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     // A user namespace has no real CAP_IPC_LOCK, so the limit binds even for root.
     let run = format!(
         "STANDIN_MEMLOCK=1 unshare -U --map-user=1000 prlimit --memlock=8388608 {}",
@@ -175,7 +175,7 @@ fn a_low_memlock_limit_is_refused_or_skipped() {
 
 #[test]
 fn the_disk_fills_up() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let script = format!(
         "mkdir r && mount -t tmpfs -o size=24k none r; {}; status=$?; cp -r r kept; exit $status",
         long_run("")
@@ -191,7 +191,7 @@ fn the_disk_fills_up() {
 
 #[test]
 fn twenty_kills_and_resumes_leave_each_sample_once() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let mut rng = fastrand::Rng::with_seed(4);
     let line = long_run("--set repeats=40 --resume");
     for _ in 0..20 {

@@ -27,12 +27,12 @@ fn check_apps(bench: &Bench) -> Vec<Row> {
     rows
 }
 
+/// The stand-in runs every experiment. Here each engine runs once on another implementation of verbs.
 #[test]
-fn every_experiment_runs() {
+fn every_app_runs() {
     let bench = Bench::new();
-    bench.run("softroce-lab --seconds 800 $PROJECT/tests/system/scenarios/experiments $QPCLIFF").expect(0, "");
-    for line in bench.run("qpcliff list").expect(0, "").out.lines() {
-        let name = line.split(' ').next().unwrap().rsplit('/').next().unwrap();
+    bench.run("softroce-lab $PROJECT/tests/system/scenarios/apps $QPCLIFF").expect(0, "");
+    for name in ["doorbell-batching", "write-incomplete", "write-flush", "write-reordering", "others"] {
         let rows = bench.table(&format!("all/{name}/samples.csv"));
         assert!(!rows.is_empty() && rows.iter().all(|row| row["status"] == "ok"), "{name}");
     }

@@ -12,7 +12,7 @@ fn start_agents(bench: &Bench, run: &Running, edit: impl Fn(&str) -> String) -> 
 
 #[test]
 fn manual_agents_run_from_the_printed_lines() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = bench.start(&format!("HOME=$PWD qpcliff run x.toml {BRIEF} {TCP} --launcher manual --out r"));
     let agents = start_agents(&bench, &run, str::to_string);
     run.finish(30).expect(0, "");
@@ -23,7 +23,7 @@ fn manual_agents_run_from_the_printed_lines() {
 
 #[test]
 fn manual_agents_find_hrd_registry_ip_and_end_when_the_coordinator_dies() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let (_server, address) = bench.memcached();
     let run = bench.start(&format!(
         "HRD_REGISTRY_IP={address} qpcliff run x.toml {BRIEF} {TCP} --set repeats=500 --launcher manual --out r"
@@ -40,7 +40,7 @@ fn manual_agents_find_hrd_registry_ip_and_end_when_the_coordinator_dies() {
 
 #[test]
 fn slurm_runs_the_example_batch_script() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let isolated = "unshare -r -n -u -p -f --kill-child --mount-proc";
     let isolated = if bench.run("id -u").out.trim() == "0" { isolated.replace("-r ", "") } else { isolated.into() };
     bench

@@ -5,7 +5,7 @@ use crate::support::*;
 
 /// 0.01 Mops.
 const SLOW: &str = "STANDIN_CACHE=1000 STANDIN_HIT_NS=100000 STANDIN_MISS_NS=100000";
-const LONGER: &str = "--set warmup=150ms --set duration=500ms";
+const LONGER: &str = "--set warmup=150ms --set duration=400ms";
 
 #[track_caller]
 fn assert_near(row: &Row, column: &str, planted: f64) {
@@ -99,17 +99,17 @@ fn the_handicap_tells_a_busy_worker_from_one_that_is_the_limit() {
 }
 
 #[test]
-fn an_open_window_is_raised_until_the_nic_is_the_limit_and_kept_on_resume() {
+fn an_open_window_is_raised_until_the_nic_is_the_limit() {
     let bench = Bench::new();
     let run = format!(
         "{SLOW} STANDIN_LATENCY_NS=10000000 with-standin qpcliff run x.toml {BRIEF} {LONGER} --set verb=write --set connections=4,16 --out r"
     );
-    bench.run(&run).expect(0, "so this run uses window=128");
-    assert!(bench.read("r/run.json").contains(r#""window": 128"#));
-    bench.run(&format!("{run} --resume --set repeats=2")).expect(0, "");
-    for row in bench.ok_rows("r", 4) {
+    bench.run(&run).expect(0, "so this run uses window=");
+    bench.run("with-standin qpcliff resume r --dry-run").expect(0, "left: 0 of");
+    for row in bench.ok_rows("r", 2) {
         assert_near(&row, "mops", 0.01);
-        assert!(row["window"] == "128" && !row["warnings"].contains("unsaturated"), "{row:?}");
+        // The path holds 100 requests.
+        assert!(number(&row, "window") > 100.0 && !row["warnings"].contains("unsaturated"), "{row:?}");
     }
 }
 

@@ -63,17 +63,3 @@ fn a_memcached_without_passwords_serves_on_loopback() {
     let checks = old("doctor").out;
     assert!(checks.contains("pass    memcached       memcached 1.5.6"), "{checks}");
 }
-
-#[test]
-fn a_dry_run_finds_an_empty_gain_and_a_doubtful_comma() {
-    let bench = Bench::new();
-    bench.write(
-        "g.toml",
-        "[workload]\nbatch = [1, 16]\n[[gain]]\ntitle = \"t\"\nbaseline = \"batch=1\"\nimproved = \"batch=8\"\n",
-    );
-    bench.run("qpcliff run g.toml --dry-run").expect(2, "`improved = \"batch=8\"`, which selects no point");
-    let said =
-        |counts: &str| bench.run(&format!("qpcliff run x.toml --dry-run --set connections={counts}")).expect(0, "").err;
-    assert!(said("16,384").contains("means the values 16 and 384; write connections=16384"));
-    assert_eq!([said("4,096"), said("16,64")], ["", ""]);
-}

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn an_app_that_is_added_gets_its_columns() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = format!("with-standin qpcliff run x.toml {} --resume --out r", BRIEF.replace("--no-plots", ""));
     bench.write("x.toml", "[[workload]]\nverb = 'write'\n");
     bench.run(&run).expect(0, "");
@@ -25,7 +25,7 @@ fn an_app_that_is_added_gets_its_columns() {
 
 #[test]
 fn files_that_were_saved_in_another_way_keep_their_rows_and_notes() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = format!("qpcliff run x.toml {BRIEF} --set transport=tcp --set size=8,64 --resume --out r");
     bench.run(&run).expect(0, "");
     let samples = bench.read("r/samples.csv");
@@ -42,7 +42,7 @@ fn files_that_were_saved_in_another_way_keep_their_rows_and_notes() {
 
 #[test]
 fn a_grid_that_grows_says_that_more_qps_are_resident() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     let run = format!("with-standin qpcliff run x.toml {BRIEF} --set window=4 --resume --out r");
     bench.run(&format!("{run} --set connections=4")).expect(0, "");
     bench.run(&format!("{run} --set connections=4,32")).expect(0, "with 4 resident QPs, and its new ones with 32");
@@ -51,10 +51,10 @@ fn a_grid_that_grows_says_that_more_qps_are_resident() {
 
 #[test]
 fn a_new_run_has_every_column_of_format_1_and_the_manual_names_each() {
-    let bench = Bench::new();
+    let bench = Bench::shared();
     bench.run(&format!("with-standin qpcliff run x.toml {BRIEF} --out r")).expect(0, "");
     let row = &bench.ok_rows("r", 1)[0];
-    let old = std::fs::read_to_string(project("tests/system/format1/samples.csv")).unwrap();
+    let old = std::fs::read_to_string(project("tests/released/plain-queues/samples.csv")).unwrap();
     for column in old.lines().next().unwrap().split(',') {
         assert!(row.contains_key(column), "{column}");
     }

@@ -47,8 +47,17 @@ impl Ended {
 
 impl Bench {
     pub fn new() -> Self {
+        Self::taking(File::lock)
+    }
+
+    /// For a test that judges no rate and no time, and so may run beside another such test.
+    pub fn shared() -> Self {
+        Self::taking(File::lock_shared)
+    }
+
+    fn taking(lock: fn(&File) -> std::io::Result<()>) -> Self {
         let turn = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("turn")).unwrap();
-        turn.lock().unwrap();
+        lock(&turn).unwrap();
         let bench = Self { folder: tempfile::tempdir().unwrap(), _turn: turn };
         bench.write("x.toml", "[workload]");
         bench
