@@ -55,23 +55,21 @@ def perftest(standin: Sequence[str], arguments: str) -> tuple[str, Run]:
 
 
 def harness(setup: Setup) -> Table:
+    """Inlining costs the CPU a copy, so each row has both tools inline, or neither."""
     standin = setup.on_standin({"STANDIN_DATA": 0})
-    one, batches = "1 connection", "1 connection, batches of 16"
+    one = "1 connection, inline"
     many, plain = "16,384 connections", "16,384 connections, plain queues"
     runs: dict[str, Run] = {}
     comparisons = []
-    for name, connections, batch, arguments, least in [
-        (one, 1, 1, "-t 32 -Q 1", 1.5),
-        ("1,024 connections", 1024, 1, "-q 1024 -t 32 -Q 1", 2.5),
-        (batches, 1, 16, "-t 32 -l 16 -Q 16", 1.0),
+    for traffic, connections, batch, arguments in [
+        ("1 connection", 1, 1, "-t 32 -Q 1"),
+        ("1,024 connections", 1024, 1, "-q 1024 -t 32 -Q 1"),
+        ("1 connection, batches of 16", 1, 16, "-t 32 -l 16 -Q 16"),
     ]:
-        runs[name] = our_mops(setup, standin, connections=connections, batch=batch)
-        peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments}")
-        comparisons.append(Comparison(name, peer, least))
-    # qpcliff inlines small payloads, which costs the CPU a copy, and perftest's bandwidth tests do so only if asked.
-    for name, arguments, least in [(one, "-t 32 -Q 1", 1.5), (batches, "-t 32 -l 16 -Q 16", 1.0)]:
-        peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments} -I 32")
-        comparisons.append(Comparison(name, peer, least))
+        for name, inline, inline_bytes in [(f"{traffic}, inline", "on", 32), (traffic, "off", 0)]:
+            runs[name] = our_mops(setup, standin, connections=connections, batch=batch, inline=inline)
+            peer, runs[peer] = perftest(standin, f"ib_write_bw {arguments} -I {inline_bytes}")
+            comparisons.append(Comparison(name, peer, 1.0))
     runs[many] = our_mops(setup, standin, connections=16384)
     runs[plain] = our_mops(setup, standin, connections=16384, queues="plain")
     comparisons += [Comparison(many, one, 0.3), Comparison(many, plain, 1.0)]

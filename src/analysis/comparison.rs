@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::likeness::Likeness;
+use super::likeness::{Likeness, SITE_KEYS};
 use super::series::{self, CONNECTIONS, Series, shown};
 use super::set_up::SetUps;
 use super::stats::Summary;
@@ -21,7 +21,7 @@ pub struct Difference {
 /// How hosts may differ: a name, what a host has, and what a model has.
 type Aspect = (&'static str, fn(&HostRecord) -> Option<String>, fn(&ModelRecord) -> Option<String>);
 
-const HOST_ASPECTS: [Aspect; 4] = [
+const HOST_ASPECTS: [Aspect; 5] = [
     (
         "link",
         |host| {
@@ -43,6 +43,7 @@ const HOST_ASPECTS: [Aspect; 4] = [
         },
     ),
     ("CPU", |host| host.facts.cpu.clone(), |_| None),
+    ("kernel", |host| host.facts.kernel.clone(), |_| None),
     ("firmware", |host| host.facts.nic.as_ref()?.firmware.clone(), |_| None),
 ];
 /// Keys that are listed even where only some inputs state them.
@@ -137,34 +138,58 @@ pub struct CurvePair<'a> {
     pub new: Option<Series<'a>>,
 }
 
+/// The input that a curve is compared as, and within a suite its member.
+fn place_of<'a>(curve: &Series<'a>) -> (&'a str, &'a str) {
+    let membership = curve.dataset.input_of(curve.points[0].setting).and_then(|input| input.membership.as_ref());
+    membership.map_or((curve.get(Field::INPUT), ""), |own| (&own.suite, &own.member))
+}
+
 impl<'a> CurvePair<'a> {
-    /// For each later input, every curve of the first. Published figures are nobody's repeat.
+    /// For each later input, every curve of the first. A suite is one input, and its members meet their namesakes.
+    /// Published figures are nobody's repeat.
     pub fn all(dataset: &'a Dataset) -> Vec<Self> {
         let curves =
             series::along(dataset, CONNECTIONS, |point| dataset.source(point.setting) != Some(Source::Published));
-        let mut inputs = curves.chunk_by(|a, b| a.get(Field::INPUT) == b.get(Field::INPUT));
+        let mut inputs = curves.chunk_by(|a, b| place_of(a).0 == place_of(b).0);
         let first = inputs.next().unwrap_or_default();
         let likeness = Likeness::of(dataset);
+        let kind = |curve: &Series<'a>| (place_of(curve).1, likeness.workload(curve));
+
+        // Where the first input has several curves of one kind, as with several labels, each is owed a curve of its own.
+        let mut siblings = HashMap::<_, Vec<&Series>>::new();
+        first.iter().for_each(|curve| siblings.entry(kind(curve)).or_default().push(curve));
+        let parting_fields = |curves: Vec<&Series>| {
+            let varies = |&field: &Field| curves.iter().any(|curve| curve.get(field) != curves[0].get(field));
+            Vec::from_iter(Field::ORIGIN.into_iter().chain(SITE_KEYS).filter(varies))
+        };
+        let parting: HashMap<_, _> =
+            siblings.into_iter().map(|(kind, curves)| (kind, parting_fields(curves))).collect();
+        let identity = |curve: &Series<'a>| {
+            let kind = kind(curve);
+            (Vec::from_iter(parting.get(&kind).into_iter().flatten().map(|&field| curve.get(field))), kind)
+        };
+
         let mut pairs = Vec::new();
         for later in inputs {
-            let mut by_workload = HashMap::<_, Vec<&Series>>::new();
-            later.iter().for_each(|curve| by_workload.entry(likeness.workload(curve)).or_default().push(curve));
+            let mut candidates = HashMap::<_, Vec<&Series>>::new();
+            later.iter().for_each(|curve| candidates.entry(identity(curve)).or_default().push(curve));
             pairs.extend(first.iter().map(|old| {
                 let differences =
                     |new: &&Series| Field::of_curve().filter(|&field| new.get(field) != old.get(field)).count();
-                let new = by_workload
-                    .get(&likeness.workload(old))
-                    .and_then(|like| like.iter().copied().min_by_key(differences));
-                Self { later_input: later[0].get(Field::INPUT), old: old.clone(), new: new.cloned() }
+                let new = candidates.get(&identity(old)).and_then(|like| like.iter().copied().min_by_key(differences));
+                Self { later_input: place_of(&later[0]).0, old: old.clone(), new: new.cloned() }
             }));
         }
         pairs
     }
 
+    pub fn first_input(&self) -> &'a str {
+        place_of(&self.old).0
+    }
+
     /// The later input's point at a count.
     pub fn new_point(&self, connections: u32) -> Option<&'a Measured> {
-        let points = &self.new.as_ref()?.points;
-        points.binary_search_by_key(&connections, |point| point.connections).ok().map(|at| points[at])
+        self.new.as_ref()?.at(connections)
     }
 }
 

@@ -7,10 +7,10 @@ use super::finding::Finding;
 use super::series::Series;
 use crate::results::dataset::Metric;
 use crate::results::field::Field;
-use crate::workload::Transport;
+use crate::workload::{Receivers, Transport};
 
 /// The keys that make a design. `srq` follows from them.
-pub const DESIGN_KEYS: [Field; 3] = [Field::TRANSPORT, Field::MULTIPLEX, Field::INITIATORS];
+pub const DESIGN_KEYS: [Field; 4] = [Field::TRANSPORT, Field::MULTIPLEX, Field::INITIATORS, Field::RECEIVERS];
 /// A design within this share of the best is as good.
 pub const AS_GOOD: f64 = 0.05;
 
@@ -20,10 +20,12 @@ pub struct Design {
     pub transport: Transport,
     /// `multiplex` on RC, `initiators` on DC, and otherwise 1.
     pub sharing: u32,
+    /// Whether it is UD with a receiving QP for each connection.
+    pub has_many_receivers: bool,
 }
 
 impl Design {
-    pub const RC: Self = Self { transport: Transport::Rc, sharing: 1 };
+    pub const RC: Self = Self { transport: Transport::Rc, sharing: 1, has_many_receivers: false };
 
     /// Gives `None` for an app's curve, and for TCP. Figures that state no transport are RC's.
     pub fn of(series: &Series) -> Option<Self> {
@@ -31,7 +33,11 @@ impl Design {
             Some(series.get(Field::TRANSPORT)).filter(|word| !word.is_empty()).map_or(Ok(Transport::Rc), str::parse);
         let transport = transport.ok().filter(|&transport| transport != Transport::Tcp)?;
         let sharing = series.get(if transport == Transport::Dc { Field::INITIATORS } else { Field::MULTIPLEX });
-        ["", "raw"].contains(&series.get(Field::APP)).then(|| Self { transport, sharing: sharing.parse().unwrap_or(1) })
+        ["", "raw"].contains(&series.get(Field::APP)).then(|| Self {
+            transport,
+            sharing: sharing.parse().unwrap_or(1),
+            has_many_receivers: series.get(Field::RECEIVERS) == Receivers::Each.word(),
+        })
     }
 }
 
@@ -39,6 +45,7 @@ impl std::fmt::Display for Design {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (self.transport, self.sharing) {
             (Transport::Rc, 2..) => write!(f, "multiplexed RC ({} to a QP)", self.sharing),
+            _ if self.has_many_receivers => write!(f, "UD (a receiving QP for each connection)"),
             (Transport::Dc, 1) => write!(f, "DC (1 initiator)"),
             (Transport::Dc, _) => write!(f, "DC ({} initiators)", self.sharing),
             _ => f.write_str(&self.transport.word().to_uppercase()),
@@ -152,7 +159,7 @@ mod tests {
         let findings = findings(&dataset);
         let all = Rivals::all(&findings);
         assert_eq!(all.iter().map(|rivals| rivals.curves.len()).collect::<Vec<_>>(), [4, 2]);
-        let xrc = Design { transport: Transport::Xrc, sharing: 1 };
+        let xrc = Design { transport: Transport::Xrc, ..Design::RC };
         assert_eq!(
             all[0].leads(),
             [Lead { design: Design::RC, from: 1, to: 10 }, Lead { design: xrc, from: 100, to: 100 }]

@@ -1,10 +1,13 @@
 //! The gains that experiments ask for: the best of some points against the best of others.
 
+use super::attribution::mostly;
 use super::series::Series;
 use super::stats::{Ranged, Summary};
 use crate::experiment::gain::{Gain, selects};
 use crate::results::dataset::{Dataset, Input, Measured, Metric};
 use crate::results::field::Field;
+use crate::results::sample::COLUMN;
+use crate::workload::{AppName, Limit};
 
 pub struct MeasuredGain<'a> {
     pub asked: &'a Gain,
@@ -34,6 +37,20 @@ impl<'a> MeasuredGain<'a> {
 
     pub fn ratio(&self) -> Option<Ranged> {
         self.sides.as_ref().map(|sides| sides.with.over(&sides.without))
+    }
+
+    /// Whether on either side a CPU was the limit, and the clients had less time to spare than the server.
+    pub fn is_limited_by_clients(&self) -> bool {
+        let has_server = |sides: &&Sides| {
+            sides.points.get(Field::APP).parse().is_ok_and(|app: AppName| app != AppName::Raw)
+                || sides.points.get(Field::TOPOLOGY) == "inbound"
+        };
+        let is_limited = |point: &&Measured| {
+            let server_waits = point.mean(&COLUMN.waiting).unwrap_or(1.0);
+            mostly(&[point], Limit::Cpu)
+                && point.mean(&COLUMN.peer_waiting).is_some_and(|clients| clients < server_waits)
+        };
+        self.sides.iter().filter(has_server).flat_map(|sides| &sides.points.points).any(|point| is_limited(&point))
     }
 
     pub fn paper(&self) -> Option<f64> {

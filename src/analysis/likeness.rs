@@ -8,7 +8,8 @@ use crate::results::field::Field;
 use crate::workload::{Keyed, Point};
 
 /// Keys that say how a site drives its NIC, and not what the NIC is asked to do.
-pub const SITE_KEYS: [Field; 4] = [Field::QUEUES, Field::RELAXED_ORDERING, Field::TCLASS, Field::SERVICE_LEVEL];
+pub const SITE_KEYS: [Field; 5] =
+    [Field::RECEIVERS, Field::QUEUES, Field::RELAXED_ORDERING, Field::TCLASS, Field::SERVICE_LEVEL];
 
 /// The keys that a curve states, with their values.
 pub type Workload = Vec<(Field, String)>;
@@ -25,7 +26,8 @@ impl<'a> Likeness<'a> {
         let named = (0..dataset.settings.len())
             .map(|setting| (dataset.get(setting, Field::INPUT), dataset.get(setting, Field::SERIES)));
         let others = named.filter(|&(input, name)| *first_names.entry(input).or_insert(name) != name);
-        let defaults = Point::from_pairs::<&str, &str>(&[]).expect("the defaults are valid");
+        // With DC, every key that a run may choose has a meaning.
+        let defaults = Point::from_pairs(&[("transport", "dc")]).expect("the defaults are valid");
         Self { with_several_series: others.map(|(input, _)| input).collect(), defaults }
     }
 
@@ -34,8 +36,8 @@ impl<'a> Likeness<'a> {
         let record = series.dataset.input_of(series.points[0].setting).and_then(|input| input.record.as_ref());
         // Rows without the column `chosen` leave it to their record to tell.
         let chosen = record.and_then(|record| record.chosen.as_ref());
-        let recorded = chosen.map_or([(Field::WINDOW, None); 2], |chosen| {
-            [(Field::WINDOW, chosen.window), (Field::WORKERS, chosen.workers)]
+        let recorded = chosen.map_or([(Field::WINDOW, None); 3], |chosen| {
+            [(Field::WINDOW, chosen.window), (Field::WORKERS, chosen.workers), (Field::INITIATORS, chosen.initiators)]
         });
         let as_asked = |key: Field| {
             let is_chosen =

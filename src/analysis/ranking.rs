@@ -1,4 +1,4 @@
-//! Which set-up holds the most connections, for each workload that several share.
+//! Which set-up is faster at equal counts of connections, for each workload that several share.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,29 +8,23 @@ use super::finding::Finding;
 use super::likeness::{Likeness, SITE_KEYS, Workload};
 use super::set_up::SetUps;
 use super::stats::Ranged;
+use super::throughput::{Match, Throughput};
 use crate::results::field::Field;
 use crate::workload::Warning;
 use crate::workload::key::typed;
 
-/// Peaks that differ by less than this share are the same for any purpose.
-const SAME_PEAK: f64 = 0.02;
-
 pub struct Entry<'a> {
     pub label: String,
     pub finding: &'a Finding<'a>,
+    pub throughput: Throughput,
 }
 
 pub struct Ranking<'a> {
     pub workload: Workload,
     /// At least two, the best first.
     pub entries: Vec<Entry<'a>>,
-}
-
-/// What sets the best of a ranking apart from the last.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Lead {
-    Knee,
-    Peak,
+    /// The count that the user asked to rank at.
+    asked_at: Option<u32>,
 }
 
 impl Entry<'_> {
@@ -54,8 +48,8 @@ impl Entry<'_> {
 }
 
 impl<'a> Ranking<'a> {
-    /// In the order of the inputs, but with smaller messages first.
-    pub fn all(findings: &'a [Finding<'a>], set_ups: &SetUps) -> Vec<Self> {
+    /// In the order of the inputs, but with smaller messages first, and with published curves last.
+    pub fn all(findings: &'a [Finding<'a>], set_ups: &SetUps, asked_at: Option<u32>) -> Vec<Self> {
         let Some(first) = findings.first().filter(|_| set_ups.names.len() > 1) else { return Vec::new() };
         let likeness = Likeness::of(first.series.dataset);
         // Where the load grows with connections, a knee is not the NIC's alone.
@@ -67,14 +61,17 @@ impl<'a> Ranking<'a> {
             } else {
                 set_ups.name(&finding.series)
             };
-            (likeness.workload(&finding.series), Entry { label: label.into(), finding })
+            (
+                likeness.workload(&finding.series),
+                Entry { label: label.into(), finding, throughput: Throughput::of(&finding.series) },
+            )
         };
         let groups =
             grouped(findings.iter().filter(is_ranked).map(entry)).into_iter().flat_map(Self::parted_by_site_keys);
         let mut rankings: Vec<Self> =
             groups.filter(|group| group.entries.len() > 1 && group.has_distinct_labels()).collect();
-        rankings.iter_mut().for_each(Self::sort);
-        rankings.sort_by_key(Self::size);
+        rankings.iter_mut().for_each(|ranking| ranking.sort(asked_at));
+        rankings.sort_by_key(|ranking| (ranking.is_published(), ranking.size()));
         rankings
     }
 
@@ -94,12 +91,41 @@ impl<'a> Ranking<'a> {
         grouped(self.entries.into_iter().map(with_site_keys))
     }
 
-    fn sort(&mut self) {
-        let by_peak = |a: &Entry, b: &Entry| b.peak().value.total_cmp(&a.peak().value);
-        self.entries.sort_by(|a, b| b.holds().value.total_cmp(&a.holds().value).then_with(|| by_peak(a, b)));
-        if self.lead() != Some(Lead::Knee) {
-            self.entries.sort_by(by_peak);
+    /// Two entries are ordered by their own curves alone, so a third cannot swap them. Curves of different lengths may
+    /// beat each other in a circle. The shortest then gives way, since the others were compared at more connections.
+    fn sort(&mut self, asked_at: Option<u32>) {
+        self.asked_at = asked_at;
+        let key = |entry: &Entry| {
+            let count = asked_at.unwrap_or(entry.throughput.largest_count());
+            (count, entry.throughput.at(count).map_or(-1.0, |mops| mops.value))
+        };
+        let by_key = |a: &Entry, b: &Entry| key(b).partial_cmp(&key(a)).unwrap_or(std::cmp::Ordering::Equal);
+        self.entries.sort_by(|a, b| by_key(a, b).then_with(|| a.label.cmp(&b.label)));
+        for next in (1..self.entries.len()).filter(|_| asked_at.is_none()) {
+            let is_beaten = |other: &&Entry| self.against(&self.entries[next], other).is_won();
+            let beaten = self.entries[..next].iter().rev().take_while(is_beaten).count();
+            self.entries[next - beaten..=next].rotate_right(1);
         }
+    }
+
+    /// How one entry does against another.
+    pub fn against(&self, one: &Entry, other: &Entry) -> Match {
+        Match::of(&one.throughput, &other.throughput, self.asked_at)
+    }
+
+    /// The best against the next best.
+    pub fn top_match(&self) -> Match {
+        self.against(&self.entries[0], &self.entries[1])
+    }
+
+    /// The count at which the entries' throughput is given: the one asked for, or else the largest that all reach.
+    pub fn at(&self) -> u32 {
+        let reached = self.entries.iter().map(|entry| entry.throughput.largest_count()).min();
+        self.asked_at.or(reached).unwrap_or_default()
+    }
+
+    pub fn is_published(&self) -> bool {
+        self.entries[0].finding.series.published().is_some()
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -119,21 +145,8 @@ impl<'a> Ranking<'a> {
         entry.peak().over(self.last().peak())
     }
 
-    /// Whether an entry's peak can be told from the last's.
-    pub fn has_other_peak(&self, entry: &Entry) -> bool {
-        let ratio = self.peak_ratio(entry);
-        (ratio.value - 1.0).abs() >= SAME_PEAK && ratio.is_within_noise() != Some(true)
-    }
-
-    /// Gives `None` where the best cannot be told from the last.
-    pub fn lead(&self) -> Option<Lead> {
-        let best = &self.entries[0];
-        let holds_more =
-            self.knee_ratio(best).is_some_and(|ratio| ratio.value > 1.0 && ratio.is_within_noise() == Some(false));
-        if holds_more { Some(Lead::Knee) } else { self.has_other_peak(best).then_some(Lead::Peak) }
-    }
-
     pub fn to_json(&self) -> Value {
+        let at = self.at();
         let entry = |entry: &Entry| {
             let Finding { cliff, series, name, .. } = entry.finding;
             let knee_ratio = self.knee_ratio(entry).filter(|_| entry.knee().is_some());
@@ -141,6 +154,8 @@ impl<'a> Ranking<'a> {
             let is_last = entry.label == self.last().label;
             json!({
                 "label": entry.label, "series": name, "source": series.get(Field::SOURCE),
+                "mops_at": entry.throughput.at(at).map(|mops| mops.value),
+                "knee_is_upper_bound": entry.finding.knee_is_upper_bound(),
                 "knee": entry.knee().and(cliff.knee), "knee_interval": entry.knee().and(cliff.edge()),
                 "holds_at_least": entry.holds().interval.map(|(low, _)| low as u32),
                 "peak_mops": cliff.peak_mops,
@@ -150,7 +165,10 @@ impl<'a> Ranking<'a> {
             })
         };
         let workload: Map<_, _> = self.workload.iter().map(|(key, value)| (key.to_string(), typed(value))).collect();
-        json!({ "workload": workload, "entries": self.entries.iter().map(entry).collect::<Value>() })
+        json!({
+            "workload": workload, "at": at, "crossover": self.top_match().crossover(),
+            "entries": self.entries.iter().map(entry).collect::<Value>(),
+        })
     }
 }
 
@@ -159,8 +177,55 @@ fn grouped<'a>(entries: impl Iterator<Item = (Workload, Entry<'a>)>) -> Vec<Rank
     let mut groups: Vec<Ranking> = Vec::new();
     for (workload, entry) in entries {
         let at = *places.entry(workload.clone()).or_insert(groups.len());
-        groups.extend((at == groups.len()).then(|| Ranking { workload, entries: Vec::new() }));
+        groups.extend((at == groups.len()).then(|| Ranking { workload, entries: Vec::new(), asked_at: None }));
         groups[at].entries.push(entry);
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::finding::findings;
+    use crate::results::dataset::Dataset;
+
+    /// Ranks curves whose levels stand at 16, 32, 64 connections and so on, and gives their places in `curves`.
+    fn order(curves: &[&[f64]]) -> Vec<usize> {
+        let mut dataset = Dataset::empty();
+        for (name, levels) in curves.iter().enumerate() {
+            let rows: String = levels.iter().enumerate().map(|(at, mops)| format!("{},{mops}\n", 16 << at)).collect();
+            dataset.add_csv(&name.to_string(), &format!("connections,mops\n{rows}")).unwrap();
+        }
+        let findings = findings(&dataset);
+        let rankings = Ranking::all(&findings, &SetUps::of(&dataset), None);
+        rankings[0].entries.iter().map(|entry| entry.label.parse().unwrap()).collect()
+    }
+
+    fn random_curve(rng: &mut fastrand::Rng, counts: usize) -> Vec<f64> {
+        let (peak, knee, fall) = (10.0 + 100.0 * rng.f64(), rng.usize(1..9), 0.3 + 0.6 * rng.f64());
+        (0..counts).map(|at| peak * fall.powi(at.saturating_sub(knee) as i32)).collect()
+    }
+
+    #[test]
+    fn what_is_faster_at_every_count_never_ranks_lower() {
+        let mut rng = fastrand::Rng::with_seed(23);
+        for _ in 0..300 {
+            let slower = random_curve(&mut rng, 8);
+            let most_gain = [0.01, 3.0][rng.usize(..2)];
+            let faster = Vec::from_iter(slower.iter().map(|mops| mops * (1.001 + most_gain * rng.f64())));
+            assert_eq!([order(&[&slower, &faster]), order(&[&faster, &slower])], [[1, 0], [0, 1]]);
+        }
+    }
+
+    #[test]
+    fn a_third_input_never_swaps_two_others() {
+        let mut rng = fastrand::Rng::with_seed(24);
+        for _ in 0..300 {
+            let [a, b, third] = [8, 8, rng.usize(2..12)].map(|counts| random_curve(&mut rng, counts));
+            let mut among_three = order(&[&a, &b, &third]);
+            among_three.retain(|&place| place != 2);
+            assert_eq!(among_three, order(&[&a, &b]), "{a:?} {b:?} {third:?}");
+        }
+        assert_eq!(order(&[&[20.0; 7], &[30.0, 30.0, 6.0, 6.0, 6.0, 6.0, 6.0], &[25.0; 2]])[0], 0);
+    }
 }

@@ -2,22 +2,25 @@
 
 use serde_json::{Value, json};
 
+use super::capacity::typical;
 use super::comparison::CurvePair;
 use super::finding::cliff_of;
-use super::levels::{self, Level};
 use super::series::{self, CONNECTIONS, Series};
-use super::stats::{mean, median, student};
+use super::slowdown::{self, Slowdown};
 use crate::base::units::{connections, grouped, percent, significant};
 use crate::results::dataset::{Measured, Metric};
 use crate::results::field::Field;
+use crate::results::sample::COLUMN;
 use crate::workload::key::fraction;
 
-/// The chance that noise alone raises an alarm anywhere in one comparison. Each test gets an equal part of it.
-const FALSE_ALARMS: f64 = 0.005;
-/// The median distance of normal draws from their median, in deviations.
-const MEDIAN_DEVIATION: f64 = 0.6745;
-/// Without repeats, the changes of at least so many points of a curve show its noise.
-const LEAST_POINTS_FOR_NOISE: usize = 6;
+/// A smaller change in the time of one QP, or of all together, is the host's own noise.
+const LEAST_SLOWER_QP_US: f64 = 100.0;
+const LEAST_SLOWER_SETUP_US: f64 = 20_000.0;
+/// A knee counts as earlier only where some throughput is this much lower for it.
+const SLOWER_FOR_A_KNEE: f64 = 0.05;
+
+/// The least share of its rate that a NIC keeps at the smallest load that a search may choose.
+const KEPT_WITH_LESS_LOAD: f64 = 0.93;
 
 keys! {
     /// How much worse a figure may get, as a share of the old one.
@@ -28,11 +31,13 @@ keys! {
         knee: f64, fraction(0.0, 1.0), "20%" => 0.20;
         /// Of the 99th percentile of latency.
         p99_us: f64, fraction(0.0, 1000.0), "25%" => 0.25;
+        /// Of the time to make and connect a QP.
+        setup_us: f64, fraction(0.0, 1e6), "100%" => 1.0;
     }
 }
 
 words! {
-    enum Worse { Mops = "mops", Knee = "knee", P99 = "p99_us", Missing = "missing", Failed = "failed" }
+    enum Worse { Mops = "mops", Knee = "knee", P99 = "p99_us", Setup = "setup_us", Missing = "missing", Failed = "failed" }
 }
 
 pub struct Regression {
@@ -46,35 +51,35 @@ pub struct Regression {
     pub worst: Option<(f64, f64)>,
 }
 
-/// A level of both inputs. For latency it is the inverse, so that lower is worse and interference lowers it.
-struct Shared {
-    old: Level,
-    new: Level,
-}
-
-impl Shared {
-    fn log_change(&self) -> f64 {
-        (self.new.mops.max(f64::MIN_POSITIVE) / self.old.mops).ln()
-    }
-}
-
 impl Regression {
     pub fn all(pairs: &[CurvePair], tolerance: &Tolerance) -> Vec<Self> {
-        let tests_of = |pair: &CurvePair| {
-            let with = |metric| pair.old.points.iter().filter(|point| point.has(metric)).count();
-            [Metric::Mops, Metric::P99].map(|metric| with(metric) + usize::from(with(metric) > 0)).iter().sum::<usize>()
-        };
-        let sure = 1.0 - FALSE_ALARMS / pairs.iter().map(tests_of).sum::<usize>().max(1) as f64;
+        let confidence = slowdown::confidence(pairs.iter().map(|pair| &pair.old));
         let old: Vec<Series> = pairs.iter().map(|pair| pair.old.clone()).collect();
         let mut regressions = Vec::new();
         for (pair, series) in pairs.iter().zip(series::names(&old, CONNECTIONS)) {
-            let lower_mops = lower_levels(pair, Metric::Mops, 1.0 - tolerance.mops, sure);
+            let slower = |metric, least_share: f64| {
+                let new = pair.new.as_ref()?;
+                let found = Slowdown::of(
+                    &pair.old,
+                    new,
+                    metric,
+                    least_share * due_to_load(&pair.old, new, metric),
+                    confidence,
+                )?;
+                Some((found.counts, Some(found.worst)))
+            };
+            let lacks = |old: &Measured, new: Option<&Measured>| new.is_none_or(|new| lacks_a_figure(old, new));
+            let fails = |old: &Measured, new: Option<&Measured>| {
+                new.is_some_and(|new| new.failures.len() > old.failures.len() || new.samples.is_empty())
+            };
+            let is_slower = slower(Metric::Mops, 1.0 - SLOWER_FOR_A_KNEE.min(tolerance.mops)).is_some();
             let found = [
-                (Worse::Missing, lacking(pair, |old, new| new.is_none_or(|new| lacks_a_figure(old, new)))),
-                (Worse::Failed, lacking(pair, |_, new| new.is_some_and(|new| !new.failures.is_empty()))),
-                (Worse::Knee, earlier_knee(pair, tolerance.knee, lower_mops.is_some())),
-                (Worse::Mops, lower_mops),
-                (Worse::P99, lower_levels(pair, Metric::P99, 1.0 / (1.0 + tolerance.p99_us), sure)),
+                (Worse::Missing, lacking(pair, lacks)),
+                (Worse::Failed, lacking(pair, fails)),
+                (Worse::Knee, is_slower.then(|| earlier_knee(pair, tolerance.knee)).flatten()),
+                (Worse::Mops, slower(Metric::Mops, 1.0 - tolerance.mops)),
+                (Worse::P99, slower(Metric::P99, 1.0 / (1.0 + tolerance.p99_us))),
+                (Worse::Setup, slower_setup(pair, tolerance.setup_us)),
             ];
             for (what, (counts, worst)) in found.into_iter().filter_map(|(what, found)| Some((what, found?))) {
                 regressions.push(Self { what, input: pair.later_input.into(), series: series.clone(), counts, worst });
@@ -108,6 +113,7 @@ impl Regression {
             Worse::Knee => {
                 format!("the knee has come down from {} to {}", grouped(before as u64), connections(after as u32))
             }
+            Worse::Setup => format!("a QP takes {}× as long to set up ({from_to} µs)", significant(self.ratio(), 2)),
             Worse::Missing => format!("figures are missing{at}"),
             Worse::Failed => format!("samples failed{at}"),
         };
@@ -151,56 +157,46 @@ fn lacking(pair: &CurvePair, is_lacking: impl Fn(&Measured, Option<&Measured>) -
     (!counts.is_empty()).then_some((counts, None))
 }
 
-/// A flat curve holds all the connections that it was measured at. Without repeats a knee has no interval, and
-/// counts only where the throughput is lower too.
-fn earlier_knee(pair: &CurvePair, tolerance: f64, is_slower: bool) -> Found {
+/// The share of its merit that a figure keeps only because the new run chose another load than the old. The loads that
+/// a search may end at give rates within a few percent. But in a closed loop, latency grows with the requests in flight.
+fn due_to_load(old: &Series, new: &Series, metric: Metric) -> f64 {
+    let in_flight = |curve: &Series| {
+        let recorded = curve.dataset.input_of(curve.points[0].setting).and_then(|input| input.record.as_ref());
+        let workers =
+            curve.get(Field::WORKERS).parse().ok().or(recorded.and_then(|record| record.first.testbed.auto_workers));
+        curve.get(Field::WINDOW).parse().unwrap_or(1.0) * f64::from(workers.unwrap_or(1))
+    };
+    let more = in_flight(new) / in_flight(old);
+    match metric {
+        Metric::P99 if !old.is_open_loop() => 1.0 / more.max(1.0),
+        Metric::Mops => more.clamp(KEPT_WITH_LESS_LOAD, 1.0),
+        _ => 1.0,
+    }
+}
+
+/// A flat curve holds all the connections that it was measured at.
+fn earlier_knee(pair: &CurvePair, tolerance: f64) -> Found {
     let old = cliff_of(&pair.old)?;
     let new = cliff_of(pair.new.as_ref()?)?;
     let before = old.knee.unwrap_or(old.span.1);
     let after = new.knee?;
-    let has_evidence = is_slower || new.knee_interval.and(old.peak_interval).is_some();
-    let is_beyond_noise = has_evidence && new.edge()?.1 <= old.edge().map_or(before, |(low, _)| low);
+    let is_beyond_noise = new.edge()?.1 <= old.edge().map_or(before, |(low, _)| low);
     (is_beyond_noise && f64::from(after) < f64::from(before) * (1.0 - tolerance))
         .then(|| (Vec::new(), Some((before.into(), after.into()))))
 }
 
-/// The counts whose level keeps less than a share of the old one. Each is tested, and so is the curve as a whole.
-fn lower_levels(pair: &CurvePair, metric: Metric, least_share: f64, sure: f64) -> Found {
-    let as_rate = |figure: f64| if metric == Metric::P99 { 1.0 / figure.max(1e-9) } else { figure };
-    let estimate = |series: &Series| {
-        let level =
-            |point: &&Measured| (point.connections, point.undisturbed(metric).into_iter().map(as_rate).collect());
-        levels::estimate(&series.points.iter().map(level).collect::<Vec<_>>())
+/// The largest count has the most QPs, and so the surest time for each.
+fn slower_setup(pair: &CurvePair, tolerance: f64) -> Found {
+    let us_for_each = |point: &Measured| {
+        [Metric::Create, Metric::Connect].into_iter().filter_map(|metric| typical(point, metric)).reduce(|a, b| a + b)
     };
-    let (old, old_freedom) = estimate(&pair.old);
-    let (new, new_freedom) = estimate(pair.new.as_ref()?);
-    let with_new =
-        |&old: &Level| Some(Shared { old, new: new[new.binary_search_by_key(&old.count, |level| level.count).ok()?] });
-    let shared: Vec<Shared> = old.iter().filter(|level| level.mops > 0.0).filter_map(with_new).collect();
-    let changes: Vec<f64> = shared.iter().map(Shared::log_change).collect();
-
-    let (errors, freedom): (Vec<f64>, usize) = if old_freedom.min(new_freedom) > 0 {
-        (shared.iter().map(|level| level.old.error.hypot(level.new.error)).collect(), old_freedom.min(new_freedom))
-    } else if changes.len() >= LEAST_POINTS_FOR_NOISE {
-        let middle = median(&changes)?;
-        let deviation =
-            median(&changes.iter().map(|change| (change - middle).abs()).collect::<Vec<_>>())? / MEDIAN_DEVIATION;
-        // A median is worth about a third as many samples as a mean.
-        (vec![deviation; changes.len()], changes.len() / 3)
-    } else {
-        (vec![0.0; changes.len()], 0)
+    let both = |old: &&Measured| {
+        let qps = old.mean(&COLUMN.resident_qps).unwrap_or(old.connections.into());
+        Some((us_for_each(old)?, us_for_each(pair.new_point(old.connections)?)?, qps))
     };
-    let is_tolerated = |change: f64| change >= least_share.ln();
-    let is_worse = |change: f64, error: f64| !is_tolerated(change) && -change > student(sure, freedom) * error;
-    let error_of_mean = errors.iter().map(|error| error * error).sum::<f64>().sqrt() / errors.len() as f64;
-    let is_all_worse = is_worse(mean(&changes), error_of_mean);
-    let stands_out = |&at: &usize| is_worse(changes[at], if is_all_worse { 0.0 } else { errors[at] });
-    let worse: Vec<&Shared> = (0..shared.len()).filter(stands_out).map(|at| &shared[at]).collect();
-    let worst = worse.iter().min_by(|a, b| a.log_change().total_cmp(&b.log_change()))?;
-    Some((
-        worse.iter().map(|level| level.old.count).collect(),
-        Some((as_rate(worst.old.mops), as_rate(worst.new.mops))),
-    ))
+    let (before, after, qps) = pair.old.points.iter().rev().find_map(both)?;
+    let least_change = (tolerance * before).max(LEAST_SLOWER_QP_US).max(LEAST_SLOWER_SETUP_US / qps);
+    (after - before > least_change).then(|| (Vec::new(), Some((before, after))))
 }
 
 #[cfg(test)]
@@ -246,13 +242,56 @@ mod tests {
         }
     }
 
+    /// Whether the gate fails. Each input has the repeats of its levels at 16, 32, 64 connections and so on.
+    fn fails(old: &[Vec<f64>], new: &[Vec<f64>]) -> bool {
+        let mut dataset = Dataset::empty();
+        for (name, levels) in [("old", old), ("new", new)] {
+            let rows = levels.iter().zip(4..).flat_map(|(repeats, power)| {
+                repeats.iter().map(move |mops| format!("{},{mops},{}\n", 1 << power, 100.0 / mops))
+            });
+            dataset.add_csv(name, &format!("connections,mops,p99_us\n{}", rows.collect::<String>())).unwrap();
+        }
+        let tolerance = Tolerance::from_pairs::<&str, &str>(&[]).unwrap();
+        !Regression::all(&CurvePair::all(&dataset), &tolerance).is_empty()
+    }
+
+    #[test]
+    fn what_fails_still_fails_when_it_is_made_slower() {
+        let mut rng = fastrand::Rng::with_seed(23);
+        for _ in 0..200 {
+            let (counts, repeats) = (rng.usize(1..10), rng.usize(1..6));
+            let mut draw = || {
+                let level = |at: usize| if at < 5 { 10.0 } else { 4.0 };
+                Vec::from_iter(
+                    (0..counts).map(|at| (0..repeats).map(|_| level(at) * (1.0 + 0.08 * rng.f64())).collect()),
+                )
+            };
+            let (old, mut new): (Vec<Vec<f64>>, Vec<Vec<f64>>) = (draw(), draw());
+            let mut has_failed = false;
+            for _ in 0..25 {
+                new[rng.usize(..counts)][rng.usize(..repeats)] *= [0.93, 0.7, 0.1][rng.usize(..3)];
+                let fails_now = fails(&old, &new);
+                assert!(fails_now || !has_failed, "{old:?} {new:?}");
+                has_failed = fails_now;
+            }
+        }
+    }
+
+    #[test]
+    fn a_change_is_not_taken_for_its_own_noise() {
+        assert!(fails(&vec![vec![10.0]; 8], &[vec![vec![10.0]; 4], vec![vec![2.0]; 4]].concat()));
+        let old = vec![vec![10.0, 10.1, 9.9, 10.0, 10.05]; 4];
+        assert!(fails(&old, &vec![vec![10.0, 1.0, 1.0, 1.0, 1.0]; 4]));
+        assert!(!fails(&old, &vec![vec![10.0, 10.0, 10.0, 10.0, 1.0]; 4]));
+    }
+
     #[test]
     fn what_is_worse_beyond_its_tolerance_is_found() {
         let mut rng = fastrand::Rng::with_seed(5);
         for _ in 0..50 {
             assert_eq!(worse(&mut rng, 3, Truth { knee: 64.0, ..OLD }), [Worse::Knee, Worse::Mops]);
             assert_eq!(worse(&mut rng, 3, Truth { p99: 3.0, ..OLD }), [Worse::P99]);
-            assert_eq!(worse(&mut rng, 3, Truth { mops: 0.92, ..OLD }), [Worse::Mops]);
+            assert_eq!(worse(&mut rng, 3, Truth { mops: 0.91, ..OLD }), [Worse::Mops]);
             assert_eq!(worse(&mut rng, 3, Truth { knee: 1024.0, mops: 1.5, p99: 1.1 }), []);
         }
     }

@@ -8,7 +8,7 @@ use crate::results::field::Field;
 use crate::results::published::{self, Publication};
 use crate::results::sample::Source;
 use crate::workload::point::{BYTE_KEYS, FOLLOWERS, LOAD_KEYS};
-use crate::workload::{Keyed, Point, Warning};
+use crate::workload::{Keyed, Point};
 
 pub const CONNECTIONS: Field = Field::CONNECTIONS;
 pub const RATE: Field = Field::RATE;
@@ -35,8 +35,18 @@ impl<'a> Series<'a> {
         self.dataset.source(self.points[0].setting)
     }
 
+    /// Its point at a count, if it runs along connections.
+    pub fn at(&self, connections: u32) -> Option<&'a Measured> {
+        self.points.binary_search_by_key(&connections, |point| point.connections).ok().map(|at| self.points[at])
+    }
+
     pub fn size(&self) -> Option<u64> {
         self.get(Field::SIZE).parse().ok()
+    }
+
+    /// The hosts that took part, with the one under test first.
+    pub fn hosts(&self) -> Vec<&'a str> {
+        self.dataset.text(self.points[0].hosts).split_terminator(';').collect()
     }
 
     pub fn is_open_loop(&self) -> bool {
@@ -48,10 +58,10 @@ impl<'a> Series<'a> {
     }
 
     /// The points whose load is the whole of what was asked for, unless they are too few to make a curve.
-    /// With too few connections, part of the load is missing, so those counts vary two things at once.
+    /// With too few connections, the load is smaller or easier, so those counts vary two things at once.
     pub fn at_full_load(&self) -> Vec<&'a Measured> {
         let mut points = self.points.clone();
-        points.retain(|point| !point.warnings.contains(&Warning::ReducedLoad));
+        points.retain(|point| !point.warnings.iter().any(|warning| warning.is_of_too_few_connections()));
         if points.len() > 1 { points } else { self.points.clone() }
     }
 
@@ -220,6 +230,11 @@ fn varies(dataset: &Dataset, key: Field) -> bool {
 
 /// Whether a key's value only ever follows from other keys: as their default, or as the load that a run chose for them.
 fn follows(dataset: &Dataset, key: Field) -> bool {
+    // A key that only one transport has follows from that, as long as it has one value.
+    if [Field::INITIATORS, Field::RECEIVERS].contains(&key) {
+        let values = (0..dataset.settings.len()).map(|setting| dataset.get(setting, key));
+        return HashSet::<&str>::from_iter(values.filter(|value| !value.is_empty())).len() <= 1;
+    }
     if !FOLLOWERS.contains(&key.name()) {
         return LOAD_KEYS.contains(&key.name()) && dataset.points.iter().all(|point| point.is_chosen(key));
     }

@@ -63,6 +63,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut record =
         RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
     let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
+    if experiment.cluster.turns() > 1 {
+        return Err(Error::input(format!("{} has each host under test in turn", args.run.display()))
+            .help("run the host that you doubt with --explain and a sound peer"));
+    }
     let _lock = Lock::take(&args.run)?;
     let studies = studies(&args.run, &experiment, &record)?;
     if studies.is_empty() {

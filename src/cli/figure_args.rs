@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::column_args::ColumnArgs;
 use super::output::print;
-use crate::base::text::{normal_name, one_line};
+use crate::base::text::one_line;
 use crate::base::{Error, Result};
 use crate::report::figure::chart::Quantity;
 use crate::report::figure::style::Style;
@@ -74,21 +74,16 @@ impl FigureArgs {
 
     /// The rows that pass --where.
     pub fn load(&self) -> Result<Dataset> {
-        let mut dataset = self.columns.load(&self.inputs)?;
-        for filter in &self.filters {
-            let narrowed = match filter.split_once('=') {
-                Some((key, values)) => dataset.narrow(&normal_name(key), values),
-                None => Err(Error::input("there is no `=`").help("write --where KEY=VALUE")),
-            };
-            narrowed.map_err(|error| error.at(format_args!("--where {filter}")))?;
-        }
-        Ok(dataset)
+        self.columns.load_where(&self.inputs, &self.filters)
     }
 
     /// Draws into `--out`, or else into `folder`.
     pub fn draw(&self, purpose: Purpose, folder: PathBuf) -> Result<ExitCode> {
-        let dataset = self.load()?;
-        print(&self.write(&dataset, purpose, self.out.as_ref().unwrap_or(&folder))?)?;
+        self.draw_from(&self.load()?, purpose, folder)
+    }
+
+    pub fn draw_from(&self, dataset: &Dataset, purpose: Purpose, folder: PathBuf) -> Result<ExitCode> {
+        print(&self.write(dataset, purpose, self.out.as_ref().unwrap_or(&folder))?)?;
         let measured = dataset.points.iter().any(|point| !point.samples.is_empty());
         Ok(if measured { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

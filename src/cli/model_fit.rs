@@ -15,12 +15,14 @@ use crate::base::units::{bytes, grouped, significant};
 use crate::base::{Context, Error, Result, note};
 use crate::model::cluster::{Cluster, Row};
 use crate::model::fit::Fit;
+use crate::model::forecast::Forecast;
+use crate::report;
 use crate::report::cells::rounded;
 use crate::report::table::Table;
 use crate::results::field::Field;
 use crate::workload::key::amount;
 
-/// Fits a QP cache to each curve, predicts from it, and writes it as a profile for --device
+/// Says whether a cluster will hit the cliff, or fits a QP cache to each curve and writes it as a profile for --device
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  qpcliff model fit published:erpc19-cx5 --predict 10000 --hosts 200 --threads 16")]
 pub struct Args {
@@ -28,16 +30,19 @@ pub struct Args {
     input: PathBuf,
     #[command(flatten)]
     columns: ColumnArgs,
+    /// Keeps only the rows with this value; commas give a choice
+    #[arg(long = "where", value_name = "KEY=VALUE")]
+    filters: Vec<String>,
     /// Connection counts to predict
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     predict: Vec<String>,
-    /// Predicts all-to-all traffic among so many hosts, for each design of QPs
+    /// Says whether all-to-all traffic among so many hosts hits the cliff, and writes cluster.html
     #[arg(long, value_name = "N", requires = "threads", value_parser = clap::value_parser!(u32).range(2..=65_536))]
     hosts: Option<u32>,
     /// The threads of each
     #[arg(long, value_name = "N", requires = "hosts", value_parser = clap::value_parser!(u32).range(1..=1024))]
     threads: Option<u32>,
-    /// A folder for the profiles, or FILE.toml for a lone one [default: profiles, in the run folder if there is one]
+    /// A folder for the profiles and the page, or FILE.toml for a lone one [default: profiles, in the run folder if there is one]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     /// Prints an array with an object for each series
@@ -56,11 +61,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.predict.iter().map(|count| amount(1, u32::MAX.into())(count).map_err(|error| error.at("--predict")));
     let counts = counts.collect::<Result<Vec<u32>>>()?;
     let cluster = args.hosts.zip(args.threads).map(|(hosts, threads)| Cluster { hosts, threads });
-    let dataset = args.columns.load(&[&args.input])?;
+    let dataset = args.columns.load_where(&[&args.input], &args.filters)?;
     let findings = findings(&dataset);
-    let out = args.out.unwrap_or_else(|| {
-        if dataset.inputs[0].record.is_some() { args.input.join("profiles") } else { "profiles".into() }
-    });
+    let home = if dataset.inputs[0].record.is_some() { args.input.clone() } else { PathBuf::new() };
+    let out = args.out.clone().unwrap_or_else(|| home.join("profiles"));
 
     let mut all = Vec::new();
     let mut refusals = Vec::new();
@@ -86,24 +90,53 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Error::input(format!("{} series cannot share {}", all.len(), out.display())).help("give --out a folder")
         );
     }
-    refusals.iter().for_each(|error| note!("warning: {}", error.message));
-    for one in &all {
+    let all_rivals = Rivals::all(&findings);
+    let is_forecast = cluster.is_some() && !args.json;
+    refusals.iter().filter(|_| !is_forecast).for_each(|error| note!("warning: {}", error.message));
+    for one in all.iter().filter(|_| !is_forecast || args.out.is_some()) {
         let folder = one.profile.parent().unwrap_or(Path::new(""));
         std::fs::create_dir_all(folder)
             .cannot(format_args!("create {}", folder.display()))
             .map_err(|e| e.help(WRITE_HELP))?;
         text::write(&one.profile, one.fit.profile(one.finding).to_toml())?;
     }
-    let all_rivals = Rivals::all(&findings);
-    let mut blocks: Vec<String> = all.iter().map(|one| one.describe(&counts, cluster)).collect();
-    blocks.extend(
-        cluster.into_iter().flat_map(|cluster| all_rivals.iter().map(move |rivals| describe_designs(cluster, rivals))),
-    );
-    print(&match args.json {
-        true => format!("{:#}\n", all.iter().map(|one| one.to_json(&counts, cluster, &all_rivals)).collect::<Value>()),
-        false => blocks.join("\n"),
+    print(&match cluster {
+        _ if args.json => {
+            format!("{:#}\n", all.iter().map(|one| one.to_json(&counts, cluster, &all_rivals)).collect::<Value>())
+        }
+        Some(cluster) => {
+            let folder = args.out.filter(|_| !is_file).unwrap_or_else(|| home.join("."));
+            forecast(cluster, &all, &all_rivals, &counts, &folder)?
+        }
+        None => Vec::from_iter(
+            all.iter().map(|one| format!("{}\n  profile: {}\n", one.describe(&counts), one.profile.display())),
+        )
+        .join("\n"),
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Writes the page, and returns the text for the terminal. One curve answers: RC's, at its clearest.
+fn forecast(cluster: Cluster, all: &[Fitted], all_rivals: &[Rivals], counts: &[u32], folder: &Path) -> Result<String> {
+    let of_rc = all.iter().filter(|one| one.is_plain_rc());
+    let main =
+        of_rc.min_by_key(|one| (one.finding.series.get(Field::TOPOLOGY) != "all-to-all", one.finding.obscurity()));
+    let one = main.ok_or_else(|| {
+        Error::input("no curve of plain RC could be fitted, and a cluster is judged by one")
+            .help("measure `connections` or `remedies`")
+    })?;
+    let mut topic = Forecast { cluster, finding: one.finding, fit: &one.fit }.topic();
+    topic.sections.extend(one.rivals(all_rivals).map(|rivals| designs(cluster, rivals).into()));
+    let table: String =
+        topic.sections.iter().map(|section| format!("{}:\n{}\n", section.table.title, section.terminal())).collect();
+    let answer = topic.answer.join("\n");
+    let page = report::write_page(one.finding.series.dataset, folder, "cluster.html", topic)?;
+    let others = if all.len() > 1 { "\nThe input has other curves, and --where chooses among them." } else { "" };
+    Ok(format!(
+        "{answer}\n\n{table}{}{others}\npage: {}\n",
+        one.describe(counts),
+        page.components().collect::<PathBuf>().display()
+    ))
 }
 
 fn with_count_of(cluster: Option<Cluster>, counts: &[u32]) -> Vec<u32> {
@@ -111,7 +144,7 @@ fn with_count_of(cluster: Option<Cluster>, counts: &[u32]) -> Vec<u32> {
     counts.iter().copied().chain(further).collect()
 }
 
-fn describe_designs(cluster: Cluster, rivals: &Rivals) -> String {
+fn designs(cluster: Cluster, rivals: &Rivals) -> Table {
     let cells = |row: Row| {
         let reading = match row.past_the_data {
             Some(true) => "past the data",
@@ -128,21 +161,22 @@ fn describe_designs(cluster: Cluster, rivals: &Rivals) -> String {
         ]
     };
     let header = ["design", "QPs", "memory", "set-up s", "Mops", "read from"];
-    let table = Table::new("", "", &header, cluster.rows(rivals).into_iter().map(cells));
-    let Cluster { hosts, threads } = cluster;
-    let first = rivals.curves[0].1;
-    let origin = first.series.origin();
-    format!(
-        "Each NIC among {hosts} hosts of {threads} threads, by the curves beside {} ({origin}):\n{}",
-        first.name,
-        table.terminal()
+    Table::new(
+        "",
+        "What each design of QPs needs and gives, at each NIC",
+        &header,
+        cluster.rows(rivals).into_iter().map(cells),
     )
 }
 
 impl Fitted<'_> {
-    /// The cluster, if this curve says what its RC connections would do.
-    fn of_plain_rc(&self, cluster: Option<Cluster>) -> Option<Cluster> {
-        cluster.filter(|_| Design::of(&self.finding.series).is_none_or(|design| design == Design::RC))
+    fn is_plain_rc(&self) -> bool {
+        Design::of(&self.finding.series).is_none_or(|design| design == Design::RC)
+    }
+
+    /// The curves of its workload on other designs.
+    fn rivals<'r>(&self, all: &'r [Rivals]) -> Option<&'r Rivals<'r>> {
+        all.iter().find(|rivals| rivals.curves.iter().any(|(_, curve)| curve.name == self.finding.name))
     }
 
     fn to_json(&self, counts: &[u32], cluster: Option<Cluster>, all_rivals: &[Rivals]) -> Value {
@@ -169,17 +203,19 @@ impl Fitted<'_> {
         }
         if let Some(cluster) = cluster {
             let connections = cluster.thread_to_host_qps();
-            let has_this_curve =
-                |rivals: &&Rivals| rivals.curves.iter().any(|(_, curve)| curve.name == self.finding.name);
+            let forecast = self.is_plain_rc().then_some(Forecast { cluster, finding: self.finding, fit });
             object["cluster"] = json!({
                 "hosts": cluster.hosts, "threads": cluster.threads, "connections": connections, "per_nic": range(connections),
-                "designs": all_rivals.iter().find(has_this_curve).map(|rivals| cluster.rows(rivals)),
+                "past_the_knee": forecast.as_ref().and_then(Forecast::is_past_the_knee),
+                "share_of_peak": forecast.as_ref().map(Forecast::share_of_peak),
+                "max_hosts": forecast.as_ref().and_then(Forecast::max_hosts),
+                "designs": self.rivals(all_rivals).map(|rivals| cluster.rows(rivals)),
             });
         }
         object
     }
 
-    fn describe(&self, counts: &[u32], cluster: Option<Cluster>) -> String {
+    fn describe(&self, counts: &[u32]) -> String {
         let fit = &self.fit;
         let series = &self.finding.series;
         let suspects = self.finding.suspects();
@@ -202,7 +238,7 @@ impl Fitted<'_> {
             (!suspects.is_empty())
                 .then(|| format!("The fall may not be a cache's: its rows are marked {}.", listed(&suspects))),
         );
-        for count in with_count_of(self.of_plain_rc(cluster), counts) {
+        for &count in counts {
             let one = fit.predict(count);
             let [mops, low, high] = [one.mops, one.low, one.high].map(|mops| significant(mops, 3));
             let past = if one.is_past_the_data { ", past the data" } else { "" };
@@ -211,17 +247,6 @@ impl Fitted<'_> {
                 grouped(count.into())
             ));
         }
-        if let Some(cluster @ Cluster { hosts, threads }) = self.of_plain_rc(cluster) {
-            let connections = cluster.thread_to_host_qps();
-            let total = significant(f64::from(hosts) * fit.predict(connections).mops, 3);
-            let count = grouped(connections.into());
-            lines.push(format!("All-to-all RC among {hosts} hosts of {threads} threads gives each NIC {count} connections, and {total} Mops in all."));
-            lines.extend(
-                (series.get(Field::TOPOLOGY) != "all-to-all")
-                    .then(|| "This curve is not all-to-all, where a NIC also responds, so expect less.".into()),
-            );
-        }
-        lines.push(format!("profile: {}\n", self.profile.display()));
         lines.join("\n  ")
     }
 }

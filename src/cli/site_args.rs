@@ -15,7 +15,7 @@ pub struct SiteArgs {
     /// The RDMA device of every host, a simulated testbed (sim:cx3, cib, cx5, cx6 or FILE), or a model (model:…)
     #[arg(long)]
     device: Option<String>,
-    /// The hosts; the first has the NIC under test
+    /// The hosts, as names or as ranges such as n[01-16]; the first has the NIC under test
     #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
     hosts: Option<String>,
     /// Takes the cluster section from this file

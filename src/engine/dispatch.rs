@@ -11,7 +11,7 @@ use super::rpc::services::herd::Herd;
 use super::rpc::services::sequencer::Sequencer;
 use super::tcp::Tcp;
 use crate::workload::apps::sequencer::{self, Design};
-use crate::workload::{AppName, Concern, Inline, Keyed, Layout, Point, Transport, apps};
+use crate::workload::{AppName, Concern, Inline, Keyed, Layout, Point, apps};
 
 /// `inline = "auto"` copies payloads up to this size into the work request.
 const AUTO_INLINE_BYTES: u32 = 128;
@@ -37,7 +37,7 @@ pub fn layout(point: &Point, connections: u32, hosts: usize, auto_workers: u32) 
         peers: point.peers.number().unwrap_or(hosts as u32 - 1),
         workers: point.workers.number().unwrap_or(auto_workers),
         connections,
-        pairs_workers: point.multiplex > 1 || point.transport == Transport::Xrc,
+        pairs_workers: point.shares_qps_by_host(),
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::workload::point::DEFAULT_WINDOW;
-use crate::workload::{Chosen, Point, QueueTuning};
+use crate::workload::point::{DEFAULT_INITIATORS, DEFAULT_WINDOW};
+use crate::workload::{Chosen, Point, QueueTuning, Receivers};
 
 /// Each is `None` where the default stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,10 @@ pub struct Choices {
     pub queues: Option<QueueTuning>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relaxed_ordering: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initiators: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receivers: Option<Receivers>,
     /// The windows of the series that do notably better with one of their own, by [`Choices::name_of`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub series_windows: BTreeMap<String, u32>,
@@ -27,8 +31,22 @@ impl Choices {
         Self { queues: Some(QueueTuning::Plain), ..Self::default() }
     }
 
+    /// A run that began before one of these existed has no such choice, and so goes on as it began.
+    pub fn of_new_run(can_relax_ordering: bool) -> Self {
+        Self {
+            relaxed_ordering: can_relax_ordering.then_some(true),
+            receivers: Some(Receivers::Shared),
+            ..Self::default()
+        }
+    }
+
     pub fn without_load(&self) -> Self {
-        Self { queues: self.queues, relaxed_ordering: self.relaxed_ordering, ..Self::default() }
+        Self {
+            queues: self.queues,
+            relaxed_ordering: self.relaxed_ordering,
+            receivers: self.receivers,
+            ..Self::default()
+        }
     }
 
     /// A point's series as it was asked for, whatever has been chosen since. All its offered loads share one name.
@@ -37,6 +55,8 @@ impl Choices {
             window: Some(DEFAULT_WINDOW),
             queues: Some(QueueTuning::Tuned),
             relaxed_ordering: Some(false),
+            initiators: Some(DEFAULT_INITIATORS),
+            receivers: Some(Receivers::Each),
             ..Self::default()
         };
         let workers = if point.open.workers { Chosen::AUTO } else { point.workers };
@@ -56,12 +76,14 @@ impl Choices {
         chosen.queues = self.queues.filter(|_| open.queues).unwrap_or(point.queues);
         chosen.relaxed_ordering =
             self.relaxed_ordering.filter(|_| open.relaxed_ordering).unwrap_or(point.relaxed_ordering);
+        chosen.initiators = self.initiators.filter(|_| open.initiators).unwrap_or(point.initiators);
+        chosen.receivers = self.receivers.filter(|_| open.receivers).unwrap_or(point.receivers);
         chosen
     }
 
     /// The load that was chosen, as keys.
     pub fn load_in_words(&self) -> String {
-        let keys = [("window", self.window), ("workers", self.workers)];
+        let keys = [("window", self.window), ("workers", self.workers), ("initiators", self.initiators)];
         let shared = keys.iter().filter_map(|(key, value)| Some(format!("{key}={}", (*value)?)));
         let own = self.series_windows.iter().map(|(series, window)| format!("window={window} for {series}"));
         let shared = Some(shared.collect::<Vec<_>>().join(" and ")).filter(|keys| !keys.is_empty());

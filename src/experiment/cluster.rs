@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use serde_json::{Map, Value, json};
 
 use super::entry::{Entry, HostTable, settings};
+use super::host_range;
 use crate::base::text::one_line;
 use crate::base::{Error, Result};
 use crate::doctor::Wanted;
@@ -39,6 +40,8 @@ keys! {
         registry: String, registry, "auto" => AUTO.into();
         /// The InfiniBand partition's key, such as "0x8001"; auto is the first that all hosts are full members of.
         pkey: String, pkey, "auto" => AUTO.into();
+        /// Whose NIC is under test: the first host's, or each host's in turn, with the next as its peer.
+        under_test: UnderTest, str::parse, "first" => UnderTest::First;
         /// A name for this set-up in legends, tables and rankings.
         label: String, line, "none" => String::new();
     }
@@ -54,10 +57,17 @@ words! {
     enum Launcher { Auto = "auto", Local = "local", Ssh = "ssh", Slurm = "slurm", Manual = "manual" }
 }
 
+words! {
+    enum UnderTest { First = "first", Each = "each" }
+}
+
 pub const AUTO: &str = "auto";
 const LOCALHOST: &str = "localhost";
-const HOSTS_KEY: Key =
-    Key { name: "hosts", default: "this machine, twice", help: "The hosts. The first has the NIC under test." };
+const HOSTS_KEY: Key = Key {
+    name: "hosts",
+    default: "this machine, twice",
+    help: "The hosts, as names or as ranges such as \"n[01-16]\".",
+};
 
 #[derive(Clone)]
 pub struct Host {
@@ -83,6 +93,8 @@ pub struct Cluster {
     /// At least two. The launcher is never `Auto`.
     pub hosts: Vec<Host>,
     pub site: Site,
+    /// Where this is one host's turn under test, the names of all that take turns.
+    pub taking_turns: Vec<String>,
 }
 
 impl Cluster {
@@ -93,7 +105,9 @@ impl Cluster {
     pub(super) fn from_entries(entries: &[Entry], host_tables: &[HostTable]) -> Result<Self> {
         let mut site: Site = settings(entries)?;
         let names = match entries.iter().find(|entry| entry.key == HOSTS_KEY.name) {
-            Some(entry) => checked_names(entry.items.clone()).map_err(|error| error.at(&entry.place))?,
+            Some(entry) => host_range::expand(&entry.items.join(","))
+                .and_then(checked_names)
+                .map_err(|error| error.at(&entry.place))?,
             None if site.launcher == Launcher::Slurm => checked_names(crate::host::slurm::allocated_hosts()?)?,
             None => vec![LOCALHOST.into(); 2],
         };
@@ -120,7 +134,30 @@ impl Cluster {
             entries.sort_by_key(|entry| entry.is_override);
             Ok(Host { settings: settings(&entries)?, name })
         };
-        Ok(Self { hosts: names.into_iter().map(host).collect::<Result<_>>()?, site })
+        Ok(Self { hosts: names.into_iter().map(host).collect::<Result<_>>()?, site, taking_turns: Vec::new() })
+    }
+
+    /// How often the experiment is measured: once, or once for each host.
+    pub fn turns(&self) -> usize {
+        if self.site.under_test == UnderTest::Each { self.hosts.len() } else { 1 }
+    }
+
+    /// The hosts that take part in one sample.
+    pub fn hosts_at_once(&self) -> usize {
+        if self.site.under_test == UnderTest::Each { 2 } else { self.hosts.len() }
+    }
+
+    /// One host's turn under test, whose rows have that host's name as their label.
+    pub fn pair(&self, host: usize, peer: usize) -> Self {
+        let name = &self.hosts[host].name;
+        let namesakes = self.hosts[..host].iter().filter(|other| other.name == *name).count();
+        let number = if namesakes > 0 { format!("({})", namesakes + 1) } else { String::new() };
+        let label = [&self.site.label, name, &number].map(String::as_str).join(" ").trim().into();
+        Self {
+            hosts: vec![self.hosts[host].clone(), self.hosts[peer].clone()],
+            site: Site { label, under_test: UnderTest::First, ..self.site.clone() },
+            taking_turns: self.hosts.iter().map(|host| host.name.clone()).collect(),
+        }
     }
 
     pub(super) fn record(&self) -> Map<String, Value> {

@@ -32,8 +32,11 @@ impl Entry {
             .split_once('=')
             .ok_or_else(|| Error::input("there is no `=`").help("write --set KEY=VALUE").at(&place))?;
         let key = normal_name(key);
-        let is_list = Point::has(&key) || key == "hosts";
-        let items = if is_list { list::split_override(value).map_err(|e| e.at(&place))? } else { vec![value.into()] };
+        let items = match key.as_str() {
+            "hosts" => list::items(value),
+            _ if Point::has(&key) => list::split_override(value).map_err(|e| e.at(&place))?,
+            _ => vec![value.into()],
+        };
         Ok(Self { key, items, place, is_override: true })
     }
 

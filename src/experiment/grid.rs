@@ -87,6 +87,8 @@ fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
             window: point.is_raw() && entry("window").is_none(),
             queues: point.uses_verbs() && entry("queues").is_none(),
             relaxed_ordering: point.is_raw() && point.uses_verbs() && entry("relaxed_ordering").is_none(),
+            initiators: point.get("initiators").is_some() && entry("initiators").is_none(),
+            receivers: point.get("receivers").is_some() && entry("receivers").is_none(),
         };
         apps::validate(point, hosts).map_err(|refusal| {
             let place = refusal.keys.iter().find_map(|key| entry(key));

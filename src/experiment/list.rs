@@ -20,14 +20,19 @@ pub fn is_ambiguous(text: &str) -> bool {
     is_grouped(text, ',') && !is_one_number(text)
 }
 
-/// Splits the value of `--set`, where a comma always separates. TOML's brackets and quotes may be left on.
-pub fn split_override(value: &str) -> Result<Vec<String>> {
+/// The items between commas. TOML's brackets and quotes may be left on.
+pub fn items(value: &str) -> Vec<String> {
     let value = value.trim();
     let value = value.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(value);
-    if is_one_number(value) {
-        return Ok(vec![value.into()]);
+    value.split(',').map(|item| item.trim().trim_matches('"').into()).collect()
+}
+
+/// Splits the value of `--set`, where a comma always separates.
+pub fn split_override(value: &str) -> Result<Vec<String>> {
+    let items = items(value);
+    if is_one_number(&items.join(",")) {
+        return Ok(vec![items.join(",")]);
     }
-    let items: Vec<String> = value.split(',').map(|item| item.trim().trim_matches('"').into()).collect();
     let is_group = |item: &&String| item.starts_with('0') && item.bytes().take_while(u8::is_ascii_digit).count() == 3;
     match items.iter().skip(1).find(is_group) {
         Some(item) => {

@@ -7,6 +7,7 @@ mod entry;
 pub mod file;
 pub mod gain;
 mod grid;
+mod host_range;
 mod list;
 mod record;
 
@@ -25,6 +26,7 @@ use crate::base::{Error, Result, text};
 use crate::workload::apps;
 use crate::workload::{Column, Keyed, Method, Point};
 
+#[derive(Clone)]
 pub struct Experiment {
     pub name: String,
     pub description: String,
@@ -122,7 +124,7 @@ impl Experiment {
         }
         let method = entry::settings(&document.measure)?;
         let cluster = Cluster::from_entries(&document.cluster, &document.hosts)?;
-        let grid::Grid { points, records: workloads } = grid::expand(&document.workloads, cluster.hosts.len())?;
+        let grid::Grid { points, records: workloads } = grid::expand(&document.workloads, cluster.hosts_at_once())?;
         if !overrides.are_shared {
             grid::require_meaning(document.workloads.iter().flatten().filter(|entry| entry.is_override), &points)?;
         }
@@ -168,6 +170,10 @@ impl Experiment {
             Error::input(format!("the gain \"{}\" has `{side} = \"{selector}\"`, which selects no point", gain.title))
                 .help("use values that the workload has, or remove the [[gain]]")
         })
+    }
+
+    pub fn on(&self, cluster: Cluster) -> Self {
+        Self { cluster, ..self.clone() }
     }
 
     pub fn uses_verbs(&self) -> bool {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Choices;
+use super::cluster::UnderTest;
 use super::entry::Entry;
 use super::gain::Gain;
 use super::grid;
@@ -61,9 +62,13 @@ impl ExperimentRecord {
         entries.iter().filter(is_given).map(|entry| entry.key.clone()).collect()
     }
 
+    pub fn tests_each_host(&self) -> bool {
+        self.cluster.get("under_test").is_some_and(|which| which == UnderTest::Each.word())
+    }
+
     /// Leaves the hosts to a Slurm allocation, which is seldom the one that the run began in.
     pub fn forget_allocation(&mut self) {
-        if self.cluster.get("launcher").is_some_and(|launcher| launcher == "slurm") {
+        if self.cluster.get("launcher").is_some_and(|launcher| launcher == "slurm") && !self.tests_each_host() {
             self.cluster.shift_remove("hosts");
             self.cluster.shift_remove("host");
         }

@@ -142,7 +142,7 @@ impl Cluster {
             rivals.curves.iter().map(|(design, _)| *design).filter(|&design| design != Design::RC).collect();
         for (transport, sharing) in [(Transport::Ud, 1), (Transport::Xrc, 1), (Transport::Dc, defaults().initiators)] {
             let is_absent = designs.iter().all(|design| design.transport != transport);
-            designs.extend(is_absent.then_some(Design { transport, sharing }));
+            designs.extend(is_absent.then_some(Design { transport, sharing, ..Design::RC }));
         }
         designs.sort();
         let to_each_host = Design { sharing: self.threads, ..Design::RC };

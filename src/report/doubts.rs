@@ -47,7 +47,7 @@ fn origin(series: &Series) -> String {
         series.dataset.input_of(series.points[0].setting).and_then(|input| Some(&input.record.as_ref()?.first.testbed));
     let link = testbed.and_then(|testbed| testbed.hosts.first()?.facts.nic.as_ref()?.link_gbps);
     let link = link.map(|gbps| format!(" at {gbps} Gb/s")).unwrap_or_default();
-    let place = match (series.is_loopback(), series.points[0].hosts) {
+    let place = match (series.is_loopback(), series.hosts().len()) {
         (true, _) => ", in loopback".into(),
         (_, hosts @ 2..) => format!(", between {hosts} hosts"),
         _ => String::new(),

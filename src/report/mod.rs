@@ -11,7 +11,7 @@ pub mod summary;
 pub mod table;
 pub mod topics;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::figure::album::{self, Album};
 use self::figure::chart::{Chart, Quantity};
@@ -23,6 +23,7 @@ use self::reading::Reading;
 use self::render::html;
 use self::render::output::Folder;
 use self::topics::cliffs::{self, MOST_SHOWN};
+use self::topics::topic::Topic;
 use self::topics::{causes, generations};
 use crate::analysis::explanation::Explanation;
 use crate::analysis::finding::{self, BySize, Finding};
@@ -35,7 +36,7 @@ use crate::results::field::Field;
 use crate::results::folder::CONTROLS;
 use crate::results::sample::Source;
 use crate::results::{journal, published};
-pub use reading::Purpose;
+pub use reading::{Comparison, Purpose};
 
 /// Writes a run folder's derived files, and returns the text that ends the run.
 pub fn publish(folder: &Path, plots: bool) -> Result<String> {
@@ -100,7 +101,7 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
     let explanations = stored_explanations(dataset, &findings);
     let reading =
         Reading { purpose, dataset, findings: &findings, families: &families, explanations: &explanations, wording };
-    let mut outline = Outline::of(&reading, &mut palette);
+    let mut outline = Outline::of(dataset, &set_ups, topics::all(&reading, &mut palette));
     let text = outline.terminal();
     if dataset.suite.is_some() {
         outline.sections.iter().try_for_each(|section| folder.write_table(&section.table))?;
@@ -141,6 +142,15 @@ pub fn write(dataset: &Dataset, out: &Path, style: Option<&Style>, purpose: Purp
         left_out.map(|sentence| sentence + "\n").unwrap_or_default(),
         report.display()
     ))
+}
+
+/// Writes one topic as a page that stands alone, and returns the page's path.
+pub fn write_page(dataset: &Dataset, folder: &Path, name: &str, topic: Topic) -> Result<PathBuf> {
+    let outline = Outline::of(dataset, &SetUps::of(dataset), vec![topic]);
+    let draw = |figure: &figure::Figure| Ok((figure.stem.clone(), render::draw::svg(figure, &Style::default())?));
+    let plots = outline.leading_figure.iter().map(draw).collect::<Result<Vec<_>>>()?;
+    let page = html::Page { dataset, outline: &outline, plots: &plots, left_out: None };
+    Folder::create(folder, [dataset])?.write(name, page.render())
 }
 
 /// Writes one figure with one panel, and returns the text that names its files.

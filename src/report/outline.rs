@@ -2,10 +2,9 @@
 
 use super::doubts::{self, Remark};
 use super::figure::Figure;
-use super::figure::palette::Palette;
-use super::reading::Reading;
-use super::topics;
 use super::topics::topic::{Section, Topic};
+use crate::analysis::set_up::SetUps;
+use crate::results::dataset::Dataset;
 
 #[derive(Default)]
 pub struct Outline {
@@ -26,12 +25,12 @@ pub struct Outline {
 }
 
 /// Names the experiment of a lone run, and what it ran on.
-fn subtitle(Reading { dataset, wording, .. }: &Reading) -> String {
+fn subtitle(dataset: &Dataset, set_ups: &SetUps) -> String {
     if dataset.suite.is_some() {
         return "Each of the guidelines of Kalia, Kaminsky and Andersen (USENIX ATC 2016), measured with and without."
             .into();
     }
-    let on = match &wording.set_ups.names[..] {
+    let on = match &set_ups.names[..] {
         [name] if *name != dataset.inputs[0].name => format!(" on {name}"),
         _ => String::new(),
     };
@@ -42,16 +41,15 @@ fn subtitle(Reading { dataset, wording, .. }: &Reading) -> String {
 }
 
 impl Outline {
-    pub fn of(reading: &Reading, palette: &mut Palette) -> Self {
-        let dataset = reading.dataset;
+    pub fn of(dataset: &Dataset, set_ups: &SetUps, topics: Vec<Topic>) -> Self {
         let mut outline = Self {
-            subtitle: subtitle(reading),
+            subtitle: subtitle(dataset, set_ups),
             incomplete: doubts::incomplete(dataset),
-            measured_on: doubts::measured_on(dataset, reading.wording.set_ups),
+            measured_on: doubts::measured_on(dataset, set_ups),
             credits: doubts::credits(dataset, |_| true),
             ..Self::default()
         };
-        topics::all(reading, palette).into_iter().for_each(|topic| outline.add(topic));
+        topics.into_iter().for_each(|topic| outline.add(topic));
         outline.doubts.retain(|(_, doubt)| outline.answer.iter().all(|said| !said.contains(doubt)));
         outline.doubts.extend(doubts::of_rows(dataset));
         outline

@@ -11,7 +11,15 @@ pub enum Purpose<'a> {
     /// What do these samples show?
     Report,
     /// Which input is best, and has anything got worse?
-    Comparison(&'a Tolerance),
+    Comparison(&'a Comparison),
+}
+
+pub struct Comparison {
+    pub tolerance: Tolerance,
+    /// Whether the question is the gate's, whose verdict is then the answer.
+    pub is_check: bool,
+    /// The count to rank at, if the user chose one.
+    pub at: Option<u32>,
 }
 
 pub struct Reading<'a> {

@@ -72,8 +72,8 @@ pub struct Measured {
     pub setting: usize,
     /// 0 where another tool or a paper does not say.
     pub connections: u32,
-    /// How many hosts the rows name.
-    pub hosts: usize,
+    /// The hosts that the rows name, with `;` between them.
+    pub hosts: Word,
     pub samples: Vec<Figures>,
     /// The places in `samples` of those whose rows are marked `disturbed`, ascending.
     pub disturbed: Vec<usize>,
@@ -138,10 +138,21 @@ pub struct Input {
     pub file: PathBuf,
     /// Its `run.json`.
     pub record: Option<RunRecord>,
+    pub membership: Option<Membership>,
     /// How many of the samples that its experiment plans it holds, and of how many.
     pub progress: Option<(usize, usize)>,
     /// The values that occur in the columns that are compared between inputs.
     pub distinct: HashMap<&'static str, BTreeSet<String>>,
+}
+
+/// A run's place in a suite.
+#[derive(Clone)]
+pub struct Membership {
+    /// The suite's folder, as the user gave it.
+    pub suite: String,
+    pub member: String,
+    /// Whether every member of that suite has a run.
+    pub is_whole: bool,
 }
 
 impl Input {
@@ -183,36 +194,43 @@ impl Dataset {
         let spelled =
             |text: &str| Point::spelled(field.name(), text).unwrap_or_else(|_| text.trim().into()).to_lowercase();
         let wanted: Vec<String> = values.split(',').chain([values]).map(spelled).collect();
-        let (kept, others): (Vec<_>, Vec<_>) = std::mem::take(&mut self.points)
-            .into_iter()
-            .partition(|point| wanted.contains(&self.value(point, field).to_lowercase()));
-        if kept.is_empty() {
-            let known: BTreeSet<String> = others.iter().map(|point| self.value(point, field)).collect();
+        let is_wanted = |dataset: &Self, point: &Measured| wanted.contains(&dataset.value(point, field).to_lowercase());
+        if !self.points.iter().any(|point| is_wanted(self, point)) {
+            let known: BTreeSet<String> = self.points.iter().map(|point| self.value(point, field)).collect();
             let known: Vec<String> = known.into_iter().filter(|value| !value.is_empty()).take(30).collect();
             let help =
                 if known.is_empty() { "no row states it".into() } else { format!("choose from {}", known.join(", ")) };
             return Err(Error::input("no row is left").help(help));
         }
-        let inputs_of =
-            |points: &[Measured]| BTreeSet::from_iter(points.iter().map(|point| self.get(point.setting, Field::INPUT)));
-        for emptied in inputs_of(&others).difference(&inputs_of(&kept)) {
+        let inputs_before = self.inputs_with_rows();
+        self.retain(is_wanted);
+        for emptied in inputs_before.difference(&self.inputs_with_rows()) {
             note!("warning: no row of {emptied} has {field}={values}, so that input is left out");
         }
+        Ok(())
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Self, &Measured) -> bool) {
+        self.points = std::mem::take(&mut self.points).into_iter().filter(|point| keep(self, point)).collect();
         let settings = std::mem::take(&mut self.settings);
         let mut last = None;
-        self.points = kept;
         for point in &mut self.points {
             if last.replace(point.setting) != Some(point.setting) {
                 self.settings.push(settings[point.setting].clone());
             }
             point.setting = self.settings.len() - 1;
         }
-        Ok(())
     }
 
-    /// Refuses inputs that are nothing but a header.
+    pub fn inputs_with_rows(&self) -> BTreeSet<String> {
+        (0..self.settings.len()).filter_map(|setting| Some(self.input_of(setting)?.name.clone())).collect()
+    }
+
+    /// Refuses an input that is nothing but a header. A suite's member may not have got further than that.
     pub fn require_rows(&self) -> Result<()> {
-        match self.inputs.first().filter(|_| self.points.is_empty()) {
+        let with_rows = self.inputs_with_rows();
+        let is_owed = |input: &&Input| input.membership.is_none() || with_rows.is_empty();
+        match self.inputs.iter().filter(is_owed).find(|input| !with_rows.contains(&input.name)) {
             Some(input) => Err(Error::input(format!("{} has no rows under its header", input.file.display()))
                 .help("check that it is the right file; if a run was cut short, resume it")),
             None => Ok(()),

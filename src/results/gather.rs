@@ -6,7 +6,7 @@ use super::dataset::{Dataset, Input, Measured, Metric, Setting, Sum, Word, all_c
 use super::field::Field;
 use super::sample::{Sample, Source};
 use crate::workload::point::LOAD_KEYS;
-use crate::workload::{AppName, Column, Summing, Transport, Warning};
+use crate::workload::{AppName, Column, Receivers, Summing, Transport, Warning};
 
 /// Adds the samples of one input.
 pub struct Gatherer<'a> {
@@ -47,10 +47,10 @@ impl<'a> Gatherer<'a> {
     pub fn add(&mut self, sample: &Sample) {
         let connections = sample.key(Field::CONNECTIONS).parse().unwrap_or(0);
         let setting = self.setting(sample, connections > 0);
-        let error = self.dataset.intern(&sample.error);
+        let [error, hosts] = [&sample.error, &sample.hosts].map(|text| self.dataset.intern(text));
         let index = *self.points.entry((setting, connections)).or_insert_with(|| {
             let samples = Vec::with_capacity(1);
-            self.dataset.points.push(Measured { setting, connections, samples, ..Measured::default() });
+            self.dataset.points.push(Measured { setting, connections, hosts, samples, ..Measured::default() });
             self.dataset.points.len() - 1
         });
         let point = &mut self.dataset.points[index];
@@ -67,7 +67,6 @@ impl<'a> Gatherer<'a> {
                 None => point.sums.push(Sum { column, total: value, repeats: 1 }),
             }
         }
-        point.hosts = sample.hosts.split_terminator(';').count();
         point.chosen_load = LOAD_KEYS.map(|key| sample.chosen.contains(key));
         point.marks.extend(&sample.warnings);
         point.warnings.extend(&sample.warnings);
@@ -81,13 +80,16 @@ impl<'a> Gatherer<'a> {
     }
 
     fn setting(&mut self, sample: &Sample, has_count: bool) -> usize {
-        // Rows from before `multiplex` existed have the value that qpcliff then always used.
-        let is_raw_rc = sample.source.and_then(Source::untold_queues).is_some()
-            && [sample.key(Field::APP), sample.key(Field::TRANSPORT)] == [AppName::Raw.word(), Transport::Rc.word()];
+        // Rows from before a key existed have the value that qpcliff then always used.
+        let is_raw = |transport: Transport| {
+            sample.source.and_then(Source::untold_queues).is_some()
+                && [sample.key(Field::APP), sample.key(Field::TRANSPORT)] == [AppName::Raw.word(), transport.word()]
+        };
         let word = |field| match (field, sample.field(field)) {
             (Field::INPUT, "") => self.dataset.intern(&self.input.name),
             (Field::INPUT, part) => self.dataset.intern(&format!("{}/{part}", self.input.name)),
-            (Field::MULTIPLEX, "") if is_raw_rc => self.dataset.intern("1"),
+            (Field::MULTIPLEX, "") if is_raw(Transport::Rc) => self.dataset.intern("1"),
+            (Field::RECEIVERS, "") if is_raw(Transport::Ud) => self.dataset.intern(Receivers::Each.word()),
             (_, "") => Word::default(),
             (_, text) => self.dataset.intern(text),
         };

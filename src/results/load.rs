@@ -1,8 +1,9 @@
 //! From the inputs that a user names to a dataset.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::dataset::{Dataset, Input, Measured};
+use super::dataset::{Dataset, Input, Measured, Membership};
 use super::folder::{FILE_LIMIT, RECORD, SAMPLES};
 use super::gather::Gatherer;
 use super::record::RunRecord;
@@ -27,6 +28,7 @@ impl Dataset {
     pub fn load_under(base: &Path, inputs: &[impl AsRef<Path>], renames: &Renames) -> Result<Self> {
         let mut dataset = Self::empty();
         let mut paths: Vec<PathBuf> = Vec::new();
+        let mut memberships = HashMap::new();
         let mut series = Vec::new();
         for given in inputs.iter().map(AsRef::as_ref) {
             if let Some(selected) = published::select(&given.to_string_lossy()) {
@@ -35,9 +37,21 @@ impl Dataset {
             }
             let path = base.join(given);
             let suite = SuiteRecord::read(&path)?;
-            let runs = suite.as_ref().map(|suite| suite.members.iter().map(|member| path.join(&member.name)));
-            let runs = runs.map(|runs| runs.filter(|run| run.join(SAMPLES).exists()).collect());
-            for path in runs.unwrap_or_else(|| vec![path]) {
+            let members = suite.iter().flat_map(|suite| &suite.members).map(|member| &member.name);
+            let (run, not_run): (Vec<_>, Vec<_>) = members.partition(|name| path.join(name).join(SAMPLES).exists());
+            for &member in &run {
+                let suite = one_line(&given.to_string_lossy());
+                memberships.insert(
+                    path.join(member),
+                    Membership { suite, member: member.clone(), is_whole: not_run.is_empty() },
+                );
+            }
+            if suite.is_some() && run.is_empty() {
+                return Err(Error::input(format!("no member of the suite {} has been run", path.display()))
+                    .help("go on with it by `qpcliff resume`"));
+            }
+            for path in if suite.is_some() { run.iter().map(|member| path.join(member)).collect() } else { vec![path] }
+            {
                 paths.extend((!paths.contains(&path)).then_some(path));
             }
             dataset.suite = suite.filter(|_| inputs.len() == 1);
@@ -46,6 +60,7 @@ impl Dataset {
             let unique = paths.iter().filter(|other| short_name(other) == short_name(path)).count() == 1;
             let whole = || path.strip_prefix(base).unwrap_or(path).display().to_string();
             dataset.add_path(path, &if unique { short_name(path) } else { whole() }, renames)?;
+            dataset.inputs.iter_mut().last().into_iter().for_each(|input| input.membership = memberships.remove(path));
         }
         if !series.is_empty() {
             dataset.add_csv(published::NAME, &published::csv(&series))?;
@@ -120,7 +135,8 @@ fn progress(record: &RunRecord, points: &[Measured]) -> Option<(usize, usize)> {
     let repeats = experiment.method.repeats as usize;
     let planned = points.iter().filter(|point| counts.contains(&point.connections));
     let held = planned.map(|point| repeats.min(point.samples.len() + point.failures.len())).sum();
-    Some((held, repeats * experiment.points_with(&record.choices(), true).len()))
+    let turns = experiment.cluster.turns().saturating_sub(record.unreachable.len());
+    Some((held, turns * repeats * experiment.points_with(&record.choices(), true).len()))
 }
 
 /// A folder's name, or a file's without its extension.

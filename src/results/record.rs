@@ -32,6 +32,9 @@ pub struct RunRecord {
     /// On a simulated testbed, the time that real hosts would have taken for all its parts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulated_seconds: Option<f64>,
+    /// Where the hosts take turns under test, those that could not be started, each with the reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unreachable: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resumed: Vec<RunPart>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -156,8 +159,10 @@ impl RunRecord {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        const CHANGED_BY_RESUMING: [&str; 5] = ["experiment", "chosen", "finished", "simulated_seconds", "resumed"];
+        const CHANGED_BY_RESUMING: [&str; 6] =
+            ["experiment", "chosen", "finished", "simulated_seconds", "unreachable", "resumed"];
         let mut whole = self.stored.clone();
+        whole.shift_remove("unreachable");
         for (key, value) in json!(self).as_object().into_iter().flatten() {
             if self.stored.is_empty() || CHANGED_BY_RESUMING.contains(&key.as_str()) {
                 whole.insert(key.clone(), value.clone());
@@ -179,6 +184,17 @@ impl RunRecord {
             self.experiment.as_ref().map(|experiment| &experiment.workload).filter(|tables| !tables.is_empty())?;
         let counts = tables.iter().filter_map(|table| table.get("connections")?.as_array()).flatten();
         Some(counts.filter_map(|count| count.as_u64()?.try_into().ok()).collect())
+    }
+
+    /// Adds a pair of hosts to the latest part, which has those that took their turn before.
+    pub fn add_hosts(&mut self, mut pair: TestbedRecord) {
+        let own = &mut self.resumed.last_mut().unwrap_or(&mut self.first).testbed;
+        let is_new = |name: &str| own.hosts.iter().all(|known| known.name != name);
+        pair.checks.retain(|check| check.host.as_deref().is_some_and(is_new));
+        pair.hosts.retain(|host| is_new(&host.name));
+        own.checks.extend(pair.checks);
+        own.hosts.extend(pair.hosts);
+        own.model.iter_mut().zip(pair.model).for_each(|(own, pair)| own.hosts.extend(pair.hosts));
     }
 
     pub fn choices(&self) -> Choices {

@@ -49,7 +49,10 @@ impl SimulatedAgents {
                     .help("give every host a `device` that starts with sim:")
             })??);
         }
-        for absent in profiles[0].hosts.keys().filter(|&name| named.iter().all(|host| host.name != *name)) {
+        let is_named = |name: &String| {
+            named.iter().any(|host| host.name == *name) || experiment.cluster.taking_turns.contains(name)
+        };
+        for absent in profiles[0].hosts.keys().filter(|name| !is_named(name)) {
             note!("warning: the profile has a table [host.{absent}], and no host has that name; see --hosts");
         }
         let mut whole = Profile { hosts: Default::default(), ..profiles[0].clone() };

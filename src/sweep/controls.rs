@@ -9,7 +9,7 @@ use crate::engine::dispatch;
 use crate::host::memory::HUGE_PAGE;
 use crate::results::dataset::{Measured, Metric};
 use crate::results::field::Field;
-use crate::workload::{Chosen, Keyed, Layout, Limit, Pages, PickOrder, Point, Topology, Warning, apps};
+use crate::workload::{Chosen, Keyed, Layout, Limit, Pages, PickOrder, Point, Topology, Transport, Warning, apps};
 
 /// The point before the knee keeps this share of the peak, so that it is not yet on the slope.
 const AT_PEAK: f64 = 0.97;
@@ -122,6 +122,10 @@ impl Fall {
             Point { order: PickOrder::Sliding(share), ..point.clone() }
         };
         let mut groups = vec![vec![(Control::Idle, Point { connections: before.connections, ..after.clone() })]];
+        let initiators = self.layout(after).requesters() * after.initiators;
+        if after.transport == Transport::Dc && initiators < after.connections {
+            groups.push(vec![(Control::FixedTargets, after.with_connections(initiators))]);
+        }
         let active_before = self.active_qps(before);
         if self.axis == CONNECTIONS {
             groups.push(vec![(Control::Sliding, sliding(after, before.connections.into()))]);

@@ -38,7 +38,7 @@ impl StoredSample {
             mops: sample.mops.filter(|_| sample.is_ok())?,
             limit: sample.limit,
             is_disturbed: sample.warnings.contains(&Warning::Disturbed),
-            has_full_load: !sample.warnings.contains(&Warning::ReducedLoad),
+            has_full_load: !sample.warnings.iter().any(|warning| warning.is_of_too_few_connections()),
             handicap_loss: sample.handicap_loss.into_iter().chain(sample.peer_handicap_loss).reduce(f64::max),
         })
     }
@@ -51,6 +51,8 @@ pub fn undisturbed(samples: &[StoredSample]) -> Vec<f64> {
 
 pub struct Ledger {
     folder: PathBuf,
+    /// Whether the run had any sample when this was opened, in whichever turn.
+    pub had_samples: bool,
     samples: Journal,
     controls: Journal,
     curves: HashMap<String, StoredSeries>,
@@ -80,14 +82,24 @@ fn enter_control(controlled: &mut HashMap<[String; 3], Vec<StoredSample>>, sampl
 
 impl Ledger {
     pub fn open(folder: &Path, app_columns: &[&Column]) -> Result<Self> {
+        Self::of_turn(folder, app_columns, None)
+    }
+
+    /// With a `label`, it knows only the samples that have it: those of one host's turn under test.
+    pub fn of_turn(folder: &Path, app_columns: &[&Column], label: Option<&str>) -> Result<Self> {
         let mut curves = HashMap::new();
         let mut controlled = HashMap::new();
-        let columns = sample::header(app_columns, None);
-        let samples = Journal::open(folder.join(SAMPLES), &columns, |sample| enter_sample(&mut curves, &sample))?;
+        let mut has_samples = false;
+        let is_own = |sample: &Sample| label.is_none_or(|label| sample.label == label);
+        let samples = Journal::open(folder.join(SAMPLES), &sample::header(app_columns, None), |sample| {
+            has_samples |= sample.is_ok();
+            if is_own(&sample) { enter_sample(&mut curves, &sample) } else { Ok(()) }
+        })?;
         let columns = sample::header(app_columns, Some(Part::Control));
-        let controls =
-            Journal::open(folder.join(CONTROLS), &columns, |sample| enter_control(&mut controlled, &sample))?;
-        Ok(Self { folder: folder.into(), samples, controls, curves, controlled })
+        let controls = Journal::open(folder.join(CONTROLS), &columns, |sample| {
+            if is_own(&sample) { enter_control(&mut controlled, &sample) } else { Ok(()) }
+        })?;
+        Ok(Self { folder: folder.into(), had_samples: has_samples, samples, controls, curves, controlled })
     }
 
     /// Stores a sample, among the controls if it names one.
@@ -122,17 +134,13 @@ impl Ledger {
         self.curves.get(&point.series_identity())?.samples.get(&point.connections)
     }
 
-    pub fn has_samples(&self) -> bool {
-        !self.curves.is_empty()
-    }
-
     /// Reads a copy of the folder, since opening the folder itself would mend its files.
-    pub fn of_copy(folder: &Path, app_columns: &[&Column]) -> Result<Self> {
+    pub fn of_copy(folder: &Path, app_columns: &[&Column], label: Option<&str>) -> Result<Self> {
         let copy = tempfile::tempdir().cannot("create a temporary folder")?;
         for file in [SAMPLES, CONTROLS].into_iter().filter(|file| folder.join(file).exists()) {
             std::fs::copy(folder.join(file), copy.path().join(file)).cannot(format_args!("copy {file}"))?;
         }
-        Self::open(copy.path(), app_columns).map_err(|mut error| {
+        Self::of_turn(copy.path(), app_columns, label).map_err(|mut error| {
             error.message = error.message.replace(&*copy.path().to_string_lossy(), &folder.to_string_lossy());
             error
         })

@@ -39,6 +39,13 @@ pub fn check_experiment(record: &RunRecord, experiment: &Experiment) -> Result<(
     if earlier.cluster.site.label != experiment.cluster.site.label {
         return Err(refuse(format!("`label` was \"{}\"", earlier.cluster.site.label)));
     }
+    let turns = |experiment: &Experiment| {
+        let hosts = experiment.cluster.hosts.iter().filter(|_| experiment.cluster.turns() > 1);
+        Vec::from_iter(hosts.map(|host| host.name.clone()))
+    };
+    if turns(&earlier) != turns(experiment) {
+        return Err(refuse("`under_test` or the hosts that take turns under test have changed".into()));
+    }
     if earlier.cluster.site.pkey != experiment.cluster.site.pkey && earlier.cluster.site.partition().is_some() {
         return Err(refuse(format!("`pkey` was {}", earlier.cluster.site.pkey)));
     }
@@ -71,18 +78,24 @@ pub fn changed_outline(earlier: &TestbedRecord, model: Option<&ModelRecord>, hos
     (earlier.hosts.len() != hosts).then(|| format!("the run had {} hosts and now has {hosts}", earlier.hosts.len()))
 }
 
-/// The first way in which a host's CPU, NIC or model differs from before. A host that uses no NIC may have any.
+/// The first way in which a host's CPU or NIC differs from before. A host that uses no NIC may have any.
+fn changed_host(was: &HostRecord, is: &HostRecord) -> Option<String> {
+    let cpus = was.facts.cpu.clone().zip(is.facts.cpu.clone()).map(|(old, new)| ("the CPU".to_string(), old, new));
+    let nics = was.facts.nic.iter().zip(&is.facts.nic).flat_map(|(old, new)| traits(old).into_iter().zip(traits(new)));
+    let nics = nics.map(|((name, old), (_, new))| (format!("the NIC's {name}"), old, new));
+    let (name, old, new) = nics.chain(cpus).find(|(_, old, new)| old != new)?;
+    Some(format!("{name} was {old}, and on {} it is {new}", is.name))
+}
+
 pub fn changed_hardware(earlier: &TestbedRecord, now: &TestbedRecord) -> Option<String> {
-    let of_host = |(was, is): (&HostRecord, &HostRecord)| {
-        let cpus = was.facts.cpu.clone().zip(is.facts.cpu.clone()).map(|(old, new)| ("the CPU".to_string(), old, new));
-        let nics =
-            was.facts.nic.iter().zip(&is.facts.nic).flat_map(|(old, new)| traits(old).into_iter().zip(traits(new)));
-        let nics = nics.map(|((name, old), (_, new))| (format!("the NIC's {name}"), old, new));
-        let (name, old, new) = nics.chain(cpus).find(|(_, old, new)| old != new)?;
-        Some(format!("{name} was {old}, and on {} it is {new}", is.name))
-    };
     changed_outline(earlier, now.model.as_ref(), now.hosts.len())
-        .or_else(|| earlier.hosts.iter().zip(&now.hosts).find_map(of_host))
+        .or_else(|| earlier.hosts.iter().zip(&now.hosts).find_map(|(was, is)| changed_host(was, is)))
+}
+
+/// The first way in which one of some hosts differs from what a run has recorded under its name.
+pub fn changed_namesake(record: &RunRecord, now: &TestbedRecord) -> Option<String> {
+    let recorded = [&record.first].into_iter().chain(&record.resumed).flat_map(|part| &part.testbed.hosts);
+    now.hosts.iter().find_map(|is| changed_host(recorded.clone().find(|was| was.name == is.name)?, is))
 }
 
 /// The first way in which the hosts `now` cannot stand for the `earlier` ones. Their names may differ.

@@ -63,8 +63,26 @@ impl Sweep<'_> {
         while let Some(with_more_workers) = self.choose_windows(&curves, &possible, cores, &mut choices)? {
             choices = with_more_workers;
         }
+        choices.initiators = self.choose_initiators(plan, &choices)?;
         choices.window = choices.window.filter(|&window| window != DEFAULT_WINDOW);
         Ok(choices)
+    }
+
+    /// A DC initiator drains before it changes target, so a worker needs several to keep its window in flight. Too many
+    /// fill the cache. They are doubled while that gains, at the largest count of the first curve that leaves them open.
+    fn choose_initiators(&mut self, plan: &Plan, choices: &Choices) -> Result<Option<u32>> {
+        let Some((series, counts)) = plan.curves().find(|(series, _)| series.open.initiators) else { return Ok(None) };
+        let mut best = choices.apply(series).in_closed_loop().with_connections(counts[counts.len() - 1]);
+        let Some(mut sample) = self.probe(&best, 0)? else { return Ok(None) };
+        while best.initiators < best.window {
+            let more = Point { initiators: 2 * best.initiators, ..best.clone() };
+            let is_better = |other: &StoredSample| {
+                other.mops > WORTH_A_CHANGE * sample.mops && (other.has_full_load || !sample.has_full_load)
+            };
+            let Some(better) = self.probe(&more, 0)?.filter(is_better) else { break };
+            (best, sample) = (more, better);
+        }
+        Ok(Some(best.initiators).filter(|&initiators| initiators != series.initiators))
     }
 
     /// Chooses each curve's window. If one needs more workers, it stops and returns the choices to begin again with.

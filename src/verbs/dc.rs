@@ -108,11 +108,9 @@ pub unsafe fn post(
             build(extended, work);
             let handle = handle.expect("a DC request has been given its target");
             ((*setters).set_address)(setters, handle.as_ptr(), target, ACCESS_KEY);
-            let buffer = &*work.sg_list;
-            if work.send_flags & ibv_send_flags::IBV_SEND_INLINE.0 == 0 {
-                ibv_wr_set_sge_list(extended, work.num_sge as usize, buffer);
-            } else {
-                ibv_wr_set_inline_data(extended, buffer.addr as _, buffer.length as usize);
+            match work.sg_list.as_ref().filter(|_| work.send_flags & ibv_send_flags::IBV_SEND_INLINE.0 != 0) {
+                Some(buffer) => ibv_wr_set_inline_data(extended, buffer.addr as _, buffer.length as usize),
+                None => ibv_wr_set_sge_list(extended, work.num_sge as usize, work.sg_list),
             }
             next = work.next;
         }

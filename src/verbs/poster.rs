@@ -65,7 +65,7 @@ impl Poster<'_> {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn refused(&self, status: i32) -> Error {
+    fn refused(&self, status: i32) -> Error {
         // SAFETY: the QP is borrowed, and so alive.
         let number = unsafe { (*self.raw.as_ptr()).qp_num };
         Error::cannot(format_args!("post to QP {number}"), &std::io::Error::from_raw_os_error(status.abs()))

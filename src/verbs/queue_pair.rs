@@ -219,7 +219,12 @@ impl QueuePair {
                 None => ibv_post_recv(self.raw.as_ptr(), chain, &mut refused),
             }
         };
-        if status == 0 { Ok(()) } else { Err(self.poster().refused(status)) }
+        let refusal = || std::io::Error::from_raw_os_error(status.abs());
+        if status == 0 {
+            Ok(())
+        } else {
+            Err(Error::cannot(format_args!("post a receive to QP {}", self.number()), &refusal()))
+        }
     }
 }
 

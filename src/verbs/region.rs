@@ -149,6 +149,15 @@ fn registration_with_optional_flags() -> Result<Register> {
 
 /// Adds the remedy to a failed registration.
 fn with_remedy(error: Error) -> Error {
+    // These make libibverbs mark the region's pages one by one, which the kernel refuses for a part of a huge page.
+    let fork_safety = ["RDMAV_FORK_SAFE", "IBV_FORK_SAFE"].into_iter().find(|name| std::env::var_os(name).is_some());
+    if let Some(variable) =
+        fork_safety.filter(|_| std::env::var_os("RDMAV_HUGEPAGES_SAFE").is_none() && error.errno == Some(libc::EINVAL))
+    {
+        return error
+            .followed_by(format_args!("; {variable} is set, which fails on huge pages"))
+            .help(format!("unset {variable} on that host, or also set RDMAV_HUGEPAGES_SAFE=1"));
+    }
     match (error.errno, process::raise_locked_memory()) {
         (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => error
             .followed_by(format_args!("; the locked-memory limit is {}", bytes(limit)))

@@ -15,7 +15,8 @@ use super::ring_memory::RingMemory;
 /// A thread domain, and the parent domain that QPs are made in. It must be dropped before its context is closed.
 pub struct Tuning {
     context: NonNull<ibv_context>,
-    thread_domain: NonNull<ibv_td>,
+    /// A host without write combining has no doorbell register to give a thread domain. Its rings are tuned even so.
+    thread_domain: Option<NonNull<ibv_td>>,
     pub(super) parent_domain: NonNull<ibv_pd>,
     /// Boxed, since the provider keeps its address.
     pub(super) rings: Box<RefCell<RingMemory>>,
@@ -24,16 +25,21 @@ pub struct Tuning {
 impl Tuning {
     pub(super) fn new(context: NonNull<ibv_context>, domain: NonNull<ibv_pd>) -> io::Result<Self> {
         type Mask = ibv_parent_domain_init_attr_mask;
-        let alloc_td = extended_verb!(context, alloc_td)?;
-        let dealloc_td = extended_verb!(context, dealloc_td)?;
         let alloc_parent_domain = extended_verb!(context, alloc_parent_domain)?;
         // SAFETY: the context is open, and the attributes are only read.
-        let thread_domain = created(unsafe { alloc_td(context.as_ptr(), &mut ibv_td_init_attr { comp_mask: 0 }) })?;
+        let thread_domain = extended_verb!(context, alloc_td).and_then(|alloc_td| {
+            created(unsafe { alloc_td(context.as_ptr(), &mut ibv_td_init_attr { comp_mask: 0 }) })
+        });
+        let thread_domain = match thread_domain {
+            Err(cause) if matches!(cause.raw_os_error(), Some(libc::EOPNOTSUPP | libc::EPERM)) => None,
+            // Any other refusal, as when the registers have run out, would leave only some workers without one.
+            other => Some(other?),
+        };
 
         let rings = Box::<RefCell<RingMemory>>::default();
         let mut attributes = ibv_parent_domain_init_attr {
             pd: domain.as_ptr(),
-            td: thread_domain.as_ptr(),
+            td: thread_domain.map_or(null_mut(), NonNull::as_ptr),
             comp_mask: (Mask::IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | Mask::IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT).0,
             alloc: Some(allocate),
             free: Some(keep_until_the_end),
@@ -43,8 +49,7 @@ impl Tuning {
         match created(unsafe { alloc_parent_domain(context.as_ptr(), &mut attributes) }) {
             Ok(parent_domain) => Ok(Self { context, thread_domain, parent_domain, rings }),
             Err(cause) => {
-                // SAFETY: nothing else refers to the thread domain.
-                unsafe { dealloc_td(thread_domain.as_ptr()) };
+                release(context, thread_domain);
                 Err(cause)
             }
         }
@@ -56,10 +61,15 @@ impl Drop for Tuning {
         // SAFETY: every QP and shared queue holds its device alive, so none is left in the parent domain.
         let status = unsafe { ibv_dealloc_pd(self.parent_domain.as_ptr()) };
         check_destroyed(status, "a parent domain", || self.rings.take());
-        if let Ok(dealloc_td) = extended_verb!(self.context, dealloc_td) {
-            // SAFETY: the parent domain was the thread domain's only user.
-            check_destroyed(unsafe { dealloc_td(self.thread_domain.as_ptr()) }, "a thread domain", || ());
-        }
+        release(self.context, self.thread_domain);
+    }
+}
+
+/// Frees a thread domain that no parent domain refers to any more.
+fn release(context: NonNull<ibv_context>, thread_domain: Option<NonNull<ibv_td>>) {
+    if let Some((dealloc_td, thread_domain)) = extended_verb!(context, dealloc_td).ok().zip(thread_domain) {
+        // SAFETY: it is allocated, and has no user.
+        check_destroyed(unsafe { dealloc_td(thread_domain.as_ptr()) }, "a thread domain", || ());
     }
 }
 

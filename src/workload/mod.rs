@@ -25,6 +25,7 @@ pub use measure::Method;
 pub use own_keys::{AppName, Concern, KeyGroup, OwnKeys};
 pub use point::Point;
 pub use rate::{Arrivals, Rate};
+pub use transport::Receivers;
 pub use transport::{GRH_BYTES, Transport};
 pub use values::{
     Chosen, Inline, MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, Pages, PickOrder, QueueTuning, Topology, Verb,

@@ -6,7 +6,8 @@ use super::key::{amount, flag, optional};
 use super::mix::{Mix, Part};
 use super::values::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, mtu};
 use super::{
-    AppName, Arrivals, Chosen, Inline, OwnKeys, Pages, PickOrder, QueueTuning, Rate, Topology, Transport, Verb,
+    AppName, Arrivals, Chosen, Inline, OwnKeys, Pages, PickOrder, QueueTuning, Rate, Receivers, Topology, Transport,
+    Verb,
 };
 use crate::base::units::{GIB, MIB};
 
@@ -27,7 +28,9 @@ key_fields! {
         /// For rc, how many of a worker's connections to one host share a QP.
         multiplex: u32, amount(1, MAX_CONNECTIONS), "1" => 1;
         /// For dc, the initiator QPs of a worker.
-        initiators: u32, amount(1, MAX_INITIATORS), "4" => 4;
+        initiators: u32, amount(1, MAX_INITIATORS), "4, or what a probe finds best" => DEFAULT_INITIATORS;
+        /// For ud, whether a worker's connections from one host end at one shared QP, or each at its own.
+        receivers: Receivers, str::parse, "shared" => Receivers::Each;
         /// The first host is the requester (outbound), the responder (inbound) or both (all-to-all).
         topology: Topology, str::parse, "outbound" => Topology::Outbound;
         /// How many of the other hosts take part.
@@ -91,6 +94,8 @@ pub struct OpenKeys {
     pub window: bool,
     pub queues: bool,
     pub relaxed_ordering: bool,
+    pub initiators: bool,
+    pub receivers: bool,
 }
 
 impl OpenKeys {
@@ -102,6 +107,7 @@ impl OpenKeys {
 
 pub const LOAD_KEYS: [&str; 2] = ["workers", "window"];
 pub const DEFAULT_WINDOW: u32 = 32;
+pub const DEFAULT_INITIATORS: u32 = 4;
 pub const MAX_WINDOW: u64 = 1 << 16;
 const MAX_INITIATORS: u64 = 4096;
 
@@ -118,6 +124,11 @@ impl Point {
 
     pub fn uses_verbs(&self) -> bool {
         self.transport.abilities().qp_type.is_some()
+    }
+
+    /// Whether several connections from one host end at one QP, and so must all end at one worker there.
+    pub fn shares_qps_by_host(&self) -> bool {
+        self.multiplex > 1 || self.transport == Transport::Xrc || self.receivers == Receivers::Shared
     }
 
     /// A TCP stream is the one workload with no window.

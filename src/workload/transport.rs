@@ -7,6 +7,11 @@ words! {
     enum Transport { Rc = "rc", Uc = "uc", Ud = "ud", Xrc = "xrc", Dc = "dc", Tcp = "tcp" }
 }
 
+words! {
+    /// The QPs at which datagrams arrive. `Each` is what runs had before they could choose.
+    enum Receivers { Each = "each", Shared = "shared" }
+}
+
 /// A UD receive buffer starts with room for a global routing header.
 pub const GRH_BYTES: usize = 40;
 

@@ -21,6 +21,7 @@ words! {
         LinkBound = "link-bound",
         PcieBound = "pcie-bound",
         ReducedLoad = "reduced-load",
+        FixedTargets = "fixed-targets",
         Unsaturated = "unsaturated",
         WindowTooLarge = "window-too-large",
         SendCompletions = "send-completions",
@@ -79,6 +80,9 @@ impl Warning {
             Self::ReducedLoad => {
                 "There are too few QPs to keep every worker's window in flight. The peak and the knee come from the counts without this warning."
             }
+            Self::FixedTargets => {
+                "With so few destinations, a DC initiator changes target less often than in a cluster. The peak and the knee come from the counts without this warning."
+            }
             Self::Unsaturated => {
                 "A larger window gave over 10% more, so too little load may hide a cliff. Raise `window`, or leave it out."
             }
@@ -90,6 +94,11 @@ impl Warning {
             }
             Self::SmallPages => "2M pages were asked for and not granted. Reserve some with `sysctl vm.nr_hugepages`.",
         }
+    }
+
+    /// Whether it marks the counts that are too small for the load of the rest of their curve.
+    pub fn is_of_too_few_connections(self) -> bool {
+        matches!(self, Self::ReducedLoad | Self::FixedTargets)
     }
 
     /// Whether it can make a fall that is not the NIC's.

@@ -22,7 +22,8 @@ fn the_published_curves_have_their_known_readings_and_their_credit() {
         assert_eq!(json!([one["shape"], one["knee"], one["source"]]), json!([shape, knee, "published"]));
     }
     let said = run(folder.path(), "compare published", 0);
-    assert!(said.contains("cliff (load-varies)") && said.contains("SYSTOR 2019"), "{said}");
+    assert!(read(folder.path(), "comparison/cliffs.md").contains("cliff (load-varies)"));
+    assert!(said.contains("SYSTOR 2019"), "{said}");
     let rankings = &json(folder.path(), "compare published --json")["rankings"];
     let labels: Vec<_> = rankings[0]["entries"].as_array().unwrap().iter().map(|entry| &entry["series"]).collect();
     assert_eq!(json!([labels, rankings[1]]), json!([["storm19-cx5", "storm19-cx3pro"], null]));
@@ -38,11 +39,12 @@ fn the_published_curves_have_their_known_readings_and_their_credit() {
 }
 
 #[test]
-fn the_set_up_that_holds_most_is_named_with_its_ratios() {
+fn the_fastest_set_up_is_named_with_its_ratios() {
     let folder = three_nics();
     let here = folder.path();
     let said = run(here, "compare b.csv c.csv a.csv --out c", 0);
-    let answer = "C scales best. C holds 16× the connections of A at 64 B with verb=read, and 1.5× its peak.";
+    let answer =
+        "C scales best. At 4,096 connections, C gives 1.2× the throughput of B, with 64 B messages and verb=read.";
     assert!(said.starts_with(answer) && read(here, "c/report.html").contains(answer), "{said}");
     assert!(read(here, "c/ranking.csv").contains("\nverb=read,64,2,B,\"CX-B, hardware\",256,256,512,4,2,8,"));
 
@@ -52,9 +54,35 @@ fn the_set_up_that_holds_most_is_named_with_its_ratios() {
     };
     assert_eq!(found["rankings"][0]["workload"], json!({"verb": "read", "size": 64}));
     assert_eq!([entries(0, "label"), entries(0, "knee_ratio")], [json!(["C", "B", "A"]), json!([16.0, 4.0, 1.0])]);
-    // No curve of large messages falls, so their peaks rank them.
     assert_eq!([entries(3, "label"), entries(3, "knee")], [json!(["C", "B", "A"]), json!([null, null, null])]);
     assert!(!here.join("comparison").exists());
+}
+
+#[test]
+fn the_faster_nic_ranks_first_though_its_knee_is_earlier() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    for nic in ["cx5", "cx6"] {
+        run(here, &format!("run connections --device model:{nic} --no-plots --out {nic}"), 0);
+    }
+    let found = json(here, "compare cx5 cx6 --where batch=4 --json");
+    assert!(found["answer"].as_str().unwrap().starts_with("ConnectX-6 scales best."), "{found:#}");
+
+    let said = run(here, "compare cx6 published", 0);
+    assert!(said.starts_with("With 16 B READs") && said.contains("guo") && !said.contains("fasst16"), "{said}");
+}
+
+#[test]
+fn curves_that_cross_are_ranked_at_the_largest_count_or_at_a_chosen_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    write_levels(here, "a.csv", &[20.0; 7]);
+    write_levels(here, "b.csv", &[30.0, 30.0, 6.0, 6.0, 6.0, 6.0, 6.0]);
+    let found = json(here, "compare b.csv a.csv --json");
+    assert!(found["answer"].as_str().unwrap().contains("b is faster at 32, and a from 64 on"), "{found:#}");
+    let best = &json(here, "compare a.csv b.csv --json --at 20")["rankings"][0]["entries"][0];
+    assert_eq!(json!([best["label"], best["mops_at"]]), json!(["b", 30.0]));
+    assert!(run(here, "compare a.csv b.csv --at 5000", 2).contains("no curve reaches 5000"));
 }
 
 #[test]
@@ -111,7 +139,7 @@ fn a_check_fails_on_what_is_worse_or_missing() {
     assert_eq!(worse(old.clone() + "hardware,CX-B,B,read,64,8,,\n", ""), "failed");
 
     fs::write(here.join("new.csv"), nic("B", 256, 50.0, 10.0)).unwrap();
-    assert!(run(here, "compare b.csv new.csv", 0).lines().next().unwrap().contains("p99 latency is higher"));
+    assert!(run(here, "compare b.csv new.csv", 0).lines().nth(1).unwrap().contains("p99 latency is higher"));
     assert!(run(here, "compare b.csv published --check", 2).contains("an old and a new input"));
     assert!(run(here, "compare b.csv new.csv --check --tolerance p99_us=25", 2).contains("no percentage"));
 }

@@ -3,6 +3,8 @@
 mod commands;
 mod compare;
 mod figures;
+mod gate;
+mod hosts;
 mod layers;
 mod model;
 mod plot;

@@ -74,3 +74,23 @@ fn pcie_gives_the_papers_example() {
     let said = run(tempfile::tempdir().unwrap().path(), "model pcie", 0);
     assert!(said.contains("1,800") && said.contains("1,534"), "{said}");
 }
+
+#[test]
+fn a_cluster_gets_a_yes_or_a_no_and_a_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    run(here, "run connections --device sim:cx6 --no-plots --out r", 0);
+    let said = run(here, "model fit r --hosts 200 --threads 16", 0);
+    assert!(
+        said.starts_with("Yes. 200 hosts of 16 threads give each NIC 3,184 RC QPs") && said.lines().count() < 25,
+        "{said}"
+    );
+    assert!(read(here, "r/cluster.html").contains("<svg") && !here.join("r/profiles").exists());
+    assert!(run(here, "model fit r --hosts 8 --threads 16", 0).starts_with("No."));
+
+    let of_one = "r --where verb=read --where size=16 --where batch=1 --json";
+    let knee = json(here, "cliff r --json")[0]["knee"].as_u64().unwrap();
+    let cluster = &json(here, &format!("model fit {of_one} --hosts 200 --threads 16"))[0]["cluster"];
+    assert!(cluster["past_the_knee"] == true && cluster["max_hosts"] == knee / 16 + 1, "{cluster:#}");
+    assert!((0.2..0.6).contains(&cluster["share_of_peak"].as_f64().unwrap()), "{cluster:#}");
+}

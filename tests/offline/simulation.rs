@@ -184,6 +184,24 @@ fn a_run_with_fewer_controls_is_explained_without_its_hosts() {
 }
 
 #[test]
+fn our_own_settings_give_ud_and_dc_no_cliff() {
+    let folder = folder_with_testbed("");
+    let here = folder.path();
+    run(here, "run remedies --device sim:p.toml --explain --no-plots --out r", 0);
+    let cliffs = json(here, "cliff r --json");
+    let of = |transport: &str| {
+        cliffs.as_array().unwrap().iter().find(|one| one["workload"]["transport"] == transport).unwrap()
+    };
+    assert_eq!([&of("rc")["shape"], &of("ud")["shape"], &of("dc")["shape"]], ["cliff", "flat", "flat"], "{cliffs:#}");
+    assert!(of("dc")["workload"]["initiators"].as_u64() > Some(4));
+
+    let (folder, _, _) = study("", "--set transport=dc --set initiators=4 --set workers=16 --set window=16 --explain");
+    assert_eq!(json(folder.path(), "explain r --json --no-plots")[0]["cause"], "dc-target-change");
+    let (_, _, each) = study("", "--set transport=ud --set verb=send --set receivers=each");
+    assert_knee_near(&each, 1040.0);
+}
+
+#[test]
 fn one_host_may_differ_from_the_others() {
     let (_, _, cliff) = study("[host.b]\nqp_cache = 300", "--hosts a,b");
     assert_knee_near(&cliff, 312.0);

@@ -40,6 +40,12 @@ pub fn rows(folder: &Path, name: &str) -> Vec<Row> {
     csv::Reader::from_path(folder.join(name)).unwrap().deserialize().map(Result::unwrap).collect()
 }
 
+/// A curve whose levels stand at 16, 32, 64 connections and so on.
+pub fn write_levels(folder: &Path, name: &str, levels: &[f64]) {
+    let rows: String = levels.iter().zip(4..).map(|(mops, power)| format!("{},{mops}\n", 1 << power)).collect();
+    fs::write(folder.join(name), format!("connections,mops\n{rows}")).unwrap();
+}
+
 pub fn cliffs(samples: impl AsRef<[u8]>) -> Value {
     let (code, out, err) = qpcliff(folder_with(samples).path(), &["cliff", ".", "--json"]);
     assert_eq!(code, 0, "{err}");

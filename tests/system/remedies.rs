@@ -3,7 +3,8 @@
 use crate::support::*;
 
 /// A device that serves 10,000 requests a second, so that this machine's noise is small beside its times.
-const SLOW: &str = "STANDIN_CACHE=100 STANDIN_HIT_NS=100000 STANDIN_MISS_NS=500000 with-standin qpcliff";
+const SLOW: &str =
+    "STANDIN_CACHE=100 STANDIN_RESPONDER_CACHE=100 STANDIN_HIT_NS=100000 STANDIN_MISS_NS=500000 with-standin qpcliff";
 
 fn assert_no_rule_was_broken(bench: &Bench) {
     let log = bench.read("standin.log");
@@ -59,6 +60,10 @@ fn the_remedies_stay_flat_and_are_carried_over_to_a_cluster() {
     let ratio = |name: &str| number(designs.iter().find(|row| row["design"].starts_with(name)).unwrap(), "ratio_to_rc");
     // DC pays for changing its target on nearly every request.
     assert!(ratio("XRC") > 3.5 && ratio("multiplexed") > 3.5 && (1.5..2.6).contains(&ratio("DC")), "{designs:?}");
+
+    let shapes: Vec<String> =
+        bench.table("r/cliffs.csv").iter().map(|row| row["shape"].replace(" (inconclusive)", "")).collect();
+    assert_eq!(shapes, ["cliff", "flat", "flat", "flat", "flat"], "{said}");
 
     let fitted = bench.json("qpcliff model fit r --hosts 400 --threads 32 --json");
     let rows = fitted[0]["cluster"]["designs"].as_array().unwrap();

@@ -20,6 +20,7 @@ words! {
         Before = "before",
         After = "after",
         Idle = "idle-qps",
+        FixedTargets = "fixed-targets",
         Sliding = "sliding-set",
         BeforeSliding = "before-sliding-set",
         Bursts = "long-bursts",

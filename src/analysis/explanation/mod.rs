@@ -136,6 +136,7 @@ impl Explanation {
             Cause::ActiveQps => "the number of QPs that are busy at once".into(),
             Cause::TranslationCache => "the NIC's cache of address translations".into(),
             Cause::QueueDepth => "the number of requests in flight".into(),
+            Cause::DcTargetChange => "the time that a DC initiator takes to change its target".into(),
             Cause::NetworkLoss => "packet loss in the network".into(),
             Cause::Cpu => "the host's CPU".into(),
             Cause::Unknown => return None,

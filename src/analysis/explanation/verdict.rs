@@ -17,6 +17,7 @@ words! {
         ActiveQps = "active-qps",
         TranslationCache = "translation-cache",
         QueueDepth = "queue-depth",
+        DcTargetChange = "dc-target-change",
         NetworkLoss = "network-loss",
         Cpu = "cpu",
     }
@@ -37,6 +38,9 @@ impl Cause {
                 (&[OtherPages, Memory, Regions], "touch fewer pages and regions, as with huge pages")
             }
             Self::QueueDepth => (&[Window, Before], "keep fewer requests in flight"),
+            Self::DcTargetChange => {
+                (&[Bursts, FixedTargets], "send longer bursts to each destination, or add initiators")
+            }
             Self::NetworkLoss => {
                 (&[Window], "make the fabric lossless, which `qpcliff doctor` checks, or send less at once")
             }
@@ -123,6 +127,14 @@ impl Evidence {
 
     /// A sliding set has fewer QPs in use, and so also fewer that are busy at once. `fewer-active` has only the latter.
     fn along_connections(&self) -> Option<Verdict> {
+        // With one destination for each initiator, DC sends on as many QPs as past the knee, and never changes target.
+        match self.get(Control::FixedTargets).map(|fixed| (fixed, fixed.effect())) {
+            Some((fixed, Effect::Undoes)) => {
+                return Some((Cause::DcTargetChange, format!("{}, with every initiator still in use", undoing(fixed))));
+            }
+            Some((fixed, Effect::Unclear)) => return Some(within_noise(fixed)),
+            _ => {}
+        }
         let sliding = self.get(Control::Sliding)?;
         match sliding.effect() {
             Effect::Undoes => {}

@@ -78,6 +78,14 @@ impl<'a> Finding<'a> {
             && self.attribution.culprit != Some(Culprit::Cpu)
     }
 
+    /// Least for the curve that shows the NIC's own fall best: one whose knee is no mere bound, with the shortest bursts
+    /// and the smallest messages.
+    pub fn obscurity(&self) -> ((bool, bool, bool), Option<u64>, Option<u64>) {
+        let number = |key| self.series.get(key).parse::<u64>().ok();
+        let is_unsure = (self.cliff.knee.is_none(), self.attribution.is_hosts(), self.knee_is_upper_bound());
+        (is_unsure, number(Field::BURST), number(Field::SIZE))
+    }
+
     /// No cliff, but not in a way that rules one out.
     pub fn inconclusive(&self) -> bool {
         let doubtful = self.cliff.noisy

@@ -139,8 +139,7 @@ impl Finding<'_> {
 
     /// With one peer, the peer's NIC has as many connections as the one under test.
     pub fn either_nic(&self) -> Option<&'static str> {
-        let has_one_peer =
-            self.series.get(Field::PEERS) == "1" || self.series.points.iter().all(|point| point.hosts == 2);
+        let has_one_peer = self.series.get(Field::PEERS) == "1" || self.series.hosts().len() == 2;
         let is_one_nic = self.series.is_loopback() && self.series.source() == Some(Source::Hardware);
         let may_be_a_nics =
             self.cliff.knee.is_some() && !self.attribution.is_hosts() && self.series.source() != Some(Source::Tcp);

@@ -14,7 +14,7 @@ use crate::engine::{Build, WorkerPlace};
 use crate::host::memory::Memory;
 use crate::verbs::{Access, Destination, QueuePair, Region, Remote, RemoteRegion, Target};
 use crate::worker::Offer;
-use crate::workload::{Pages, Transport};
+use crate::workload::{Pages, Receivers, Transport};
 
 /// A responder's memory, as its peers see it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,6 +46,8 @@ pub struct Routes {
     pub ends: Vec<FarEnd>,
     /// For each peer, if requests carry its address.
     pub destinations: Vec<Destination>,
+    /// For each link, where datagrams share their receiving QP. In a cluster, each would be another host's.
+    own_destinations: Vec<Destination>,
 }
 
 impl Routes {
@@ -68,7 +70,7 @@ impl Routes {
     #[inline(always)]
     pub fn of_datagrams(&self, link: usize) -> (&Destination, u32) {
         let FarEnd { peer, qp, .. } = self.ends[link];
-        (&self.destinations[peer as usize], qp)
+        (self.own_destinations.get(link).unwrap_or(&self.destinations[peer as usize]), qp)
     }
 }
 
@@ -81,6 +83,7 @@ pub struct RawConnections {
     other_exposed: Option<(Pages, Rc<Region>)>,
     pub endpoint: Endpoint,
     pub routes: Routes,
+    receivers: Receivers,
 }
 
 impl RawConnections {
@@ -111,7 +114,16 @@ impl RawConnections {
         endpoint.granted.other_page_bytes = other_exposed.as_ref().map(|(_, region)| region.page_bytes() as u64);
 
         let (qps, receiver) = Qps::new(build, &mut endpoint, exposed.as_ref().map(|own| &own.payloads))?;
-        Ok(Self { qps, receiver, local, exposed, other_exposed, endpoint, routes: Routes::default() })
+        Ok(Self {
+            qps,
+            receiver,
+            local,
+            exposed,
+            other_exposed,
+            endpoint,
+            routes: Routes::default(),
+            receivers: point.receivers,
+        })
     }
 
     pub fn offers(&self) -> Vec<Offer> {
@@ -134,9 +146,12 @@ impl RawConnections {
         let names_ports = self.local.is_some() && matches!(transport, Transport::Ud | Transport::Dc);
         let destinations = peers.iter().filter(|_| names_ports).map(|peer| self.endpoint.destination(peer.address));
         let destinations = destinations.collect::<Result<_>>()?;
+        let with_own_handles = ends.iter().filter(|_| names_ports && self.receivers == Receivers::Shared);
+        let own_destinations = with_own_handles.map(|end| self.endpoint.destination(peers[end.peer as usize].address));
+        let own_destinations = own_destinations.collect::<Result<_>>()?;
         let peer = |index: u32| (peers[index as usize].address, peers[index as usize].details.xrc);
         self.qps.connect(&self.endpoint.path, &ends, peer)?;
-        self.routes = Routes { transport, peers, ends, destinations };
+        self.routes = Routes { transport, peers, ends, destinations, own_destinations };
         Ok(())
     }
 }

@@ -12,6 +12,9 @@ use crate::worker::Worker;
 use crate::workload::layout::UNDER_TEST;
 use crate::workload::{Layout, Point, Topology, Warning, Warnings};
 
+/// With so many destinations, a DC initiator changes its target on nearly every burst.
+const DESTINATIONS_OF_A_BUSY_INITIATOR: u32 = 8;
+
 pub struct RawVerbs;
 
 /// The QPs that the requesting worker with the fewest links sends on.
@@ -133,7 +136,13 @@ impl Engine for RawVerbs {
         let fewest = layout.fewest_links_of_a_requester();
         let too_few_reads = self.usable_window(point, layout, rd_atomic) < point.window;
         let uncounted = self.is_lossy(point) && !point.verb.is_two_sided();
-        let all = [(fewest == 0 || too_few_reads, Warning::ReducedLoad), (uncounted, Warning::SendCompletions)];
+        // A user who chose the initiators wants to see where they begin to change target.
+        let has_fixed_targets = point.open.initiators && fewest < DESTINATIONS_OF_A_BUSY_INITIATOR * point.initiators;
+        let all = [
+            (has_fixed_targets, Warning::FixedTargets),
+            (fewest == 0 || too_few_reads, Warning::ReducedLoad),
+            (uncounted, Warning::SendCompletions),
+        ];
         all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
     }
 

@@ -47,6 +47,11 @@ impl Family {
         self.qps.get(*self.wiring.qp_of_link.get(link)? as usize)
     }
 
+    /// The first link of each QP.
+    pub fn first_links(&self) -> &[usize] {
+        &self.wiring.first_links
+    }
+
     /// The requests that a link may have in its QP's send queue; `None` if a whole window fits.
     pub fn room_of(&self, qp: &QueuePair, window: u32) -> Option<u32> {
         (qp.send_depth() < window).then(|| (qp.send_depth() as usize / self.links_per_qp) as u32)

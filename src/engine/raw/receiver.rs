@@ -51,7 +51,8 @@ impl ReceiveBuffers {
 
 /// A message that came in.
 pub struct Arrival<'a> {
-    pub link: usize,
+    /// Its place among the worker's QPs.
+    pub qp: usize,
     /// Where its payload starts.
     pub offset: usize,
     pub completion: &'a Completion,
@@ -94,12 +95,8 @@ impl Receiver {
         for run in completions.chunk_by(|a, b| self.shared || posted_on(a) == posted_on(b)) {
             for completion in run {
                 let known = self.links_by_qp.as_ref().and_then(|links| links.get(&completion.qp_number()));
-                let link = known.map_or(posted_on(completion), |&link| link as usize);
-                visit(Arrival {
-                    link,
-                    offset: (completion.id() >> LINK_BITS) as usize + self.header_bytes,
-                    completion,
-                })?;
+                let qp = known.map_or(posted_on(completion), |&qp| qp as usize);
+                visit(Arrival { qp, offset: (completion.id() >> LINK_BITS) as usize + self.header_bytes, completion })?;
                 self.buffers.push(posted_on(completion));
             }
             qps[posted_on(&run[0])].post_receives(&mut self.buffers.receives)?;

@@ -18,6 +18,8 @@ use crate::worker::{Pace, Picker, Rng, Schedule, Trial, Window};
 
 /// Requests in a lap, unless the window or a burst is longer. They take a third of the CPU's first cache.
 const LAP: u32 = 64;
+/// Batches get through a lap so fast that drawing it costs more than a longer one does in that cache.
+const LAP_OF_BATCHES: u32 = 128;
 /// So few QPs stay in the CPU's caches, and prefetching them would only cost time.
 const CACHED_QPS: usize = 32;
 /// How many doorbells ahead a QP is prefetched: time enough for memory to answer, and too little to be evicted.
@@ -130,7 +132,8 @@ impl<'a, A: Addresser> Requester<'a, A> {
         let point = &trial.point;
         let script = Script::of(point);
         // Each request in flight has a local buffer of its own, so a lap is at least a window long.
-        let lap_bursts = LAP.max(point.window).div_ceil(point.burst) as usize;
+        let lap = if point.batch >= 8 { LAP_OF_BATCHES } else { LAP };
+        let lap_bursts = lap.max(point.window).div_ceil(point.burst) as usize;
         let buffer_bytes = stride(point).max(64) as usize;
         let buffer_count = local_bytes(point) as usize / buffer_bytes;
         let payload =

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::workload::{Link, Point, Transport};
+use crate::workload::{Link, Point, Receivers, Transport};
 
 /// One DC target would be enough for a host. But then a few hosts would never make an initiator change its target, as
 /// a cluster does on nearly every request. This many do so on 16 requests in 17, and are too few to fill a cache.
@@ -24,6 +24,7 @@ impl Sharing {
         match point.transport {
             Transport::Rc => Self::ByPeer(point.multiplex as usize),
             Transport::Xrc => Self::ByPeer(usize::MAX),
+            Transport::Ud if point.receivers == Receivers::Shared => Self::ByPeer(usize::MAX),
             Transport::Dc => Self::InTurn(DC_TARGETS),
             Transport::Uc | Transport::Ud | Transport::Tcp => Self::ByPeer(1),
         }

@@ -27,8 +27,8 @@ pub struct RawWorker {
 struct Arrivals<'a> {
     receiver: &'a mut Receiver,
     qps: &'a [QueuePair],
-    /// For each active link, its messages so far, or `None` if they do not count towards the throughput.
-    by_link: Vec<Option<u64>>,
+    /// For each QP in use, its messages so far, or `None` if they do not count towards the throughput.
+    by_qp: Vec<Option<u64>>,
 }
 
 impl Arrivals<'_> {
@@ -39,7 +39,7 @@ impl Arrivals<'_> {
             work.handled += 1;
             // A verification message may come late, and is known by its immediate data.
             if arrival.completion.immediate().unwrap_or(0) == 0
-                && let Some(Some(arrived)) = self.by_link.get_mut(arrival.link)
+                && let Some(Some(arrived)) = self.by_qp.get_mut(arrival.qp)
             {
                 *arrived += 1;
                 work.counted += 1;
@@ -114,13 +114,13 @@ impl RawWorker {
         // An unreliable message completes whether or not it arrives, so it is counted where it arrives, if it can be.
         let counts_arrivals = !point.transport.abilities().is_reliable && point.verb.is_two_sided();
         let counts_own_requests = self.layout.counts_requests_of(endpoint.id.rank);
-        let counters = endpoint.links[..active]
-            .iter()
-            .map(|link| (counts_arrivals && self.layout.counts_requests_of(link.peer.rank)).then_some(0));
+        let in_use = qps.responders.first_links().iter().filter_map(|&link| endpoint.links[..active].get(link));
+        let counters =
+            in_use.map(|link| (counts_arrivals && self.layout.counts_requests_of(link.peer.rank)).then_some(0));
         let mut arrivals = receiver.as_mut().filter(|_| active > 0).map(|receiver| Arrivals {
             receiver,
             qps: &qps.responders.qps,
-            by_link: counters.collect(),
+            by_qp: counters.collect(),
         });
 
         let mut tally = Tally::default();
@@ -154,8 +154,8 @@ impl RawWorker {
         if let Some(arrivals) = &mut arrivals {
             serve_until_halt(pace, if counts_arrivals { LINGER } else { Duration::ZERO }, |_| arrivals.receive())?;
             if counts_arrivals {
-                tally.arrived = arrivals.by_link.iter().flatten().sum();
-                tally.shares = Shares::of(arrivals.by_link.iter().flatten().copied());
+                tally.arrived = arrivals.by_qp.iter().flatten().sum();
+                tally.shares = Shares::of(arrivals.by_qp.iter().flatten().copied());
             }
         }
         Ok(tally)

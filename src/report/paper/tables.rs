@@ -24,7 +24,9 @@ pub fn table(dataset: &Dataset, kind: TableKind, renaming: &mut Renaming) -> Res
     let wording = Wording { set_ups: &set_ups };
     let (mut table, lacking) = match kind {
         TableKind::Knees => (knees(&findings, wording), "no row has both a connection count and a rate"),
-        TableKind::Ranking => (ranking::table(&Ranking::all(&findings, &set_ups)), "no two inputs share a workload"),
+        TableKind::Ranking => {
+            (ranking::table(&Ranking::all(&findings, &set_ups, None)), "no two inputs share a workload")
+        }
         TableKind::Gains => (gains::table(&MeasuredGain::all(dataset)), "no input's experiment has a [[gain]]"),
     };
     if table.rows.is_empty() {

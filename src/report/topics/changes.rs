@@ -1,23 +1,51 @@
 //! What `compare` says of later inputs against the first.
 
+use std::collections::BTreeSet;
+
 use super::topic::{Section, Topic};
-use crate::analysis::comparison::{Change, CurvePair};
+use crate::analysis::comparison::{Change, CurvePair, Difference, differences};
 use crate::analysis::regression::{Regression, Worse};
 use crate::analysis::series::{self, CONNECTIONS, Series};
+use crate::analysis::set_up::SetUps;
 use crate::base::units::{grouped, significant};
 use crate::report::cells::figure;
 use crate::report::figure::palette::Palette;
-use crate::report::reading::{Purpose, Reading};
+use crate::report::reading::{Comparison, Purpose, Reading};
 use crate::report::table::Table;
 use crate::results::dataset::Metric;
 use crate::results::field::Field;
+use crate::workload::Warning;
 
 /// The most regressions that are spelled out.
 const MOST_TOLD: usize = 20;
 
+/// What else changed, so that a bad cable is not taken for new firmware.
+pub fn other_changes(pairs: &[CurvePair]) -> Vec<String> {
+    const MOST_VALUES: usize = 4;
+    let Some(dataset) = pairs.first().map(|pair| pair.old.dataset) else { return Vec::new() };
+    let mut marks = BTreeSet::new();
+    for (pair, new) in pairs.iter().filter_map(|pair| Some((pair, pair.new.as_ref()?))) {
+        let is_on = |curve: &Series, warning| curve.points.iter().any(|point| point.warnings.contains(warning));
+        let gained = Warning::ALL.iter().filter(|&warning| is_on(new, warning) && !is_on(&pair.old, warning));
+        marks.extend(gained.map(|&warning| (pair.later_input, warning)));
+    }
+    let marked =
+        marks.into_iter().map(|(input, mark)| format!("Rows of {input} are now marked {mark}: {}", mark.meaning()));
+    let differing = |Difference { aspect, values }: Difference| {
+        let each = values.iter().take(MOST_VALUES).map(|(value, names)| format!("{value} in {}", names[0]));
+        format!("The {aspect} differs: {}.", Vec::from_iter(each).join(", and "))
+    };
+    // A suite's members differ in their workloads by design.
+    let is_of_hosts = |difference: &Difference| {
+        dataset.inputs.iter().all(|input| input.membership.is_none())
+            || Field::keys().all(|key| key.name() != difference.aspect)
+    };
+    marked.chain(differences(dataset, &SetUps::of(dataset)).into_iter().filter(is_of_hosts).map(differing)).collect()
+}
+
 /// Whether anything has got worse, and what. `pairs` is not empty.
 pub fn verdict(pairs: &[CurvePair], regressions: &[Regression]) -> Vec<String> {
-    let first = pairs[0].old.get(Field::INPUT);
+    let first = pairs[0].first_input();
     if regressions.is_empty() {
         let points =
             pairs.iter().flat_map(|pair| pair.old.points.iter().filter_map(|point| pair.new_point(point.connections)));
@@ -78,13 +106,27 @@ fn section(pairs: &[CurvePair], regressions: &[Regression]) -> Option<Section> {
     Some(Section { sentences: verdict(pairs, regressions), table })
 }
 
+/// The answer of a check.
+pub fn tell_verdict(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
+    const MOST_IN_THE_ANSWER: usize = 4;
+    let Purpose::Comparison(Comparison { tolerance, is_check: true, .. }) = reading.purpose else { return None };
+    let pairs = Some(CurvePair::all(reading.dataset)).filter(|pairs| !pairs.is_empty())?;
+    let regressions = Regression::all(&pairs, tolerance);
+    let verdict = verdict(&pairs, &regressions).into_iter().take(MOST_IN_THE_ANSWER);
+    Some(Topic {
+        title: if regressions.is_empty() { "The check passes" } else { "The check fails" }.into(),
+        answer: verdict.chain(other_changes(&pairs)).collect(),
+        ..Topic::default()
+    })
+}
+
 pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
-    let Purpose::Comparison(tolerance) = reading.purpose else { return None };
+    let Purpose::Comparison(Comparison { tolerance, is_check, .. }) = reading.purpose else { return None };
     let pairs = CurvePair::all(reading.dataset);
     let regressions = Regression::all(&pairs, tolerance);
     // The ranking is silent on latency.
     let slowest =
         regressions.iter().filter(|one| one.what == Worse::P99).max_by(|a, b| a.ratio().total_cmp(&b.ratio()));
-    let answer = Vec::from_iter(slowest.map(Regression::sentence));
+    let answer = Vec::from_iter(slowest.filter(|_| !is_check).map(Regression::sentence));
     Some(Topic { answer, joins_answer: true, sections: vec![section(&pairs, &regressions)?], ..Topic::default() })
 }

@@ -14,6 +14,7 @@ use crate::report::reading::{Purpose, Reading};
 use crate::report::{cells, doubts, summary};
 use crate::results::dataset::{Dataset, Input, Metric};
 use crate::results::field::Field;
+use crate::results::published;
 
 /// The most series that a report spells out.
 pub const MOST_SHOWN: usize = 200;
@@ -35,15 +36,12 @@ fn subject(series: &Series, distinguishing: &[Field]) -> String {
 }
 
 /// Speaks of the curve that shows the NIC's own fall best, and sums up the others. Gives `None` if there is no curve.
-///
-/// That is one whose knee is no mere bound, with the shortest bursts and the smallest messages.
 fn of_curves(findings: &[Finding], families: &[BySize], explanations: &[Explanation]) -> Option<Vec<String>> {
-    let curves: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
-    let number = |curve: &Finding, key| curve.series.get(key).parse::<u64>().ok();
-    let main = *curves.iter().min_by_key(|curve| {
-        let is_unsure = (curve.cliff.knee.is_none(), curve.attribution.is_hosts(), curve.knee_is_upper_bound());
-        (is_unsure, number(curve, Field::BURST), number(curve, Field::SIZE))
-    })?;
+    let mut curves: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
+    if curves.iter().any(|curve| curve.series.published().is_none()) {
+        curves.retain(|curve| curve.series.published().is_none());
+    }
+    let main = *curves.iter().min_by_key(|curve| curve.obscurity())?;
     let all: Vec<Series> = curves.iter().map(|curve| curve.series.clone()).collect();
     let subject = subject(&main.series, &series::distinguishing(&all, CONNECTIONS));
     let cliff = &main.cliff;
@@ -145,8 +143,12 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     let cliffs = Section { sentences: Vec::from_iter(left_out), table: summary::cliffs(&listed) };
     let points = dataset.inputs.iter().any(Input::is_imported).then(|| summary::points(dataset).into());
     let mut answer = of_curves(findings, families, explanations).unwrap_or_else(|| vec![of_points(dataset)]);
-    if matches!(reading.purpose, Purpose::Comparison(_)) && Ranking::all(findings, reading.wording.set_ups).is_empty() {
-        answer.insert(0, "These inputs share no workload, so they are not ranked against each other.".into());
+    let own_inputs = dataset.inputs.iter().filter(|input| input.name != published::NAME);
+    let is_comparing = matches!(reading.purpose, Purpose::Comparison(_)) && own_inputs.clone().count() > 1;
+    if is_comparing && Ranking::all(findings, reading.wording.set_ups, None).is_empty() {
+        let names = Vec::from_iter(own_inputs.map(|input| input.name.as_str())).join(", ");
+        answer
+            .insert(0, format!("These inputs share no workload, so they are not ranked against each other: {names}."));
     }
     Some(Topic {
         title: "How throughput scales".into(),

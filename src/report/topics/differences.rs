@@ -22,6 +22,6 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
         })
     });
     let table = Table::new("differences", "What differs besides the NIC", &["what", "value", "in"], rows);
-    let section = Section { sentences: vec![sentence], table };
-    Some(Topic { brief: section.terminal(), sections: vec![section], ..Topic::default() })
+    let brief = format!("{sentence}\n");
+    Some(Topic { brief, sections: vec![Section { sentences: vec![sentence], table }], ..Topic::default() })
 }

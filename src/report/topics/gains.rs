@@ -105,6 +105,15 @@ fn answer(gains: &[MeasuredGain]) -> Vec<String> {
     [format!("Of these {} changes, {}.", gains.len(), parts.join("; "))].into_iter().chain(best).collect()
 }
 
+/// A server's gain cannot show while its clients are the limit.
+fn of_clients(gains: &[MeasuredGain]) -> Option<String> {
+    let titles = gains.iter().filter(|gain| gain.is_limited_by_clients()).map(|gain| format!("“{}”", gain.asked.title));
+    let titles = Some(Vec::from_iter(titles).join(", ")).filter(|titles| !titles.is_empty())?;
+    Some(format!(
+        "The clients' CPUs were the limit for {titles}, so that is not the server's gain. Add client hosts with --hosts."
+    ))
+}
+
 pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     let gains = Some(MeasuredGain::all(reading.dataset)).filter(|gains| !gains.is_empty())?;
     let of_paper = |gain: &MeasuredGain| {
@@ -114,7 +123,7 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     };
     Some(Topic {
         title: apps::description(reading.dataset).unwrap_or("What the RDMA design guidelines gain".into()),
-        answer: answer(&gains),
+        answer: answer(&gains).into_iter().chain(of_clients(&gains)).collect(),
         joins_answer: true,
         figures: Vec::from_iter(ratios(&gains)),
         sections: vec![Section { sentences: gains.iter().filter_map(of_paper).collect(), table: table(&gains) }],

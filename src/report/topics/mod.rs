@@ -9,6 +9,7 @@ mod designs;
 mod differences;
 pub mod gains;
 pub mod generations;
+pub mod hosts;
 mod open_loop;
 mod parts;
 pub mod ranking;
@@ -24,6 +25,7 @@ type Tell = fn(&Reading, &mut Palette) -> Option<Topic>;
 
 // In each list, the topic with the best claim to the answer comes first.
 const OF_A_RUN: &[Tell] = &[
+    hosts::tell,
     apps::tell,
     gains::tell,
     ranking::tell,
@@ -35,7 +37,15 @@ const OF_A_RUN: &[Tell] = &[
     counts::tell,
     parts::tell,
 ];
-const OF_A_COMPARISON: &[Tell] = &[generations::tell, ranking::tell, cliffs::tell, differences::tell, changes::tell];
+const OF_A_COMPARISON: &[Tell] = &[
+    hosts::tell,
+    changes::tell_verdict,
+    generations::tell,
+    ranking::tell,
+    cliffs::tell,
+    differences::tell,
+    changes::tell,
+];
 const OF_A_SUITE: &[Tell] = &[gains::tell];
 
 pub fn all(reading: &Reading, palette: &mut Palette) -> Vec<Topic> {

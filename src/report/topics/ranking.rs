@@ -1,26 +1,29 @@
 //! Which set-up scales best: the answer, its table and its figure.
 
 use super::topic::Topic;
-use crate::analysis::ranking::{Entry, Lead, Ranking};
+use crate::analysis::ranking::{Entry, Ranking};
 use crate::analysis::series::shown;
 use crate::analysis::set_up::SetUps;
 use crate::analysis::stats::Ranged;
-use crate::base::units::{bytes, grouped, significant};
+use crate::base::units::{bytes, connections, grouped, significant};
 use crate::host::generation;
-use crate::report::cells::figure;
+use crate::report::cells::{figure, rounded};
+use crate::report::figure::chart::{Chart, THROUGHPUT};
 use crate::report::figure::palette::{MOST_LOOKS, Palette};
-use crate::report::figure::scheme::SET_UP;
+use crate::report::figure::scheme::{SET_UP, Scheme, Wording};
 use crate::report::figure::style::Scale;
 use crate::report::figure::{Figure, Form, INTERVAL_SPAN, LegendEntry, Line, Mark, Panel};
-use crate::report::reading::{Purpose, Reading};
+use crate::report::reading::{Comparison, Purpose, Reading};
+use crate::report::summary;
 use crate::report::table::Table;
 use crate::results::field::Field;
 use crate::workload::point::FOLLOWERS;
 
 const GUIDE: [&str; 2] = [
-    "Set-ups are ranked by the connections that they hold, and where those cannot be told apart, by their peak. Only like \
-     workloads are ranked against each other.",
-    "≥ marks a curve that shows no fall of the NIC's up to that count.",
+    "Set-ups are ranked by their throughput at equal counts of connections. Where two curves cross, the one that is faster \
+     at the largest count ranks higher. Only like workloads are ranked against each other.",
+    "The knee is the most connections at which throughput is within 10% of that set-up's own peak, so a slow NIC may have \
+     the later knee. ≥ marks a curve that shows no fall of the NIC's up to that count, and ≤ a knee that is an upper bound.",
 ];
 /// The most bars that a panel has room for.
 const MOST_BARS: usize = 12;
@@ -52,54 +55,68 @@ fn workload(ranking: &Ranking, all: &[Ranking]) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }
 
+/// Such as `A has its knee at 1,024 connections`.
+fn knee_in_words(entry: &Entry) -> String {
+    let count = connections(entry.holds().value as u32);
+    match entry.knee() {
+        Some(_) if entry.finding.knee_is_upper_bound() => format!("{} has its knee at {count} or fewer", entry.label),
+        Some(_) => format!("{} has its knee at {count}", entry.label),
+        None => format!("{} shows no fall of the NIC's up to {count}", entry.label),
+    }
+}
+
+/// The best against the next best.
 fn sentence(ranking: &Ranking, all: &[Ranking]) -> String {
-    let best = &ranking.entries[0];
-    let last = &ranking.last().label;
-    let at = match (ranking.size().map(bytes), kind(ranking, all)) {
-        (Some(size), kind) if !kind.is_empty() => format!(" at {size} with {kind}"),
-        (Some(size), _) => format!(" at {size}"),
-        (None, kind) if !kind.is_empty() => format!(" with {kind}"),
+    let [best, next] = [0, 1].map(|place| &ranking.entries[place].label);
+    let with = match (ranking.size().map(bytes), kind(ranking, all)) {
+        (Some(size), kind) if !kind.is_empty() => format!(", with {size} messages and {kind}"),
+        (Some(size), _) => format!(", with {size} messages"),
+        (None, kind) if !kind.is_empty() => format!(", with {kind}"),
         (None, _) => String::new(),
     };
-    let peak = times(ranking.peak_ratio(best).value);
-    match (ranking.lead(), ranking.knee_ratio(best)) {
-        (Some(Lead::Knee), Some(knee)) => format!(
-            "{} holds {}{} the connections of {last}{at}, {}.",
-            best.label,
-            if best.knee().is_some() { "" } else { "at least " },
-            times(knee.value),
-            if ranking.has_other_peak(best) { format!("and {peak} its peak") } else { "with the same peak".into() }
-        ),
-        (Some(_), _) => {
-            format!("{} has {peak} the peak of {last}{at}, and cannot be shown to hold more connections.", best.label)
-        }
-        (None, _) => {
-            let labels: Vec<&str> =
-                ranking.entries[..ranking.entries.len() - 1].iter().map(|entry| entry.label.as_str()).collect();
-            format!("{} and {last} cannot be told apart{at}, in knee or in peak.", labels.join(", "))
-        }
-    }
+    let top = ranking.top_match();
+    let Some((largest, _)) = top.largest() else {
+        return format!("{best} and {next} were measured at no common count of connections{with}.");
+    };
+    let Some((count, ratio)) = top.deciding() else {
+        return format!(
+            "{best} and {next} cannot be told apart at any shared count up to {}{with}.",
+            connections(largest)
+        );
+    };
+    let mut sentences =
+        vec![format!("At {}, {best} gives {} the throughput of {next}{with}.", connections(count), times(ratio.value))];
+    sentences.extend(
+        (count < largest).then(|| format!("At larger counts, up to {}, they are alike.", grouped(largest.into()))),
+    );
+    sentences.extend(top.crossover().map(|(behind, ahead)| {
+        let [behind, ahead] = [behind, ahead].map(|count| grouped(count.into()));
+        format!("The curves cross: {next} is faster at {behind}, and {best} from {ahead} on.")
+    }));
+    sentences.join(" ")
+}
+
+fn has_winner(ranking: &Ranking) -> bool {
+    ranking.top_match().deciding().is_some()
 }
 
 /// Names the set-up that is best wherever one is, or else each that is best somewhere.
 pub fn answer(all: &[Ranking]) -> Option<String> {
     const MOST_WINNERS: usize = 2;
-    let leading_in = |lead| all.iter().filter(move |ranking| ranking.lead() == Some(lead));
-    let lead = if leading_in(Lead::Knee).next().is_some() { Lead::Knee } else { Lead::Peak };
+    const MOST_KNEES: usize = 3;
+    let first = all.first()?;
     let mut winners: Vec<&Ranking> = Vec::new();
-    for ranking in leading_in(lead) {
+    for ranking in all.iter().filter(|ranking| ranking.is_published() == first.is_published() && has_winner(ranking)) {
         winners
             .extend(winners.iter().all(|known| known.entries[0].label != ranking.entries[0].label).then_some(ranking));
     }
     Some(match winners[..] {
-        [] => sentence(all.first()?, all),
-        [only] if only.entries[0].finding.series.published().is_some() => {
-            format!("Within one study, {}", sentence(only, all))
+        [] => sentence(first, all),
+        [only] => {
+            let among = if only.is_published() { " within one study" } else { "" };
+            let knees = Vec::from_iter(only.entries.iter().take(MOST_KNEES).map(knee_in_words)).join("; ");
+            format!("{} scales best{among}. {} {knees}.", only.entries[0].label, sentence(only, all))
         }
-        [only] if lead == Lead::Knee => {
-            format!("{} scales best. {}", only.entries[0].label, sentence(only, all))
-        }
-        [only] => sentence(only, all),
         _ => {
             let sentences: Vec<String> =
                 winners.iter().take(MOST_WINNERS).map(|ranking| sentence(ranking, all)).collect();
@@ -109,55 +126,41 @@ pub fn answer(all: &[Ranking]) -> Option<String> {
 }
 
 fn connections_held(entry: &Entry) -> String {
-    format!("{}{}", if entry.knee().is_some() { "" } else { "≥ " }, grouped(entry.holds().value as u64))
+    match entry.knee() {
+        Some(_) => summary::knee(entry.finding),
+        None => format!("≥ {}", grouped(entry.holds().value as u64)),
+    }
 }
 
-/// Such as `2,543: 8.4× (7.9 to 8.9)`.
-fn cell(figure: String, ratio: Option<Ranged>) -> String {
+/// Such as `8.4× (7.9 to 8.9)`.
+fn with_interval(Ranged { value, interval }: Ranged) -> String {
     let number = |ratio: f64| times(ratio).replace('×', "");
-    match ratio {
-        Some(Ranged { value, interval: Some((low, high)) }) if high.is_finite() => {
-            format!("{figure}: {} ({} to {})", times(value), number(low), number(high))
-        }
-        Some(Ranged { interval: Some((low, _)), .. }) => format!("{figure}: ≥ {}", times(low)),
-        Some(Ranged { value, .. }) => format!("{figure}: {}", times(value)),
-        None => figure,
-    }
+    let interval = interval.filter(|(low, high)| *low > 0.0 && high.is_finite());
+    times(value) + &interval.map(|(low, high)| format!(" ({} to {})", number(low), number(high))).unwrap_or_default()
 }
 
-/// A row for each set-up's knee and one for its peak, and a column for each size.
+/// A row for each set-up of each workload.
 pub fn table(all: &[Ranking]) -> Table {
-    let mut sizes: Vec<Option<u64>> = all.iter().map(Ranking::size).collect();
-    sizes.dedup();
-    let mut rows: Vec<Vec<String>> = Vec::new();
-    for (figure, of_knee) in [("connections held", true), ("peak Mops", false)] {
-        for ranking in all {
-            let kind = kind(ranking, all);
-            let column = 3 + sizes.iter().position(|&size| size == ranking.size()).unwrap_or(0);
-            for entry in &ranking.entries {
-                let start = [figure.into(), kind.clone(), entry.label.clone()];
-                let at = rows.iter().position(|row| row[..3] == start).unwrap_or(rows.len());
-                rows.extend(
-                    (at == rows.len()).then(|| start.into_iter().chain(sizes.iter().map(|_| String::new())).collect()),
-                );
-                let (text, ratio) = match of_knee {
-                    true => (connections_held(entry), ranking.knee_ratio(entry)),
-                    false => (significant(entry.peak().value, 3), Some(ranking.peak_ratio(entry))),
-                };
-                rows[at][column] =
-                    cell(text, ratio.filter(|_| entry.label != ranking.last().label && ranking.lead().is_some()));
-            }
-        }
-    }
-    let sizes = sizes.iter().map(|size| size.map_or("any size".into(), bytes));
-    let header: Vec<String> = ["figure", "workload", "set-up"].map(String::from).into_iter().chain(sizes).collect();
-    let table = Table::new(
-        "ranking",
-        "Ranking, with each figure's ratio to the last, and that ratio's interval",
-        &header,
-        rows,
-    );
-    let exact = |ranking: &Ranking, (entry, rank): (&Entry, usize)| {
+    let rows = all.iter().flat_map(|ranking| {
+        let (at, workload) = (ranking.at(), workload(ranking, all));
+        ranking.entries.iter().zip(1..).map(move |(entry, rank)| {
+            let mops = entry.throughput.at(at);
+            let of_last = ranking.last().throughput.at(at).filter(|_| rank < ranking.entries.len());
+            vec![
+                workload.clone(),
+                rank.to_string(),
+                entry.label.clone(),
+                grouped(at.into()),
+                rounded(mops.map(|mops| mops.value)),
+                mops.zip(of_last).map(|(own, last)| with_interval(own.over(last))).unwrap_or_default(),
+                significant(entry.peak().value, 3),
+                connections_held(entry),
+            ]
+        })
+    });
+    let header = ["workload", "rank", "set-up", "connections", "Mops there", "over the last", "peak Mops", "knee"];
+    let table = Table::new("ranking", "Ranking, with the 95% interval of each ratio", &header, rows);
+    let exact = |ranking: &Ranking, at: u32, (entry, rank): (&Entry, usize)| {
         let with_interval = |ranged: Option<Ranged>| {
             let (low, high) = ranged.and_then(|ranged| ranged.interval).unzip();
             [ranged.map(|ranged| ranged.value), low, high.filter(|high| high.is_finite())].map(figure)
@@ -168,7 +171,9 @@ pub fn table(all: &[Ranking]) -> Table {
         let figures = [entry.knee(), knee_ratio, Some(entry.peak()), Some(exactly_one(ranking.peak_ratio(entry)))];
         let size = ranking.size().map(|size| size.to_string()).unwrap_or_default();
         let start = [kind(ranking, all), size, rank.to_string(), entry.label.clone(), entry.finding.series.origin()];
-        start.into_iter().chain(figures.into_iter().flat_map(with_interval)).collect::<Vec<_>>()
+        let mops_at = figure(entry.throughput.at(at).map(|mops| mops.value));
+        let end = [at.to_string(), mops_at, entry.finding.knee_is_upper_bound().to_string()];
+        start.into_iter().chain(figures.into_iter().flat_map(with_interval)).chain(end).collect::<Vec<_>>()
     };
     let exact_header = [
         "workload",
@@ -188,8 +193,14 @@ pub fn table(all: &[Ranking]) -> Table {
         "peak_ratio",
         "peak_ratio_low",
         "peak_ratio_high",
+        "at",
+        "mops_at",
+        "knee_is_upper_bound",
     ];
-    let rows = all.iter().flat_map(|ranking| ranking.entries.iter().zip(1..).map(move |ranked| exact(ranking, ranked)));
+    let rows = all.iter().flat_map(|ranking| {
+        let at = ranking.at();
+        ranking.entries.iter().zip(1..).map(move |ranked| exact(ranking, at, ranked))
+    });
     table.without_empty_columns().with_csv(&exact_header, rows)
 }
 
@@ -199,9 +210,9 @@ fn bars(all: &[Ranking], set_ups: &SetUps, palette: &mut Palette) -> Option<Figu
     // Those with a winner come first, and among them one of each size.
     drawn.sort_by_cached_key(|ranking| {
         let of_its_size = all.iter().filter(|other| other.size() == ranking.size());
-        (ranking.lead().is_none(), of_its_size.take_while(|other| other.workload != ranking.workload).count())
+        (!has_winner(ranking), of_its_size.take_while(|other| other.workload != ranking.workload).count())
     });
-    let with_winner = drawn.iter().filter(|ranking| ranking.lead().is_some()).count();
+    let with_winner = drawn.iter().filter(|ranking| has_winner(ranking)).count();
     drawn.truncate((MOST_BARS / drawn.first()?.entries.len()).min(with_winner).max(1));
     drawn.sort_by_key(|ranking| ranking.size());
     let mut entries: Vec<&Entry> = drawn.iter().flat_map(|ranking| &ranking.entries).collect();
@@ -211,7 +222,7 @@ fn bars(all: &[Ranking], set_ups: &SetUps, palette: &mut Palette) -> Option<Figu
     entries.truncate(MOST_LOOKS);
     let names: Vec<String> = entries.iter().map(|entry| set_ups.name(&entry.finding.series).into()).collect();
     let places = palette.places(SET_UP.name(), &names);
-    let panel = |metric, title: &str, label: &str, mark: &dyn Fn(String, &Entry) -> Mark| {
+    let panel = |metric, title: &str, label: &str, scale, mark: &dyn Fn(String, &Entry) -> Mark| {
         let line = |(first, &place): (&&Entry, &usize)| {
             let own = |ranking: &&Ranking| {
                 Some(mark(workload(ranking, all), ranking.entries.iter().find(|entry| entry.label == first.label)?))
@@ -227,13 +238,13 @@ fn bars(all: &[Ranking], set_ups: &SetUps, palette: &mut Palette) -> Option<Figu
             }
         };
         let lines = entries.iter().zip(&places).map(line).collect();
-        Panel { title: title.into(), metric, label: label.into(), scale: Scale::Linear, lines }
+        Panel { title: title.into(), metric, label: label.into(), scale, lines }
     };
     let panels = vec![
-        panel("knee", "Connections held before the fall", "connections", &|x, entry| {
+        panel("knee", "Connections held before the fall", "connections", Scale::Log, &|x, entry| {
             Mark::of_estimate(x, entry.holds(), connections_held(entry))
         }),
-        panel("peak_mops", "Peak throughput", "Mops", &|x, entry| {
+        panel("peak_mops", "Peak throughput", "Mops", Scale::Linear, &|x, entry| {
             Mark::of_estimate(x, entry.peak(), significant(entry.peak().value, 2))
         }),
     ];
@@ -253,14 +264,34 @@ fn bars(all: &[Ranking], set_ups: &SetUps, palette: &mut Palette) -> Option<Figu
     })
 }
 
+/// The curves of the workload that the answer speaks of.
+fn curves(all: &[Ranking], wording: Wording, palette: &mut Palette) -> Option<Figure> {
+    let ranking = all.iter().find(|ranking| has_winner(ranking)).or(all.first())?;
+    let curves = Vec::from_iter(ranking.entries.iter().take(MOST_LOOKS).map(|entry| entry.finding.series.clone()));
+    let scheme = Scheme { colour: vec![SET_UP], ..Scheme::default() };
+    let chart = Chart { wording, curves: &curves, x: Field::CONNECTIONS, quantities: &[THROUGHPUT], scheme: &scheme };
+    Some(chart.figure("ranked-curves".into(), palette))
+}
+
 pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
-    let is_comparing = reading.dataset.inputs.len() > 1 || matches!(reading.purpose, Purpose::Comparison(_));
-    let rankings = if is_comparing { Ranking::all(reading.findings, reading.wording.set_ups) } else { Vec::new() };
+    let Reading { dataset, findings, wording, .. } = *reading;
+    let at = match reading.purpose {
+        _ if dataset.lone_experiment().is_some_and(|experiment| experiment.tests_each_host()) => return None,
+        Purpose::Comparison(comparison) => comparison.at,
+        Purpose::Report if dataset.inputs.len() > 1 => None,
+        Purpose::Report => return None,
+    };
+    let mut rankings = Ranking::all(findings, wording.set_ups, at);
+    // Beside the user's own curves, how others' NICs rank among themselves is no answer.
+    rankings.retain(|ranking| !ranking.is_published() || findings.iter().all(|one| one.series.published().is_some()));
     Some(Topic {
         title: "Which NIC scales best".into(),
         answer: vec![answer(&rankings)?],
-        joins_answer: true,
-        figures: Vec::from_iter(bars(&rankings, reading.wording.set_ups, palette)),
+        joins_answer: !matches!(reading.purpose, Purpose::Comparison(Comparison { is_check: true, .. })),
+        figures: curves(&rankings, wording, palette)
+            .into_iter()
+            .chain(bars(&rankings, wording.set_ups, palette))
+            .collect(),
         sections: vec![table(&rankings).into()],
         guide: GUIDE.into(),
         ..Topic::default()

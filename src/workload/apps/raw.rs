@@ -14,6 +14,7 @@ pub static APP: App = App {
         "verb" | "size" => point.mix.is_none(),
         "arrivals" => point.rate.is_some(),
         "multiplex" => point.transport == Transport::Rc,
+        "receivers" => point.transport == Transport::Ud,
         "initiators" => point.transport == Transport::Dc,
         // Their targets always have a shared queue.
         "srq" => !point.transport.abilities().qp_type.is_some_and(QpType::is_target),

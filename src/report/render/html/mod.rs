@@ -47,7 +47,7 @@ impl Page<'_> {
                     @if !outline.doubts.is_empty() { h2 { "Doubts" } (remarks(&outline.doubts)) }
                     @if !outline.credits.is_empty() { h2 { "Credit and caveats" } (remarks(&outline.credits)) }
                     (self.details())
-                    p.quiet { "Drawn by qpcliff " (VERSION) ". Each plot and table is also a file beside this one." }
+                    p.quiet { "Drawn by qpcliff " (VERSION) "." }
                 }
             }
         };

@@ -1,7 +1,10 @@
 //! What `run` and `resume` share: measuring an experiment or a suite into a folder, and printing the results.
 
+mod each_host;
+
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use super::dry_run;
 use super::output::print;
@@ -63,6 +66,9 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn run(&self, experiment: Experiment) -> Result<ExitCode> {
         self.check_gains(&experiment)?;
+        if experiment.cluster.turns() > 1 {
+            return self.run_each_host(&experiment);
+        }
         if self.args.dry_run {
             return self.describe(&experiment, self.out).map(|()| ExitCode::SUCCESS);
         }
@@ -74,6 +80,9 @@ impl Job<'_> {
     /// Each guideline is a run in a folder of its own. One that cannot be measured does not stop the others.
     pub fn run_suite(&self, experiments: Vec<(&str, Experiment)>) -> Result<ExitCode> {
         let out = self.out;
+        if experiments.iter().any(|(_, experiment)| experiment.cluster.turns() > 1) {
+            return Err(Error::input("a suite cannot have each host under test").help("run one of its experiments"));
+        }
         let _lock = (!self.args.dry_run).then(|| Lock::take(out)).transpose()?;
         let is_checked = self.resumes || !self.args.dry_run;
         if is_checked && folder::holds_a_run(out) && !(self.resumes && out.join(folder::SUITE).exists()) {
@@ -130,7 +139,7 @@ impl Job<'_> {
         };
         change.map_or(Ok(()), |change| Err(resume::refuse(change)))?;
         let plan = Plan::of(&experiment.points_with(&earlier.choices(), true));
-        let lacking = Ledger::of_copy(out, &experiment.app_columns())?.lacks(&plan, experiment.method.repeats);
+        let lacking = Ledger::of_copy(out, &experiment.app_columns(), None)?.lacks(&plan, experiment.method.repeats);
         print(&dry_run::describe(experiment, &plan, Some(lacking), explains))
     }
 
@@ -160,30 +169,56 @@ impl Job<'_> {
         {
             return Err(resume::refuse(change));
         }
-        let relaxed_ordering = measurer.can_relax_ordering().then_some(true);
-        let mut choices = earlier.map_or(Choices { relaxed_ordering, ..Choices::default() }, RunRecord::choices);
-        let without_tuning = measurer.without_tuning().filter(|_| experiment.points.iter().any(is_tuned));
-        if let Some(device) = &without_tuning {
-            note!("warning: the provider of {device} has no thread or parent domains, so `queues` falls back to plain");
-            choices.queues = Some(QueueTuning::Plain);
-        }
-        let plan_with = |choices: &Choices| Plan::of(&experiment.points_with(choices, without_tuning.is_none()));
-        let plan = measurer.admit(plan_with(&choices), args.skip_infeasible)?;
+        let (choices, plan) = self.plan(experiment, &mut *measurer, earlier)?;
         let (_lock, earlier) = claimed.map_or_else(claim, Ok)?;
         let mut record = match earlier {
             Some(earlier) => earlier.resumed_by(RunPart::now(hosts)),
             None => RunRecord::new(RunPart::now(hosts)),
         };
         record.experiment = Some(experiment.record());
-        record.chosen = Some(choices.clone());
+        record.chosen = Some(choices);
+        let (outcome, failures) = self.sweep(experiment, &mut *measurer, plan, &mut record, out)?;
+        self.end(&mut record, out, &outcome, failures)?;
+        Ok((outcome.is_ok() && failures == 0, measurer))
+    }
+
+    /// What the run has chosen before any probe, and the points that follow from that.
+    fn plan(
+        &self,
+        experiment: &Experiment,
+        measurer: &mut dyn Measure,
+        earlier: Option<&RunRecord>,
+    ) -> Result<(Choices, Plan)> {
+        let mut choices =
+            earlier.map_or_else(|| Choices::of_new_run(measurer.can_relax_ordering()), RunRecord::choices);
+        if let Some(device) = measurer.without_tuning().filter(|_| experiment.points.iter().any(is_tuned)) {
+            note!("warning: the provider of {device} has no thread or parent domains, so `queues` falls back to plain");
+            choices.queues = Some(QueueTuning::Plain);
+        }
+        let plan = Plan::of(&experiment.points_with(&choices, measurer.without_tuning().is_none()));
+        Ok((choices, measurer.admit(plan, self.args.skip_infeasible)?))
+    }
+
+    /// Chooses the load if the run has none yet, and measures. Returns how that ended, and the samples that failed.
+    fn sweep(
+        &self,
+        experiment: &Experiment,
+        measurer: &mut dyn Measure,
+        plan: Plan,
+        record: &mut RunRecord,
+        out: &Path,
+    ) -> Result<(Result<()>, usize)> {
+        let args = self.args;
         record.finished = Some(false);
         record.write(out)?;
-
-        let mut ledger = Ledger::open(out, &experiment.app_columns())?;
+        let choices = record.choices();
+        let can_tune = measurer.without_tuning().is_none();
+        let turn = Some(experiment.cluster.site.label.as_str()).filter(|_| !experiment.cluster.taking_turns.is_empty());
+        let mut ledger = Ledger::of_turn(out, &experiment.app_columns(), turn)?;
         // A run keeps the load of its samples.
-        let has_load = ledger.has_samples() || choices != choices.without_load();
+        let has_load = ledger.had_samples || choices != choices.without_load();
         let cores = measurer.cores();
-        let mut sweep = Sweep::new(&mut *measurer, &mut ledger, &experiment.method);
+        let mut sweep = Sweep::new(measurer, &mut ledger, &experiment.method);
         sweep.set_work_left(&plan);
         let chosen = if has_load { Ok(choices.clone()) } else { sweep.choose_load(&plan, choices.clone()) };
         let mut outcome = chosen.and_then(|chosen| {
@@ -191,17 +226,23 @@ impl Job<'_> {
                 return sweep.run(&plan);
             }
             sweep.say(announcement(&chosen, cores));
-            let plan = sweep.admit(plan_with(&chosen), args.skip_infeasible)?;
+            let plan = sweep.admit(Plan::of(&experiment.points_with(&chosen, can_tune)), args.skip_infeasible)?;
             record.chosen = Some(chosen);
             record.write(out)?;
             sweep.run(&plan)
         });
         if args.explain {
-            outcome = outcome.and_then(|()| sweep.study(&super::explain::studies(out, experiment, &record)?));
+            outcome = outcome.and_then(|()| sweep.study(&super::explain::studies(out, experiment, record)?));
         }
         let failures = sweep.failures;
         drop(sweep);
-        if let Err(error) = &outcome {
+        record.add_simulated_time(measurer.simulated_time());
+        Ok((outcome, failures))
+    }
+
+    /// Says how the run ended, and records it.
+    fn end(&self, record: &mut RunRecord, out: &Path, outcome: &Result<()>, failures: usize) -> Result<()> {
+        if let Err(error) = outcome {
             note!(
                 "error: {error}\nThe finished rows are in {0}; `qpcliff resume {0}` goes on from them.",
                 shell_word(&self.out.to_string_lossy())
@@ -213,13 +254,12 @@ impl Job<'_> {
             );
         }
         record.finished = Some(outcome.is_ok());
-        record.add_simulated_time(measurer.simulated_time());
         // After a failure, such as a full disk, the record on file already says that the run has not finished.
         record.write(out).or_else(|error| if outcome.is_ok() { Err(error) } else { Ok(()) })?;
-        if let Some(time) = measurer.simulated_time() {
-            note!("On real hosts, this would have taken about {}.", whole_seconds(time));
+        if let Some(seconds) = record.simulated_seconds {
+            note!("On real hosts, this would have taken about {}.", whole_seconds(Duration::from_secs_f64(seconds)));
         }
-        Ok((outcome.is_ok() && failures == 0, measurer))
+        Ok(())
     }
 }
 
