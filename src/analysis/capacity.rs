@@ -15,6 +15,7 @@ enum Miss {
     TooSlow(f64),
     Overloaded,
     NoLatency,
+    Failed,
 }
 
 pub struct Capacity {
@@ -42,12 +43,14 @@ impl Capacity {
             };
             Some((point.connections, miss))
         };
-        let meeting = series.points.iter().take_while(|point| miss(point).is_none());
-        Self {
-            target_us,
-            max_connections: meeting.last().map(|point| point.connections),
-            first_miss: series.points.iter().find_map(miss),
-        }
+        let of_curve = series.dataset.points.iter().filter(|point| point.setting == series.points[0].setting);
+        let failed = of_curve
+            .filter(|point| point.samples.is_empty() && point.connections > 0)
+            .map(|point| (point.connections, Miss::Failed));
+        let first_miss = series.points.iter().filter_map(miss).chain(failed).min_by_key(|(count, _)| *count);
+        let counts = series.points.iter().map(|point| point.connections);
+        let max_connections = counts.filter(|&count| first_miss.is_none_or(|(missed, _)| count < missed)).max();
+        Self { target_us, max_connections, first_miss }
     }
 
     /// Whether the target holds at every count, so that larger ones may meet it too.
@@ -65,6 +68,7 @@ impl Capacity {
         let why = match miss {
             Miss::TooSlow(p99) => format!("it is {} µs", significant(p99, 3)),
             Miss::Overloaded => "the load was more than could be served".into(),
+            Miss::Failed => "every sample failed".into(),
             Miss::NoLatency => "the rows have no `p99_us`".into(),
         };
         format!("{holds}; at {}, {why}.", grouped(count.into()))

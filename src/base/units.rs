@@ -48,7 +48,7 @@ pub fn parse_amount(text: &str) -> Result<u64> {
 
 /// Reads `300ms`, `1.5s` or `2 min`. Only zero needs no unit.
 pub fn parse_duration(text: &str) -> Result<Duration> {
-    humantime::parse_duration(&text.trim().to_lowercase())
+    humantime::parse_duration(&text.trim().to_lowercase().replace(['µ', 'μ'], "u"))
         .map_err(|_| Error::input(format!("`{text}` is not a time")).help("give it a unit, as in \"300ms\" or \"2s\""))
 }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::counter_args::CounterArgs;
 use crate::base::{Context, Error, Result, interrupt, text};
 use crate::cluster::registry::RunAccess;
 use crate::cluster::{agent, registry_from_environment};
@@ -27,6 +28,8 @@ pub struct Args {
     /// A file with memcached's password, or - for standard input [default: $QPCLIFF_SECRET, if set]
     #[arg(long, value_name = "FILE")]
     secret_file: Option<PathBuf>,
+    #[command(flatten)]
+    counters: CounterArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -43,7 +46,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     interrupt::catch()?;
-    agent::run(&RunAccess { address, run: args.run, secret }, args.rank as usize).map(|()| ExitCode::SUCCESS)
+    agent::run(&RunAccess { address, run: args.run, secret }, args.rank as usize, &args.counters.parse()?)
+        .map(|()| ExitCode::SUCCESS)
 }
 
 fn read_secret(path: &Path) -> Result<String> {

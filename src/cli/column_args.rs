@@ -16,21 +16,22 @@ pub struct ColumnArgs {
 impl ColumnArgs {
     /// The inputs, which must hold some rows.
     pub fn load(&self, inputs: &[impl AsRef<Path>]) -> Result<Dataset> {
-        let renames = Renames::parse(&self.columns).map_err(|error| error.at("--column"))?;
-        let dataset = Dataset::load_under(Path::new(""), inputs, &renames)?;
-        dataset.require_rows()?;
-        Ok(dataset)
+        self.load_where(inputs, &[], &[])
     }
 
-    /// The rows of those inputs that pass each `--where`.
-    pub fn load_where(&self, inputs: &[impl AsRef<Path>], filters: &[String]) -> Result<Dataset> {
-        let mut dataset = self.load(inputs)?;
+    /// The rows of those inputs that pass each `--where`, with the columns that are to be `plotted`.
+    pub fn load_where(&self, inputs: &[impl AsRef<Path>], filters: &[String], plotted: &[String]) -> Result<Dataset> {
+        let renames = Renames::parse(&self.columns).map_err(|error| error.at("--column"))?;
+        let mut dataset = Dataset::load_under(Path::new(""), inputs, &renames.plotting(plotted))?;
+        dataset.require_rows()?;
         for filter in filters {
             let narrowed = match filter.split_once('=') {
                 Some((key, values)) => dataset.narrow(key, values),
                 None => Err(Error::input("there is no `=`").help("write --where KEY=VALUE")),
             };
-            narrowed.map_err(|error| error.at(format_args!("--where {filter}")))?;
+            for value in narrowed.map_err(|error| error.at(format_args!("--where {filter}")))? {
+                crate::base::note!("warning: --where {filter}: no row has `{value}`");
+            }
         }
         Ok(dataset)
     }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::counter_args::CounterArgs;
 use super::output::print;
 use super::site_args::SiteArgs;
 use crate::analysis::explanation::Explanation;
@@ -37,6 +38,8 @@ pub struct Args {
     no_plots: bool,
     #[command(flatten)]
     site: SiteArgs,
+    #[command(flatten)]
+    counters: CounterArgs,
 }
 
 pub fn studies(run: &Path, experiment: &Experiment, record: &RunRecord) -> Result<Vec<Study>> {
@@ -62,7 +65,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let mut record =
         RunRecord::read(&args.run).map_err(|error| error.help("give a folder that `qpcliff run` wrote"))?;
-    let experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
+    let mut experiment = record.experiment(&args.site.overrides(&[])).map_err(|e| e.at(args.run.display()))?;
+    experiment.cluster.counters = args.counters.parse()?;
     if experiment.cluster.turns() > 1 {
         return Err(Error::input(format!("{} has each host under test in turn", args.run.display()))
             .help("run the host that you doubt with --explain and a sound peer"));

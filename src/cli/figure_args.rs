@@ -30,7 +30,7 @@ pub struct FigureArgs {
     /// Draws one figure, against this workload key [default: connections]
     #[arg(long, value_name = "KEY", help_heading = "One exact figure")]
     x: Option<String>,
-    /// Draws one figure, of mops, relative, gbps, mean_us, p50_us, p99_us, p999_us, create_us or connect_us [default: mops]
+    /// Draws one figure, of any column of figures, such as p99_us, or of `relative` [default: mops]
     #[arg(long, value_name = "COLUMN", help_heading = "One exact figure")]
     y: Option<String>,
     #[arg(long, value_name = "TEXT", help_heading = "One exact figure", conflicts_with = "no_title")]
@@ -74,7 +74,7 @@ impl FigureArgs {
 
     /// The rows that pass --where.
     pub fn load(&self) -> Result<Dataset> {
-        self.columns.load_where(&self.inputs, &self.filters)
+        self.columns.load_where(&self.inputs, &self.filters, self.y.as_slice())
     }
 
     /// Draws into `--out`, or else into `folder`.
@@ -94,7 +94,7 @@ impl FigureArgs {
         if self.x.is_some() || self.y.is_some() {
             let x = Field::named(self.x.as_deref().unwrap_or("connections"), Field::keys())
                 .map_err(|error| error.at("--x"))?;
-            let y = Quantity::named(self.y.as_deref().unwrap_or("mops")).map_err(|error| error.at("--y"))?;
+            let y = Quantity::named(self.y.as_deref().unwrap_or("mops"), dataset).map_err(|error| error.at("--y"))?;
             return report::write_figure(dataset, out, &style, x, y);
         }
         let is_own = matches!(&self.inputs[..], [run] if run.canonicalize().ok() == out.canonicalize().ok());

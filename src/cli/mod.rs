@@ -4,6 +4,7 @@ mod agent;
 mod cliff;
 mod column_args;
 mod compare;
+mod counter_args;
 mod doctor;
 mod dry_run;
 mod explain;

@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.predict.iter().map(|count| amount(1, u32::MAX.into())(count).map_err(|error| error.at("--predict")));
     let counts = counts.collect::<Result<Vec<u32>>>()?;
     let cluster = args.hosts.zip(args.threads).map(|(hosts, threads)| Cluster { hosts, threads });
-    let dataset = args.columns.load_where(&[&args.input], &args.filters)?;
+    let dataset = args.columns.load_where(&[&args.input], &args.filters, &[])?;
     let findings = findings(&dataset);
     let home = if dataset.inputs[0].record.is_some() { args.input.clone() } else { PathBuf::new() };
     let out = args.out.clone().unwrap_or_else(|| home.join("profiles"));

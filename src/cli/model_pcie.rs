@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::output::print;
 use crate::base::Result;
 use crate::base::units::{grouped, significant};
-use crate::model::pcie;
 use crate::workload::key::amount;
+use crate::workload::pcie;
 use crate::workload::{Transport, Verb};
 
 /// Gives the PCIe bytes that work requests cost, and the rate that PCIe allows
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let limits: Value = rates.map(rate).collect();
         format!(
             "{:#}\n",
-            json!({"source": "model", "requests": batch, "wqe_bytes": bytes, "mmio_bytes": totals[0], "doorbell_bytes": totals[1], "limits": limits})
+            json!({"source": "model", "requests": batch, "wqe_bytes": bytes, "mmio_bytes": totals[0], "doorbell_bytes": totals[1], "doorbell_reads_per_op": pcie::lines_read(bytes), "limits": limits})
         )
     } else {
         let line = |name: &str, cells: [String; 2]| format!("{name:<22}{:>10}{:>13}\n", cells[0], cells[1]);
@@ -74,6 +74,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             line("", ["by MMIO".into(), "by doorbell".into()]),
             line("bytes", totals.map(grouped)),
             line("bytes a request", totals.map(|total| significant(total as f64 / batch as f64, 4))),
+            line("reads a request", [0, pcie::lines_read(bytes)].map(grouped)),
             limits.collect(),
             "\nThis is the model of Kalia et al. (ATC 2016), not a measurement. It was not validated on ConnectX-6.\n"
                 .into(),

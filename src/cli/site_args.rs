@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::{Result, interrupt};
+use crate::base::{Error, Result, interrupt};
 use crate::cluster::agents::Launch;
 use crate::cluster::{Coordinator, Session};
 use crate::experiment::{Experiment, Overrides};
@@ -48,7 +48,12 @@ impl SiteArgs {
     /// The model that the experiment names, or else its hosts.
     pub fn start<'a>(&self, experiment: &'a Experiment, retries: u32) -> Result<Box<dyn Measure + 'a>> {
         interrupt::catch()?;
-        if let Some(model) = model_of(experiment)? {
+        let model = model_of(experiment)?;
+        if !experiment.cluster.counters.is_empty() && (model.is_some() || SimulatedAgents::are_wanted(experiment)) {
+            return Err(Error::input("--counter needs hosts to run its command on, and these are only modelled")
+                .help("leave it out, or rehearse it on the stand-in, as docs/evidence.md shows"));
+        }
+        if let Some(model) = model {
             return Ok(Box::new(model));
         }
         let launch: Launch = match SimulatedAgents::are_wanted(experiment) {

@@ -3,15 +3,20 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::counters::{self, Reader};
 use super::heartbeat::{Heartbeat, Listener};
 use super::protocol::*;
 use super::registry::{Registry, RunAccess, SILENCE, back_off};
 use super::workers::Workers;
 use crate::base::{Error, Result, interrupt, note};
 use crate::doctor::Survey;
-use crate::engine::QpKind;
+use crate::engine::{Build, QpKind};
 use crate::host::process::DeadMansSwitch;
 use crate::host::{Facts, Nic, firmware};
+use crate::judge::Timed;
+use crate::workload::counter::Counter;
+
+const COUNTER_TRIAL: Duration = Duration::from_millis(100);
 
 struct Agent<'a> {
     registry: &'a Registry,
@@ -19,13 +24,15 @@ struct Agent<'a> {
     facts: Facts,
     /// `None` also on a host that takes no part in the current connections.
     workers: Option<Workers<'a>>,
+    tenant: Option<Workers<'a>>,
+    counters: Vec<Reader>,
     begun: SharedStart,
 }
 
 /// The order with which connections began to be made or closed, the firmware's commands until then, and the time.
 type SharedStart = Arc<Mutex<Option<(u64, u64, Instant)>>>;
 
-pub fn run(access: &RunAccess, rank: usize) -> Result<()> {
+pub fn run(access: &RunAccess, rank: usize, counters: &[Counter]) -> Result<()> {
     let registry = Registry::connect(access)?;
     if registry.get::<u64>(COORDINATOR_BEAT)?.is_none() {
         return Err(Error::input(format!("memcached at {} knows no run {}", access.address, access.run))
@@ -46,7 +53,15 @@ pub fn run(access: &RunAccess, rank: usize) -> Result<()> {
         }) as Listener
     };
     let _heartbeat = Heartbeat::start(access, beat_key(rank), vec![COORDINATOR_BEAT.into()], listener)?;
-    let mut agent = Agent { registry: &registry, rank, facts: Facts::default(), workers: None, begun };
+    let mut agent = Agent {
+        registry: &registry,
+        rank,
+        facts: Facts::default(),
+        workers: None,
+        tenant: None,
+        counters: counters.iter().map(Reader::new).collect(),
+        begun,
+    };
     let outcome = agent.serve();
     if let Err(error) = &outcome {
         let _ = registry.put(&reply_key(rank), &Reply { number: FAREWELL, body: Err(error.clone()) });
@@ -91,7 +106,7 @@ fn watch_coordinator() -> Listener {
     })
 }
 
-impl Agent<'_> {
+impl<'a> Agent<'a> {
     fn serve(&mut self) -> Result<()> {
         let mut done = 0;
         loop {
@@ -140,23 +155,49 @@ impl Agent<'_> {
                 let nic = self.facts.nic.as_ref().ok_or_else(absent)?;
                 Report::Complaint(kinds.get(rank).into_iter().flatten().find_map(|kind| try_qp(nic, kind).err()))
             }
+            Order::TryCounters(patience) => {
+                let (_, counters) = counters::read_during(&mut self.counters, &[], [COUNTER_TRIAL, patience], || ());
+                Report::Timed(Timed { counters, ..Timed::default() })
+            }
             Order::Create(build, placements) => {
-                self.workers = None;
-                if rank < build.layout.hosts() {
-                    let placement = placements.get(rank).ok_or_else(absent)?;
-                    self.workers = Some(Workers::start(registry, rank, &self.facts, &build, placement)?);
-                }
+                (self.workers, self.tenant) = (None, None);
+                self.workers = self.start(&build, &placements)?;
                 Report::Done
             }
-            Order::Workers(order) => match &mut self.workers {
-                Some(workers) => workers.obey(order, watch)?,
-                None => Report::Absent,
+            Order::CreateTenant(build, placements) => {
+                self.tenant = self.start(&build, &placements)?;
+                Report::Done
+            }
+            Order::Workers(order) => match (&mut self.workers, order) {
+                (Some(workers), WorkerOrder::Time) => {
+                    Report::Timed(workers.time(self.tenant.as_mut(), &mut self.counters, watch)?)
+                }
+                (Some(workers), order) => workers.obey(order, watch)?,
+                // A host that only the tenant uses times it while the others time the sweep.
+                (None, WorkerOrder::Time) => self
+                    .tenant
+                    .iter_mut()
+                    .try_for_each(|tenant| tenant.time_for_later(watch))
+                    .map(|()| Report::Absent)?,
+                (None, _) => Report::Absent,
             },
+            Order::Tenant(order) => {
+                self.tenant.as_mut().map_or(Ok(Report::Absent), |tenant| tenant.obey(order, watch))?
+            }
             Order::Destroy | Order::Exit => {
-                self.workers = None;
+                (self.workers, self.tenant) = (None, None);
                 Report::Done
             }
         })
+    }
+
+    /// Gives `None` on a host that takes no part in the build.
+    fn start(&self, build: &Build, placements: &[Placement]) -> Result<Option<Workers<'a>>> {
+        let absent = || self.registry.junk(ORDER, format!("it has no place for host {}", self.rank));
+        let start = || {
+            Workers::start(self.registry, self.rank, &self.facts, build, placements.get(self.rank).ok_or_else(absent)?)
+        };
+        (self.rank < build.layout.hosts()).then(start).transpose()
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod agents;
 pub mod coordinator;
+mod counters;
 mod heartbeat;
 mod launch;
 mod memcached;

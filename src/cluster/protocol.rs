@@ -65,6 +65,11 @@ pub enum Order {
     Create(Box<Build>, Vec<Placement>),
     /// Do something with the workers. A host that has none does nothing.
     Workers(WorkerOrder),
+    /// The same two for the tenant's workers, which end when the others do.
+    CreateTenant(Box<Build>, Vec<Placement>),
+    Tenant(WorkerOrder),
+    /// Read each of the user's counters once, with so much patience. Their commands are on the agent's own command line.
+    TryCounters(Duration),
     Destroy,
     Exit,
 }
@@ -104,6 +109,8 @@ pub struct HostChoice {
 pub struct Placement {
     /// One for each worker.
     pub cores: Vec<usize>,
+    /// Those on which any worker of this machine spins.
+    pub busy_cores: Vec<usize>,
     pub gid_index: Option<u8>,
     pub pkey_index: u16,
     pub address: Option<IpAddr>,

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use super::counters::{self, Reader};
 use super::protocol::{ORDER, Placement, Report, WorkerOrder, offers_key};
 use super::registry::Registry;
 use crate::base::{Error, Kind, Result};
@@ -11,7 +12,7 @@ use crate::engine::{Build, HostMemory, WorkerPlace, dispatch};
 use crate::host::counters::CounterReading;
 use crate::host::{Facts, Nic, Root, cpu};
 use crate::judge::{Halted, Timed};
-use crate::worker::pool::{Maker, Pool, Watch};
+use crate::worker::pool::{Maker, Pool, Timing, Watch};
 use crate::worker::{Offer, Trial};
 use crate::workload::{MAX_CONNECTIONS, MAX_HOSTS, MAX_WORKERS, WorkerId, apps};
 
@@ -27,7 +28,11 @@ pub struct Workers<'a> {
     /// The NIC whose counters are read; `None` for TCP.
     nic: Option<Nic>,
     trial: Option<Arc<Trial>>,
+    /// Set while the workers are under load.
     before_load: Option<CounterReading>,
+    busy_cores: Vec<usize>,
+    /// Of a tenant, the stretch that was timed together with the sweep's, until it is asked for.
+    timed_beside: Option<Timing>,
 }
 
 impl<'a> Workers<'a> {
@@ -80,7 +85,18 @@ impl<'a> Workers<'a> {
         offers.into_iter().for_each(|offer| by_host.entry(offer.to.rank).or_default().push(offer));
         by_host.iter().try_for_each(|(&to, offers)| registry.put(&offers_key(rank, to.into()), offers))?;
         let nic = nic.filter(|_| build.envelope.uses_verbs()).cloned();
-        Ok(Self { registry, rank, pool, peers, first_core: placement.cores[0], nic, trial: None, before_load: None })
+        Ok(Self {
+            registry,
+            rank,
+            pool,
+            peers,
+            first_core: placement.cores[0],
+            nic,
+            trial: None,
+            before_load: None,
+            busy_cores: placement.busy_cores.clone(),
+            timed_beside: None,
+        })
     }
 
     pub fn obey(&mut self, order: WorkerOrder, watch: Watch) -> Result<Report> {
@@ -96,15 +112,12 @@ impl<'a> Workers<'a> {
                 self.before_load = Some(self.read_counters());
                 self.pool.load(&self.trial()?, watch)?;
             }
-            WorkerOrder::Time => {
-                let timing = self.pool.time(&*self.trial()?, watch)?;
-                return Ok(Report::Timed(Timed { timing, cpu_mhz: cpu::megahertz(&Root::live(), self.first_core) }));
-            }
+            WorkerOrder::Time => return self.time(None, &mut [], watch).map(Report::Timed),
             WorkerOrder::Handicap(duration) => self.pool.handicap_and_narrow(duration.min(LONGEST_ORDER), watch)?,
             WorkerOrder::TimeNarrowed { emptying, duration } => {
                 let timing =
                     self.pool.time_narrowed(emptying.min(LONGEST_ORDER), duration.min(LONGEST_ORDER), watch)?;
-                return Ok(Report::Timed(Timed { timing, cpu_mhz: None }));
+                return Ok(Report::Timed(Timed { timing, ..Timed::default() }));
             }
             WorkerOrder::Drain => self.pool.drain(watch)?,
             WorkerOrder::Halt => {
@@ -115,6 +128,43 @@ impl<'a> Workers<'a> {
             WorkerOrder::Abort => self.pool.abort(),
         }
         Ok(Report::Done)
+    }
+
+    /// Times the load, and over the same stretch the user's counters and a tenant that is under load too.
+    pub fn time(&mut self, tenant: Option<&mut Self>, readers: &mut [Reader], watch: Watch) -> Result<Timed> {
+        if let Some(timing) = self.timed_beside.take() {
+            return Ok(Timed { timing, ..Timed::default() });
+        }
+        let trial = self.trial()?;
+        self.pool.warm_up(&trial, watch)?;
+        let began = Some(SystemTime::now());
+        let mut tenant = tenant.filter(|tenant| tenant.before_load.is_some());
+        let times = [trial.method.duration, trial.method.timeout];
+        let ((timing, of_tenant), counters) = counters::read_during(readers, &self.busy_cores, times, || {
+            std::thread::scope(|scope| {
+                let pool = tenant.as_mut().map(|tenant| &mut tenant.pool);
+                let beside = pool.map(|pool| scope.spawn(|| pool.time(&trial, &mut || Ok(()))));
+                let timing = self.pool.time(&trial, watch);
+                (
+                    timing,
+                    beside.map(|thread| {
+                        thread.join().unwrap_or_else(|_| Err(Error::failed("timing the tenant panicked")))
+                    }),
+                )
+            })
+        });
+        if let Some(tenant) = tenant {
+            tenant.timed_beside = of_tenant.transpose()?;
+        }
+        Ok(Timed { timing: timing?, cpu_mhz: cpu::megahertz(&Root::live(), self.first_core), began, counters })
+    }
+
+    /// Times a tenant that is under load on a host without the sweep's workers.
+    pub fn time_for_later(&mut self, watch: Watch) -> Result<()> {
+        if self.before_load.is_some() {
+            self.timed_beside = Some(self.time(None, &mut [], watch)?.timing);
+        }
+        Ok(())
     }
 
     fn trial(&self) -> Result<Arc<Trial>> {

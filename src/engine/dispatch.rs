@@ -11,10 +11,8 @@ use super::rpc::services::herd::Herd;
 use super::rpc::services::sequencer::Sequencer;
 use super::tcp::Tcp;
 use crate::workload::apps::sequencer::{self, Design};
+use crate::workload::pcie::AUTO_INLINE_BYTES;
 use crate::workload::{AppName, Concern, Inline, Keyed, Layout, Point, apps};
-
-/// `inline = "auto"` copies payloads up to this size into the work request.
-const AUTO_INLINE_BYTES: u32 = 128;
 
 pub fn engine(point: &Point) -> &'static dyn Engine {
     match point.app {

@@ -11,6 +11,7 @@ use crate::base::{Error, Result};
 use crate::doctor::Wanted;
 use crate::host::cpu::parse_list;
 use crate::host::partition::PartitionKey;
+use crate::workload::counter::Counter;
 use crate::workload::key::line;
 use crate::workload::{Chosen, Key, Keyed, MAX_HOSTS};
 
@@ -95,6 +96,8 @@ pub struct Cluster {
     pub site: Site,
     /// Where this is one host's turn under test, the names of all that take turns.
     pub taking_turns: Vec<String>,
+    /// These come only from the command line, and are not recorded.
+    pub counters: Vec<Counter>,
 }
 
 impl Cluster {
@@ -134,7 +137,12 @@ impl Cluster {
             entries.sort_by_key(|entry| entry.is_override);
             Ok(Host { settings: settings(&entries)?, name })
         };
-        Ok(Self { hosts: names.into_iter().map(host).collect::<Result<_>>()?, site, taking_turns: Vec::new() })
+        Ok(Self {
+            hosts: names.into_iter().map(host).collect::<Result<_>>()?,
+            site,
+            taking_turns: Vec::new(),
+            counters: Vec::new(),
+        })
     }
 
     /// How often the experiment is measured: once, or once for each host.
@@ -156,6 +164,7 @@ impl Cluster {
         Self {
             hosts: vec![self.hosts[host].clone(), self.hosts[peer].clone()],
             site: Site { label, under_test: UnderTest::First, ..self.site.clone() },
+            counters: self.counters.clone(),
             taking_turns: self.hosts.iter().map(|host| host.name.clone()).collect(),
         }
     }

@@ -53,6 +53,7 @@ pub struct Document {
     pub name: Option<String>,
     pub description: Option<String>,
     pub workloads: Vec<Vec<Entry>>,
+    pub tenant: Option<Vec<Entry>>,
     pub gains: Vec<Gain>,
     pub measure: Vec<Entry>,
     pub cluster: Vec<Entry>,
@@ -86,6 +87,22 @@ impl Document {
             entries.retain(|old| old.key != entry.key && !is_replaced(old));
             entries.push(entry.clone());
         };
+        if let Some(key) = entry.key.strip_prefix("tenant.") {
+            if Section::of(key).map_err(|error| error.at(&entry.place))? != Section::Workload {
+                return Err(Error::input("a tenant has only the keys of a workload")
+                    .help(format!("set `{key}` itself"))
+                    .at(&entry.place));
+            }
+            let tenant = self.tenant.get_or_insert_default();
+            tenant.retain(|old| old.key != key);
+            tenant.push(Entry {
+                key: key.into(),
+                items: list::items(&entry.single()?),
+                is_override: false,
+                ..entry.clone()
+            });
+            return Ok(());
+        }
         match entry.key.as_str() {
             "name" => self.name = Some(entry.single()?),
             "description" => self.description = Some(entry.single()?),
@@ -158,13 +175,14 @@ impl TomlReader<'_> {
                     document.gains = tables.iter().map(|table| self.gain(table)).collect::<Result<_>>()?
                 }
                 ("gain", _) => document.gains.push(self.gain(item)?),
+                ("tenant", _) => document.tenant = Some(self.entries(item, Section::Workload)?),
                 ("measure", _) => document.measure.extend(self.entries(item, Section::Measure)?),
                 ("cluster", _) => {
                     document.cluster.extend(self.entries(item, Section::Cluster)?);
                     document.hosts.extend(self.hosts(item)?);
                 }
                 (other, DeValue::Table(_)) => {
-                    let help = suggest(other, Section::ALL.map(Section::name));
+                    let help = suggest(other, Section::ALL.map(Section::name).into_iter().chain(["tenant"]));
                     return Err(Error::input(format!("unknown section [{other}]")).help(help).at(place));
                 }
                 (other, _) => return Err(Section::of(other).map_or_else(|e| e, |s| misplaced(other, s)).at(place)),

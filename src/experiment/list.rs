@@ -66,7 +66,11 @@ pub fn expand(items: &[String]) -> Result<Vec<String>> {
         if item.contains("..") {
             let unit = if item.contains('%') { "%" } else { "" };
             let range = Range::parse(&item.replace('%', ""))?;
-            values.extend(range.values().take(MAX_POINTS + 1).map(|value| format!("{value}{unit}")));
+            let spelled = |value: u64| match range.parts {
+                1 => format!("{value}{unit}"),
+                parts => format!("{}{unit}", value as f64 / parts as f64),
+            };
+            values.extend(range.values().take(MAX_POINTS + 1).map(spelled));
         } else {
             values.push(item.clone());
         }
@@ -85,6 +89,8 @@ struct Range {
     first: u64,
     last: u64,
     step: Step,
+    /// Its numbers count so many parts of one, which is 1 unless it has decimals.
+    parts: u64,
 }
 
 enum Step {
@@ -100,6 +106,15 @@ impl Range {
         };
         let (first, rest) = text.split_once("..").ok_or_else(|| wrong("has no `..`"))?;
         let rest = rest.trim_start_matches('=');
+        let decimal = |text: &str| {
+            text.trim().parse::<f64>().ok().filter(|number| (0.0..1e9).contains(number) && number.fract() != 0.0)
+        };
+        let ends = rest.split(['x', 'X', '*', '×']).take(1).flat_map(|part| part.split('+'));
+        let parts = if ends.chain([first]).any(|text| decimal(text).is_some()) { 10_000 } else { 1 };
+        let parse_amount = |text: &str| match decimal(text) {
+            Some(number) => Ok((number * parts as f64).round() as u64),
+            None => parse_amount(text).map(|amount| amount.saturating_mul(parts)),
+        };
         let (last, step) = if let Some((last, factor)) = rest.split_once(['x', 'X', '*', '×']) {
             let factor = factor.trim().parse().ok().filter(|&factor: &f64| factor > 1.0);
             (last, Step::Times(factor.ok_or_else(|| wrong("needs a factor above 1"))?))
@@ -107,7 +122,7 @@ impl Range {
             let (last, step) = rest.split_once('+').unwrap_or((rest, "1"));
             (last, Step::Plus(parse_amount(step)?))
         };
-        let range = Self { first: parse_amount(first)?, last: parse_amount(last)?, step };
+        let range = Self { first: parse_amount(first)?, last: parse_amount(last)?, step, parts };
         match range.step {
             _ if range.first > range.last => Err(wrong("runs backwards")),
             Step::Plus(0) => Err(wrong("has a step of 0")),

@@ -10,6 +10,7 @@ mod grid;
 mod host_range;
 mod list;
 mod record;
+mod tenant;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -32,6 +33,8 @@ pub struct Experiment {
     pub description: String,
     /// As they were asked for.
     pub points: Vec<Point>,
+    /// What runs beside each of them.
+    pub tenant: Option<Point>,
     pub method: Method,
     pub cluster: Cluster,
     gains: Vec<Gain>,
@@ -107,6 +110,7 @@ impl Experiment {
             name: Some(record.name.clone()),
             description: Some(record.description.clone()),
             gains: record.gain.clone(),
+            tenant: record.tenant.as_ref().map(|table| Entry::from_record(table, file)),
             workloads: record.tables_as_given(choices, file),
             measure: Entry::from_record(&record.measure, file),
             cluster: Entry::from_record(&record.cluster, file),
@@ -133,6 +137,7 @@ impl Experiment {
         let keys_of = |table: &Vec<Entry>| table.iter().map(|entry| entry.key.clone()).collect();
         Ok(Self {
             given: document.workloads.iter().map(keys_of).collect(),
+            tenant: document.tenant.map(|entries| tenant::point(entries, cluster.hosts_at_once())).transpose()?,
             name,
             description: document.description.unwrap_or_default(),
             points,
@@ -177,7 +182,7 @@ impl Experiment {
     }
 
     pub fn uses_verbs(&self) -> bool {
-        self.points.iter().any(Point::uses_verbs)
+        self.points.iter().chain(&self.tenant).any(Point::uses_verbs)
     }
 
     pub fn record(&self) -> ExperimentRecord {
@@ -187,6 +192,7 @@ impl Experiment {
             description: self.description.clone(),
             workload: self.workloads.clone(),
             given: self.given.clone(),
+            tenant: self.tenant.as_ref().map(Point::typed_pairs),
             gain: self.gains.clone(),
             measure: self.method.typed_pairs(),
             cluster: self.cluster.record(),
@@ -194,10 +200,12 @@ impl Experiment {
         }
     }
 
-    /// The columns that its apps add to the samples.
+    /// The columns that its apps, its tenant and its counters add to the samples.
     pub fn app_columns(&self) -> Vec<&'static Column> {
         let mut columns = apps::columns(self.points.iter().map(|point| point.app));
         columns.retain(|column| !apps::parts::is_spare(column, &self.points));
+        columns.extend(self.tenant.iter().flat_map(|_| crate::workload::tenant::COLUMNS));
+        columns.extend(self.cluster.counters.iter().flat_map(|counter| counter.columns()));
         columns
     }
 }

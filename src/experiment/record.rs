@@ -22,6 +22,8 @@ pub struct ExperimentRecord {
     pub workload: Vec<Table>,
     /// For each of those tables, the keys that were given. The others hold defaults.
     pub given: Vec<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Table>,
     pub gain: Vec<Gain>,
     pub measure: Table,
     pub cluster: Table,

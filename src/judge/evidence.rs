@@ -1,5 +1,7 @@
 //! What a sample is judged by: the hosts' conditions, and the counts, times and counters that their agents report.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::stats::median;
@@ -35,7 +37,13 @@ pub struct Conditions {
 pub struct Timed {
     pub timing: Timing,
     pub cpu_mhz: Option<f64>,
+    pub began: Option<SystemTime>,
+    /// For each of the user's counters.
+    pub counters: Vec<CounterRate>,
 }
+
+/// What a user's counter counted in a second, or why that is not known.
+pub type CounterRate = std::result::Result<f64, String>;
 
 /// One host's report when its load has stopped.
 #[derive(Default, Serialize, Deserialize)]
@@ -62,7 +70,8 @@ pub fn rate_of(reports: &[Timed]) -> f64 {
 }
 
 pub(super) fn nothing_completed() -> Error {
-    Error::failed("nothing completed in the timed part").help("raise `duration`; on UC or UD, look for packet loss")
+    Error::failed("nothing completed in the timed part")
+        .help("raise `duration`, or the `rate` of an open loop; on UC or UD, look for packet loss")
 }
 
 /// The same from each host's median slice, which a short stall does not lower.

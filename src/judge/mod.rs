@@ -6,5 +6,5 @@ pub mod follow_up;
 mod limit;
 mod outcome;
 
-pub use evidence::{Conditions, Halted, Timed, rate_of, steady_rate_of};
+pub use evidence::{Conditions, CounterRate, Halted, Timed, rate_of, steady_rate_of};
 pub use outcome::Outcome;

@@ -9,9 +9,10 @@ use crate::analysis::stats::mean;
 use crate::base::{Error, Result};
 use crate::engine::{Build, dispatch};
 use crate::host::memory::HUGE_PAGE;
-use crate::model::pcie;
+use crate::results::folder;
 use crate::results::sample::Sample;
 use crate::worker::{Granted, PartTally, Tally, Trial};
+use crate::workload::pcie;
 use crate::workload::{Limit, Pages, Point, Topology, Warning, apps, wire};
 
 const NOTABLE_LOST_SHARE: f64 = 1e-3;
@@ -82,6 +83,7 @@ impl Outcome<'_> {
         let all_granted = || self.granted.iter().flatten();
         sample.active_workers = Some(cores.len() as u32);
         sample.cores = cores.iter().map(usize::to_string).collect::<Vec<_>>().join(";");
+        sample.timed_at = self.timed[0].began.map(folder::exact).unwrap_or_default();
         sample.verified = Some(self.trial.method.verify);
         sample.resident_qps = self.granted[0].iter().map(|granted| granted.qps).sum();
         sample.sq_depth = all_granted().filter_map(|granted| granted.send_depth).max();
@@ -260,7 +262,7 @@ mod tests {
         let layout = dispatch::layout(&point, 8, 3, 1);
         let counting = |ops, seconds, waiting| Timed {
             timing: Timing { slices: vec![(ops, seconds); 5], waiting: Some(waiting), ..Timing::default() },
-            cpu_mhz: None,
+            ..Timed::default()
         };
         let mut timed = [counting(0, 0.2, 0.75), counting(600_000, 0.2, 0.5), counting(250_000, 0.25, 0.4)];
         let mut halted = [(); 3].map(|()| Halted::default());

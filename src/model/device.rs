@@ -25,6 +25,10 @@ impl<'a> ModelDevice<'a> {
             let is_plain = point.mix.is_none() && point.rate.is_none() && point.multiplex == 1;
             point.is_raw() && is_plain && matches!(point.transport, Transport::Rc | Transport::Uc | Transport::Ud)
         };
+        if experiment.tenant.is_some() {
+            return Err(Error::input("the model has no room for a tenant")
+                .help("use a simulated testbed, as in --device sim:cx6"));
+        }
         match experiment.points.iter().find(|point| !is_modelled(point)) {
             Some(point) => Err(Error::input(format!("the model knows only raw verbs, and not {}", point.describe()))
                 .help("measure that on a device, or keep to app = \"raw\" on rc, uc or ud, without `multiplex`, `mix` and `rate`")),

@@ -4,7 +4,6 @@ pub mod cluster;
 mod device;
 pub mod fit;
 pub mod forecast;
-pub mod pcie;
 pub mod profile;
 pub mod rate;
 

@@ -1,7 +1,7 @@
 //! The rate of a point: the least that the link, PCIe, the NIC and the window allow.
 
-use super::pcie;
 use super::profile::{Name, Profile};
+use crate::workload::pcie;
 use crate::workload::wire::{self, Framing};
 use crate::workload::{Layout, Limit, Pages, PickOrder, Point, Topology, Verb};
 

@@ -115,8 +115,8 @@ pub fn incomplete(dataset: &Dataset) -> Vec<String> {
 }
 
 /// What may be wrong with the readings of curves.
-pub fn of_curves(findings: &[Finding]) -> Vec<Remark> {
-    let curves: Vec<&Finding> = findings.iter().filter(|finding| finding.series.points.len() > 1).collect();
+pub fn of_curves<'a>(findings: impl IntoIterator<Item = &'a Finding<'a>>) -> Vec<Remark> {
+    let curves: Vec<&Finding> = findings.into_iter().filter(|finding| finding.series.points.len() > 1).collect();
     let each = curves.iter().flat_map(|curve| {
         let of_hardware =
             curve.provenance().filter(|_| curve.series.source() == Some(Source::Hardware)).map(String::from);

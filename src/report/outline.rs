@@ -6,11 +6,16 @@ use super::topics::topic::{Section, Topic};
 use crate::analysis::set_up::SetUps;
 use crate::results::dataset::Dataset;
 
+/// With the answer and the doubts, so many rows fill a terminal.
+const MOST_ROWS: usize = 24;
+
 #[derive(Default)]
 pub struct Outline {
     pub title: String,
     pub subtitle: String,
     pub answer: Vec<String>,
+    pub argument: Vec<String>,
+    pub advice: Vec<String>,
     pub incomplete: Vec<String>,
     pub measured_on: Vec<String>,
     /// The figure that bears the answer out, if a topic has one, and the topics' other figures.
@@ -67,6 +72,8 @@ impl Outline {
         } else if let Some(first) = topic.sections.first_mut() {
             first.sentences.splice(..0, topic.answer);
         }
+        self.argument.extend(topic.argument);
+        self.advice.extend(topic.advice);
         self.figures.extend(topic.figures);
         self.sections.extend(topic.sections);
         self.guide.extend(topic.guide);
@@ -77,7 +84,9 @@ impl Outline {
     pub fn terminal(&self) -> String {
         let lines = |sentences: &[String]| sentences.iter().flat_map(|sentence| [sentence, "\n"]).collect::<String>();
         let mut blocks = vec![lines(&[&self.answer[..], &self.incomplete, &self.measured_on].concat())];
-        blocks.extend(self.sections.first().map(Section::terminal).into_iter().chain(self.briefs.clone()));
+        blocks.extend(
+            self.sections.first().map(|first| first.first_rows(MOST_ROWS)).into_iter().chain(self.briefs.clone()),
+        );
         blocks.extend([&self.doubts, &self.credits].map(|remarks| doubts::terminal(remarks)));
         blocks.retain(|block| !block.is_empty());
         blocks.join("\n")

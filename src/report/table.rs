@@ -3,7 +3,15 @@
 use comfy_table::{CellAlignment, presets};
 use maud::{Markup, html};
 
-use crate::base::text::cell;
+use crate::base::text::{cell, normal_name};
+use crate::base::{Error, Result};
+
+/// In characters. A `tabular` does not break its notes into lines by itself.
+const NOTE_WIDTH: usize = 72;
+/// The characters that pdflatex has only in its mathematics, each followed by its name there.
+const MATHEMATICS: &str = "× times ≥ geq ≤ leq ≈ approx ≠ neq ± pm ∞ infty → rightarrow ← leftarrow ↔ leftrightarrow ∼ sim · cdot \
+    µ mu μ mu α alpha β beta γ gamma δ delta ε epsilon ζ zeta η eta θ theta ι iota κ kappa λ lambda ν nu ξ xi π pi ρ rho \
+    σ sigma τ tau υ upsilon φ phi χ chi ψ psi ω omega Γ Gamma Δ Delta Θ Theta Λ Lambda Ξ Xi Π Pi Σ Sigma Φ Phi Ψ Psi Ω Omega";
 
 #[derive(Clone)]
 pub struct Table {
@@ -29,6 +37,30 @@ impl Table {
 
     pub fn with_csv(self, header: &[&'static str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
         Self { exact: Some((header.into(), rows.into_iter().collect())), ..self }
+    }
+
+    /// Adds a column for people only.
+    pub fn with_column(mut self, at: usize, name: &str, cells: impl Iterator<Item = String>) -> Self {
+        let at = at.min(self.header.len());
+        self.header.insert(at, name.into());
+        self.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.insert(at, cell));
+        self
+    }
+
+    /// Keeps the columns with these names, in that order. Its CSV file keeps all.
+    pub fn choose(&mut self, names: &[String]) -> Result<()> {
+        let place = |name: &String| {
+            let unknown = || {
+                Error::input(format!("the table has no column `{name}`"))
+                    .help(format!("choose from {}", self.header.join(", ")))
+            };
+            self.header.iter().position(|own| normal_name(own) == normal_name(name)).ok_or_else(unknown)
+        };
+        let places = names.iter().map(place).collect::<Result<Vec<_>>>()?;
+        for row in self.rows.iter_mut().chain([&mut self.header]) {
+            *row = places.iter().map(|&at| row[at].clone()).collect();
+        }
+        Ok(())
     }
 
     /// Leaves out the columns that say nothing.
@@ -82,7 +114,10 @@ impl Table {
             format!("{}{text} \\\\\n", if text.starts_with(['[', '*', '(']) { "{}" } else { "" })
         };
         let note = |text: &String| {
-            format!("\\addlinespace\n\\multicolumn{{{}}}{{@{{}}l@{{}}}}{{{}}} \\\\\n", columns.len(), latex_text(text))
+            let row = |part: &str| {
+                format!("\\multicolumn{{{}}}{{@{{}}l@{{}}}}{{{}}} \\\\\n", columns.len(), latex_text(part))
+            };
+            textwrap::wrap(text, NOTE_WIDTH).iter().fold("\\addlinespace\n".to_string(), |all, part| all + &row(part))
         };
         format!(
             "\\begin{{tabular}}{{@{{}}{columns}@{{}}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n{}\\end{{tabular}}\n",
@@ -141,10 +176,12 @@ fn latex_text(text: &str) -> String {
         '~' => "\\textasciitilde{}".into(),
         '^' => "\\textasciicircum{}".into(),
         '<' | '>' | '|' => format!("${c}$"),
-        '×' => "$\\times$".into(),
-        '≥' => "$\\geq$".into(),
-        'µ' => "$\\mu$".into(),
-        _ => c.into(),
+        '−' => "$-$".into(),
+        _ if c.is_ascii() => c.into(),
+        _ => {
+            let name = MATHEMATICS.split_whitespace().skip_while(|word| !word.starts_with(c)).nth(1);
+            name.map_or(c.into(), |name| format!("$\\{name}$"))
+        }
     };
     text.chars().map(escaped).collect()
 }

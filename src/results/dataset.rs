@@ -1,6 +1,6 @@
 //! Measurements in memory, whichever files they came from.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -11,15 +11,20 @@ use super::suite::SuiteRecord;
 use crate::base::{Error, Result, note};
 use crate::experiment::ExperimentRecord;
 use crate::workload::point::LOAD_KEYS;
-use crate::workload::{AppName, Column, Limit, Point, Summing, Warning, apps};
+use crate::workload::{AppName, Column, Limit, Point, Summing, Warning, apps, tenant};
 
 /// Every column that a run may have, with those of all apps.
 pub fn all_columns() -> impl Iterator<Item = &'static Column> {
-    COLUMNS.iter().map(|(_, column)| *column).chain(apps::columns(AppName::ALL.iter().copied()))
+    COLUMNS.iter().map(|(_, column)| *column).chain(apps::columns(AppName::ALL.iter().copied())).chain(tenant::COLUMNS)
+}
+
+/// One of our own columns, or else a user's.
+pub fn column_named(name: &str) -> &'static Column {
+    all_columns().find(|column| column.name == name).unwrap_or_else(|| Column::of_user(name))
 }
 
 words! {
-    /// A column that can be plotted, and of which every repeat is kept.
+    /// A column of which the samples that were disturbed can be told from the others.
     enum Metric {
         Mops = "mops",
         Gbps = "gbps",
@@ -39,6 +44,10 @@ macro_rules! metric_columns {
                 match self { $(Self::$metric => &COLUMN.$column),* }
             }
 
+            pub fn of(column: &Column) -> Option<Self> {
+                Self::ALL.iter().copied().find(|metric| metric.word() == column.name)
+            }
+
             pub(super) fn of_mut(self, sample: &mut Sample) -> &mut Option<f64> {
                 match self { $(Self::$metric => &mut sample.$column),* }
             }
@@ -47,12 +56,11 @@ macro_rules! metric_columns {
 }
 metric_columns!(Mops => mops, Gbps => gbps, Mean => mean_us, P50 => p50_us, P99 => p99_us, P999 => p999_us, Create => create_us, Connect => connect_us);
 
-/// The sum of a column over those repeats of a point that have it.
+/// A column's values in those repeats of a point that have it.
 #[derive(Debug)]
-pub struct Sum {
+pub struct Values {
     pub column: &'static Column,
-    pub total: f64,
-    pub repeats: u32,
+    pub values: Vec<f64>,
 }
 
 /// A text that the dataset holds once. The default is the empty text.
@@ -77,8 +85,8 @@ pub struct Measured {
     pub samples: Vec<Figures>,
     /// The places in `samples` of those whose rows are marked `disturbed`, ascending.
     pub disturbed: Vec<usize>,
-    /// The other columns that are averaged or added up.
-    pub sums: Vec<Sum>,
+    /// The columns that are no [`Metric`].
+    pub others: Vec<Values>,
     /// Those of any of its samples, each once.
     pub warnings: Vec<Warning>,
     /// The same, once for each sample that has it.
@@ -92,13 +100,19 @@ pub struct Measured {
 }
 
 impl Measured {
-    pub fn sum(&self, column: &Column) -> Option<&Sum> {
-        self.sums.iter().find(|sum| sum.column == column)
+    /// The repeats' values of any column.
+    pub fn repeats(&self, column: &Column) -> Vec<f64> {
+        let other =
+            || self.others.iter().find(|other| other.column.name == column.name).map(|other| other.values.clone());
+        Metric::of(column).map(|metric| self.values(metric)).or_else(other).unwrap_or_default()
     }
 
-    /// The mean of a column that is no [`Metric`].
+    pub fn total(&self, column: &Column) -> Option<f64> {
+        self.repeats(column).into_iter().reduce(|a, b| a + b)
+    }
+
     pub fn mean(&self, column: &Column) -> Option<f64> {
-        self.sum(column).map(|sum| sum.total / f64::from(sum.repeats))
+        Some(self.total(column)? / self.repeats(column).len() as f64)
     }
 
     pub fn has(&self, metric: Metric) -> bool {
@@ -189,7 +203,9 @@ impl Dataset {
     }
 
     /// Keeps the points at which a field has one of some values, which commas separate.
-    pub fn narrow(&mut self, key: &str, values: &str) -> Result<()> {
+    ///
+    /// Returns those of the values that no row has.
+    pub fn narrow(&mut self, key: &str, values: &str) -> Result<Vec<String>> {
         let field = Field::named(key, Field::of_curve().chain([Field::CONNECTIONS]))?;
         let spelled =
             |text: &str| Point::spelled(field.name(), text).unwrap_or_else(|_| text.trim().into()).to_lowercase();
@@ -202,12 +218,16 @@ impl Dataset {
                 if known.is_empty() { "no row states it".into() } else { format!("choose from {}", known.join(", ")) };
             return Err(Error::input("no row is left").help(help));
         }
+        let is_held =
+            |value: &str| self.points.iter().any(|point| self.value(point, field).to_lowercase() == spelled(value));
+        let unmatched =
+            values.split(',').filter(|value| !is_held(values) && !is_held(value)).map(String::from).collect();
         let inputs_before = self.inputs_with_rows();
         self.retain(is_wanted);
         for emptied in inputs_before.difference(&self.inputs_with_rows()) {
             note!("warning: no row of {emptied} has {field}={values}, so that input is left out");
         }
-        Ok(())
+        Ok(unmatched)
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Self, &Measured) -> bool) {
@@ -290,8 +310,11 @@ impl Dataset {
 
     /// The columns that are put together in one way, are no [`Metric`], and that some point has.
     pub fn summed(&self, summing: Summing) -> Vec<&'static Column> {
-        let is_present = |column: &&Column| self.points.iter().any(|point| point.sum(column).is_some());
-        all_columns().filter(|column| column.summing == summing).filter(is_present).collect()
+        let present = self.points.iter().flat_map(|point| &point.others).map(|other| (other.column.name, other.column));
+        let mut present =
+            Vec::from_iter(BTreeMap::from_iter(present).into_values().filter(|column| column.summing == summing));
+        present.sort_by_cached_key(|column| all_columns().position(|own| own == *column).unwrap_or(usize::MAX));
+        present
     }
 
     /// The points of each setting.

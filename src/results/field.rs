@@ -38,7 +38,7 @@ impl Field {
     point_fields! {
         APP = app, VERB = verb, TRANSPORT = transport, MULTIPLEX = multiplex, INITIATORS = initiators, RECEIVERS = receivers,
         TOPOLOGY = topology, PEERS = peers, CONNECTIONS = connections, RESIDENT = resident, SIZE = size, MIX = mix,
-        RATE = rate, WORKERS = workers, WINDOW = window, BATCH = batch, BURST = burst, MEMORY = memory,
+        RATE = rate, WORKERS = workers, WINDOW = window, BATCH = batch, BURST = burst, INLINE = inline, MEMORY = memory,
         REGIONS = regions, PAGES = pages, QUEUES = queues, SRQ = srq, MTU = mtu, RELAXED_ORDERING = relaxed_ordering,
         TCLASS = tclass, SERVICE_LEVEL = service_level,
     }

@@ -47,6 +47,11 @@ impl Lock {
     }
 }
 
+/// In UTC, to the millisecond.
+pub fn exact(time: std::time::SystemTime) -> String {
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
 pub fn now() -> String {
     humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::dataset::{Dataset, Input, Measured, Metric, Setting, Sum, Word, all_columns};
+use super::dataset::{Dataset, Input, Measured, Metric, Setting, Values, Word, all_columns, column_named};
 use super::field::Field;
 use super::sample::{Sample, Source};
 use crate::workload::point::LOAD_KEYS;
@@ -61,10 +61,12 @@ impl<'a> Gatherer<'a> {
         point.disturbed.extend(sample.warnings.contains(&Warning::Disturbed).then_some(point.samples.len()));
         point.samples.push(std::array::from_fn(|at| sample.figure(Metric::ALL[at].column()).unwrap_or(f64::NAN)));
         point.limits.extend(sample.limit);
-        for (column, value) in self.summed.iter().filter_map(|&column| Some((column, sample.figure(column)?))) {
-            match point.sums.iter_mut().find(|sum| sum.column == column) {
-                Some(sum) => *sum = Sum { column, total: sum.total + value, repeats: sum.repeats + 1 },
-                None => point.sums.push(Sum { column, total: value, repeats: 1 }),
+        let typed = self.summed.iter().filter_map(|&column| Some((column, sample.figure(column)?)));
+        let further = sample.app_figures.iter().filter(|(name, _)| self.summed.iter().all(|own| own.name != **name));
+        for (column, value) in typed.chain(further.map(|(name, &value)| (column_named(name), value))) {
+            match point.others.iter_mut().find(|other| other.column == column) {
+                Some(other) => other.values.push(value),
+                None => point.others.push(Values { column, values: vec![value] }),
             }
         }
         point.chosen_load = LOAD_KEYS.map(|key| sample.chosen.contains(key));

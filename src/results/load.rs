@@ -82,7 +82,7 @@ impl Dataset {
             record,
             ..Input::default()
         };
-        let renames = if path.is_dir() { &Renames::default() } else { renames };
+        let renames = if path.is_dir() { &Renames { headers: Vec::new(), ..renames.clone() } } else { renames };
         let remarks = self.add_table(input, &text::read(&file, FILE_LIMIT)?, renames);
         warn_of(&file.display().to_string(), &remarks.map_err(|error| error.at(file.display()))?);
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::cell::{Cell, displayed_cells};
 use super::field::Field;
 use crate::base::Result;
-use crate::workload::{Column, Keyed, Limit, Point, QueueTuning, Summing, Warning, Warnings};
+use crate::workload::{Column, Keyed, Limit, Point, QueueTuning, Summing, Warning, Warnings, counter};
 
 words! {
     enum Source { Hardware = "hardware", Software = "software", Tcp = "tcp", Model = "model", Imported = "imported", Published = "published" }
@@ -42,7 +42,7 @@ macro_rules! columns {
         pub struct Sample {
             /// The workload keys, spelled as in an experiment file. Another tool states only some, in words of its own.
             pub keys: BTreeMap<&'static str, String>,
-            /// The columns of its app.
+            /// The columns that not every run has: its app's, its tenant's and its counters'.
             pub app_figures: BTreeMap<&'static str, f64>,
             /// For each host, how much each counter that moved has changed.
             pub counters: Vec<BTreeMap<String, i64>>,
@@ -77,6 +77,9 @@ macro_rules! columns {
             pub fn read_cell(&mut self, column: &str, text: &str) {
                 match column {
                     $($(stringify!($name) => self.$name = Cell::from_cell(text),)*)*
+                    _ if counter::of_column(column).is_some() => {
+                        self.app_figures.extend(<Option<f64>>::from_cell(text).map(|figure| (Column::of_user(column).name, figure)));
+                    }
                     _ => self.set_key(column, Some(text).filter(|text| !text.is_empty())),
                 }
             }
@@ -104,6 +107,8 @@ columns! {
         started_at: String, "", None;
     }
     Outcome {
+        /// When the timed part began, by the clock of the host under test.
+        timed_at: String, "", None;
         /// The keys that were left to the run, with `;` between them.
         chosen: String, "", None;
         active_workers: Option<u32>, "", None;

@@ -20,14 +20,26 @@ use crate::workload::{Layout, Pages};
 /// An order's way through the registry and back.
 const ORDER_TIME: Duration = Duration::from_millis(2);
 
+const SWEEP: usize = 0;
+const TENANT: usize = 1;
+
 pub struct SimulatedAgents {
     hosts: Vec<Host>,
     record: ModelRecord,
-    build: Option<Build>,
+    /// The sweep's workers, and the tenant's.
+    crews: [Option<Crew>; 2],
+    elapsed: Duration,
+}
+
+/// The workers of one build, on all hosts.
+struct Crew {
+    build: Build,
     trial: Trial,
+    is_under_load: bool,
+    /// Whether the other crew was under load too when this one was timed.
+    had_company: bool,
     /// How long the workers tried their handicap in this sample.
     handicap: Duration,
-    elapsed: Duration,
 }
 
 impl SimulatedAgents {
@@ -64,8 +76,7 @@ impl SimulatedAgents {
             whole.hosts.extend((!differing.is_empty()).then(|| (host.name.clone(), differing)));
             hosts.push(Host::new(profile, cpu::parse_list(&host.settings.cores)));
         }
-        let (handicap, elapsed) = Default::default();
-        Ok(Self { hosts, record: whole.record(), build: None, trial: Trial::default(), handicap, elapsed })
+        Ok(Self { hosts, record: whole.record(), crews: [None, None], elapsed: Duration::ZERO })
     }
 
     /// A host's QPs, and the time that its firmware takes to make and connect them, one after another.
@@ -90,29 +101,64 @@ impl SimulatedAgents {
         }]
     }
 
-    fn stretch(&self, build: &Build, window: u32) -> Stretch<'_> {
-        let layout = Layout { connections: self.trial.point.connections, ..build.layout };
-        Stretch::new(&self.hosts, Load { trial: &self.trial, layout, window, rd_atomic: build.rd_atomic.into() })
+    /// What a crew does with a window, beside the other if that was under load with it.
+    fn stretch(&self, crew: usize, window: u32) -> Option<Stretch<'_>> {
+        let stretch = |at: usize, window: Option<u32>| {
+            let Crew { build, trial, .. } = self.crews[at].as_ref()?;
+            let layout = Layout { connections: trial.point.connections, ..build.layout };
+            let window = window.unwrap_or(trial.point.window);
+            Some(Stretch::new(&self.hosts, Load { trial, layout, window, rd_atomic: build.rd_atomic.into() }))
+        };
+        let own = stretch(crew, Some(window))?;
+        let other = stretch(1 - crew, None).filter(|_| self.crews[crew].as_ref().is_some_and(|crew| crew.had_company));
+        Some(other.iter().fold(own, Stretch::beside))
     }
 
-    fn reports_of_workers(&self, order: &WorkerOrder, build: &Build) -> Vec<Report> {
+    fn create(&mut self, crew: usize, build: Build) {
+        let slowest = (0..build.layout.hosts()).map(|rank| self.set_up(&build, rank).1).max().unwrap_or_default();
+        // Closing is counted now, since the last connections are closed after the run has been recorded.
+        self.elapsed += slowest + slowest / COMMANDS_TO_CONNECT as u32;
+        let (trial, is_under_load, had_company, handicap) = Default::default();
+        self.crews[crew] = Some(Crew { build, trial, is_under_load, had_company, handicap });
+    }
+
+    /// Gives `None` if there are no such workers.
+    fn obey(&mut self, at: usize, order: WorkerOrder) -> Option<Vec<Report>> {
+        let crew = self.crews[at].as_mut()?;
+        match &order {
+            WorkerOrder::Prepare(trial) => {
+                (crew.trial, crew.had_company, crew.handicap) = (*trial.clone(), false, Duration::ZERO)
+            }
+            WorkerOrder::Load | WorkerOrder::Halt => crew.is_under_load = matches!(order, WorkerOrder::Load),
+            WorkerOrder::Handicap(duration) => crew.handicap = *duration,
+            // A tenant that ran beside a sample was timed with it.
+            WorkerOrder::Time if crew.had_company => self.elapsed -= crew.trial.method.sample_time(),
+            _ => {}
+        }
+        if self.crews.iter().all(|crew| crew.as_ref().is_some_and(|crew| crew.is_under_load))
+            && matches!(order, WorkerOrder::Time)
+        {
+            self.crews.iter_mut().flatten().for_each(|crew| crew.had_company = true);
+        }
+        let Crew { build, trial, handicap, .. } = self.crews[at].as_ref()?;
         let ranks = 0..build.layout.hosts();
-        let Trial { point, method, narrowed_window, .. } = &self.trial;
         let timed = |window, time| {
-            let stretch = self.stretch(build, window);
-            ranks.clone().map(|rank| Report::Timed(stretch.timed(rank, time))).collect()
+            let stretch = self.stretch(at, window)?;
+            Some(ranks.clone().map(|rank| Report::Timed(stretch.timed(rank, time))).collect())
         };
-        match order {
+        Some(match order {
             WorkerOrder::Connect => ranks.map(|rank| Report::Connected(self.granted(build, rank))).collect(),
             WorkerOrder::Audit => ranks.map(|_| Report::Complaint(None)).collect(),
-            WorkerOrder::Time => timed(point.window, method.duration),
-            WorkerOrder::TimeNarrowed { duration, .. } => timed(narrowed_window.unwrap_or(point.window), *duration),
+            WorkerOrder::Time => timed(trial.point.window, trial.method.duration)?,
+            WorkerOrder::TimeNarrowed { duration, .. } => {
+                timed(trial.narrowed_window.unwrap_or(trial.point.window), duration)?
+            }
             WorkerOrder::Halt => {
-                let stretch = self.stretch(build, point.window);
-                ranks.map(|rank| Report::Halted(Box::new(stretch.halted(rank, self.handicap)))).collect()
+                let stretch = self.stretch(at, trial.point.window)?;
+                ranks.map(|rank| Report::Halted(Box::new(stretch.halted(rank, *handicap)))).collect()
             }
             _ => ranks.map(|_| Report::Done).collect(),
-        }
+        })
     }
 }
 
@@ -125,19 +171,11 @@ impl Agents for SimulatedAgents {
                 return Ok(ranks.map(|rank| Report::Described(Box::new(self.hosts[rank].describe(rank)))).collect());
             }
             Order::TryQps(_) => return Ok(ranks.map(|_| Report::Complaint(None)).collect()),
-            Order::Create(build, _) => {
-                let slowest =
-                    (0..build.layout.hosts()).map(|rank| self.set_up(&build, rank).1).max().unwrap_or_default();
-                // Closing is counted now, since the last connections are closed after the run has been recorded.
-                self.elapsed += slowest + slowest / COMMANDS_TO_CONNECT as u32;
-                self.build = Some(*build);
-            }
-            Order::Workers(WorkerOrder::Prepare(trial)) => (self.trial, self.handicap) = (*trial, Duration::ZERO),
-            Order::Workers(WorkerOrder::Handicap(duration)) => self.handicap = duration,
-            Order::Workers(order) => {
-                return Ok(self.build.as_ref().map(|build| self.reports_of_workers(&order, build)).unwrap_or_default());
-            }
-            Order::Survey | Order::Destroy | Order::Exit => self.build = None,
+            Order::Create(build, _) => self.create(SWEEP, *build),
+            Order::CreateTenant(build, _) => self.create(TENANT, *build),
+            Order::Workers(order) => return Ok(self.obey(SWEEP, order).unwrap_or_default()),
+            Order::Tenant(order) => return Ok(self.obey(TENANT, order).unwrap_or_default()),
+            Order::Survey | Order::TryCounters(_) | Order::Destroy | Order::Exit => self.crews = [None, None],
         }
         Ok(ranks.map(|_| Report::Done).collect())
     }

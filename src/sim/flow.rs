@@ -162,6 +162,35 @@ impl Flow {
         (self.round_trip_ns * queueing).max(1.0 / capacity).min(self.in_flight / rate)
     }
 
+    /// What a request takes of the NICs, or of their links, at the fullest end.
+    fn shared_ns(&self) -> [f64; 2] {
+        let most = |rate: fn(&End) -> f64| self.ends.iter().map(|end| 1.0 / rate(end)).fold(0.0, f64::max);
+        [most(|end| end.sending_rate.min(end.responding_rate)), most(|end| end.link_rate)]
+    }
+
+    /// The latency of flows that wait in the same queues. Each comes with the rate that it has alone.
+    ///
+    /// A longer wait lowers the rate of each window, until the NIC keeps up with all. For one flow, that is [`Self::rate`].
+    pub fn shared_latency_ns(flows: [(&Self, f64); 2]) -> f64 {
+        let Self { round_trip_ns, blend, .. } = *flows[0].0;
+        let keeps_up = |latency_ns: f64| {
+            let busy = |part: usize| {
+                flows
+                    .iter()
+                    .map(|(flow, alone)| alone.min(flow.in_flight / latency_ns) * flow.shared_ns()[part])
+                    .sum::<f64>()
+            };
+            let room = blend.map_or(1.0, |blend| (1.0 - (round_trip_ns / latency_ns).powf(blend)).powf(1.0 / blend));
+            busy(0) <= room && busy(1) <= 1.0
+        };
+        let (mut low, mut high) = (round_trip_ns.max(1e-3), 1e15f64);
+        for _ in 0..50 {
+            let middle = (low * high).sqrt();
+            *if keeps_up(middle) { &mut high } else { &mut low } = middle;
+        }
+        high
+    }
+
     /// Whether a host's NIC is the limit as a responder, so that requests pile up in its buffer.
     pub fn is_behind(&self, rank: usize, rate: f64) -> bool {
         let responding_rate = self.ends[rank].responding_rate;

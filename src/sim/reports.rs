@@ -26,6 +26,8 @@ pub struct Stretch<'a> {
     /// In requests a nanosecond: what an open loop offers, and what completes.
     offered: Option<f64>,
     rate: f64,
+    /// The latency that another workload's requests put it to.
+    shared_latency_ns: f64,
 }
 
 impl<'a> Stretch<'a> {
@@ -33,7 +35,13 @@ impl<'a> Stretch<'a> {
         let flow = Flow::of(hosts, &load);
         let offered = load.trial.offered_per_worker.map(|each| each * f64::from(load.layout.requesters()) / 1e9);
         let rate = flow.rate().min(offered.unwrap_or(f64::INFINITY));
-        Self { hosts, load, flow, offered, rate }
+        Self { hosts, load, flow, offered, rate, shared_latency_ns: 0.0 }
+    }
+
+    /// The same load while another has the same NICs.
+    pub fn beside(self, other: &Self) -> Self {
+        let shared_latency_ns = Flow::shared_latency_ns([(&self.flow, self.rate), (&other.flow, other.rate)]);
+        Self { rate: self.rate.min(self.flow.in_flight / shared_latency_ns), shared_latency_ns, ..self }
     }
 
     fn keeps_up(&self) -> bool {
@@ -81,7 +89,7 @@ impl<'a> Stretch<'a> {
             timing.preempted = Some(0.0);
             timing.handled_per_second = per_second / f64::from(end.workers);
         }
-        Timed { timing, cpu_mhz: None }
+        Timed { timing, ..Timed::default() }
     }
 
     /// `handicap` is how long the workers tried theirs.
@@ -113,7 +121,7 @@ impl<'a> Stretch<'a> {
         let method = &self.load.trial.method;
         let (mean_ns, steady_share) = match self.offered {
             None => (self.flow.in_flight / self.rate, 0.8),
-            Some(_) if self.keeps_up() => (self.flow.latency_ns_at(self.rate), 0.0),
+            Some(_) if self.keeps_up() => (self.flow.latency_ns_at(self.rate).max(self.shared_latency_ns), 0.0),
             Some(offered) => {
                 ((1.0 - self.rate / offered) * (method.warmup + method.duration / 2).as_nanos() as f64, 0.8)
             }

@@ -21,3 +21,4 @@ pub use runner::Sweep;
 
 #[cfg(test)]
 mod tests;
+pub use probe::PROBE;

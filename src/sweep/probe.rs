@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::workload::{Chosen, Point, Warning, apps};
 
 /// Their name in controls.csv.
-const PROBE: &str = "saturation";
+pub const PROBE: &str = "saturation";
 
 impl Sweep<'_> {
     pub(super) fn has_full_load(&self, point: &Point) -> bool {
@@ -39,8 +39,7 @@ impl Sweep<'_> {
                     self.probe_room = serves[0].window;
                     self.progress.expect(1);
                     let residency = Residency { serves: &serves, connections: point.connections, fresh: false };
-                    let mut sample = self.take(point, at as u32, |_| residency)?;
-                    sample.control = PROBE.into();
+                    let sample = self.take(point, PROBE, at as u32, |_| residency)?;
                     self.store(point, sample)?;
                     break;
                 }

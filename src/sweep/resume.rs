@@ -39,6 +39,9 @@ pub fn check_experiment(record: &RunRecord, experiment: &Experiment) -> Result<(
     if earlier.cluster.site.label != experiment.cluster.site.label {
         return Err(refuse(format!("`label` was \"{}\"", earlier.cluster.site.label)));
     }
+    if earlier.tenant != experiment.tenant {
+        return Err(refuse("the tenant is not the same".into()));
+    }
     let turns = |experiment: &Experiment| {
         let hosts = experiment.cluster.hosts.iter().filter(|_| experiment.cluster.turns() > 1);
         Vec::from_iter(hosts.map(|host| host.name.clone()))

@@ -119,7 +119,7 @@ impl<'a> Sweep<'a> {
         repeat: u32,
         warning: Option<Warning>,
     ) -> Result<Option<StoredSample>> {
-        let mut sample = self.take(point, repeat, |ceiling| stage.residency(point, ceiling))?;
+        let mut sample = self.take(point, "", repeat, |ceiling| stage.residency(point, ceiling))?;
         if sample.is_ok() {
             sample.warnings.extend(warning);
             self.mark_if_residents_changed(point, &mut sample);
@@ -163,6 +163,7 @@ impl<'a> Sweep<'a> {
     pub(super) fn take<'r>(
         &mut self,
         point: &Point,
+        control: &str,
         repeat: u32,
         residency: impl Fn(u32) -> Residency<'r>,
     ) -> Result<Sample> {
@@ -171,7 +172,8 @@ impl<'a> Sweep<'a> {
             let mut sample = self.measurer.origin(point);
             sample.set_point(point);
             sample.repeat = Some(repeat);
-            sample.started_at = folder::now();
+            sample.control = control.into();
+            sample.started_at = folder::exact(std::time::SystemTime::now());
             let wanted = residency(self.ceiling.as_ref().map_or(u32::MAX, |(most, _)| *most));
             let mut measured = sample.clone();
             let error = match &self.ceiling {

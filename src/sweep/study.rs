@@ -188,8 +188,9 @@ impl Sweep<'_> {
                     continue;
                 }
                 self.progress.expect(is_further.into());
-                let mut sample = self.take(task.point, round as u32, |ceiling| stage.residency(task.point, ceiling))?;
-                sample.control = task.control.to_string();
+                let mut sample = self.take(task.point, task.control.word(), round as u32, |ceiling| {
+                    stage.residency(task.point, ceiling)
+                })?;
                 sample.explains = task.study.series.clone();
                 self.failures += usize::from(!sample.is_ok());
                 self.store(task.point, sample)?;

@@ -21,6 +21,11 @@ pub trait Traffic {
         true
     }
 
+    /// Whether it is waiting for anything. An open loop is not, between one request's end and the time of the next.
+    fn is_owed_something(&self, _window: &Window) -> bool {
+        true
+    }
+
     /// Issues what those in flight still need in order to finish, and says whether all have finished.
     fn wind_down(&mut self, window: &mut Window) -> Result<bool> {
         Ok(window.in_flight() == 0)
@@ -39,7 +44,8 @@ pub fn drive<T: Traffic>(traffic: &mut T, window: &mut Window, pace: &mut Pace) 
         }
         match traffic.reap(window, pace)? {
             Some(work) => pace.worked(work),
-            None => pace.waiting_for(T::AWAITED)?,
+            None if traffic.is_owed_something(window) => pace.waiting_for(T::AWAITED)?,
+            None => pace.rest(),
         }
     }
 }

@@ -189,6 +189,13 @@ impl<'a> Pace<'a> {
         if self.reached(Phase::Abort) { Err(Error::failed("the coordinator stopped the sample")) } else { Ok(()) }
     }
 
+    /// Like [`Self::idle`], for time that counts against no deadline.
+    #[inline(never)]
+    pub fn rest(&mut self) {
+        self.idle();
+        self.wait = self.wait.map(|(_, latest)| (latest, latest));
+    }
+
     fn overdue(&self, what: &str) -> Error {
         Error::failed(format!("no {what} arrived for {}", humantime::format_duration(self.timeout)))
             .help("look for packet loss or a fault at the peer; raise `timeout` if one message takes that long")

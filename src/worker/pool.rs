@@ -230,11 +230,14 @@ impl Pool {
         Ok(readings.windows(2).map(|pair| (pair[1].1 - pair[0].1, (pair[1].0 - pair[0].0).as_secs_f64())).collect())
     }
 
-    /// Sleeps through the warm-up and the timed part, and reads the counters in between.
+    pub fn warm_up(&mut self, trial: &Trial, watch: Watch) -> Result<()> {
+        self.sleep_until(Instant::now() + trial.method.warmup, watch)
+    }
+
+    /// Sleeps through the timed part, and reads the workers' counts in between.
     pub fn time(&mut self, trial: &Trial, watch: Watch) -> Result<Timing> {
         const COUNTERS: [fn(&Gauge) -> &AtomicU64; 3] =
             [|gauge| &gauge.waited_ticks, |gauge| &gauge.handled, |gauge| &gauge.handled_squares];
-        self.sleep_until(Instant::now() + trial.method.warmup, watch)?;
         let preempted_before = self.time_preempted();
         self.phase.set(Phase::Timed);
         let start = Instant::now();

@@ -218,9 +218,9 @@ pub fn choose(text: &str, words: &[&str]) -> Result<usize> {
     words.iter().position(|word| word.eq_ignore_ascii_case(&wanted)).ok_or_else(unknown)
 }
 
-/// The parser of a key that need not be set.
+/// The parser of a key that need not be set, as `none` says.
 pub fn optional<T>(parse: impl Fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Option<T>> {
-    move |text| parse(text).map(Some)
+    move |text| if text.trim().eq_ignore_ascii_case("none") { Ok(None) } else { parse(text).map(Some) }
 }
 
 /// A whole number from `least` to `most`.

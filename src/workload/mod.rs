@@ -4,14 +4,17 @@
 pub mod key;
 pub mod apps;
 mod column;
+pub mod counter;
 pub mod layout;
 mod limit;
 pub mod measure;
 pub mod mix;
 mod own_keys;
+pub mod pcie;
 pub mod point;
 pub mod queue;
 mod rate;
+pub mod tenant;
 mod transport;
 mod values;
 pub mod warning;

@@ -92,6 +92,23 @@ static struct nic *open_nic_of(pid_t process) {
     return nic;
 }
 
+static pid_t parent_of(pid_t process) {
+    char path[32], line[256];
+    snprintf(path, sizeof path, "/proc/%d/status", process);
+    FILE *status = fopen(path, "r");
+    pid_t parent = 0;
+    while (status && fgets(line, sizeof line, status) && sscanf(line, "PPid: %d", &parent) != 1) {}
+    if (status) fclose(status);
+    return parent;
+}
+
+/* A command that an agent starts is on that agent's host. */
+struct nic *nic_of_ancestor(void) {
+    struct nic *nic = own_nic;
+    for (pid_t process = getppid(); !nic && process > 0; process = parent_of(process)) nic = open_nic_of(process);
+    return nic;
+}
+
 /* Two threads may both map a peer, which does no harm. */
 struct nic *nic_of(uint8_t host) {
     if (!known_nics[host] && host != 0) known_nics[host] = open_nic_of(process_of(host));

@@ -70,6 +70,10 @@ static bool read_port_file(const char *name, char *text, size_t room) {
 bool read_device_file(const char *name, char *text, size_t room) {
     const char port[] = "ports/1/";
     if (strncmp(name, port, strlen(port)) == 0) return read_port_file(name + strlen(port), text, room);
+    if (strcmp(name, "misses") == 0) {
+        const struct nic *nic = nic_of_ancestor();
+        return nic && snprintf(text, room, "%.0f\n", nic->engines.misses);
+    }
     if (!settings.pcie_mbps) return false;
     /* One lane, whose line code takes a fifth. */
     if (strcmp(name, "device/current_link_speed") == 0) return snprintf(text, room, "%g GT/s PCIe\n", settings.pcie_mbps / 800.0);

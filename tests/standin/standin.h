@@ -85,6 +85,8 @@ struct engines {
     double outbound_units[MAX_UNITS], inbound_units[MAX_UNITS];
     double link_out, link_in, pcie_reads, pcie_writes;
     double paused_until;
+    /* Of all its caches, as a requester and as a responder. */
+    double misses;
     struct cache requester_qps, responder_qps, translations;
 };
 
@@ -251,6 +253,7 @@ extern struct nic *own_nic;
 void join_fabric(void);
 /* The NIC with that host number, or null. */
 struct nic *nic_of(uint8_t host);
+struct nic *nic_of_ancestor(void);
 void forget_dead_nics(void);
 /* For the locks that lie in a NIC's shared memory. */
 void lock_shared(pthread_mutex_t *lock);

@@ -89,6 +89,7 @@ static double send_out(uint32_t qp, const struct request *request, uint64_t now)
     struct engines *engines = &own_nic->engines;
     lock_shared(&engines->lock);
     double misses = misses_of_requester(qp, now), start = later(now, engines->paused_until);
+    engines->misses += misses;
     double fetched = fetches(request->opcode) ? request->bytes : 0;
     double done = take_turn(&engines->outbound_units[qp % settings.units], start, request_ns(qp, request, misses));
     done = later(done, take_turn(&engines->link_out, start, link_ns(request)));
@@ -145,6 +146,7 @@ static double take_in(uint32_t qp, const struct request *request, uint64_t now, 
     double room_at = *unit - settings.buffer * unit_ns(0);
     bool overflows = settings.buffer && sent < room_at;
     double misses = missed_contexts(qp, request) + missed_translations(request);
+    engines->misses += misses;
     double fetched = fetches(request->opcode) ? request->bytes : 0;
     double done = take_turn(unit, now, request_ns(qp, request, misses) + (overflows && !settings.has_pfc ? unit_ns(0) : 0));
     done = later(done, take_turn(&engines->link_in, now, link_ns(request)));

@@ -1,11 +1,13 @@
 //! What each control of a curve measured, and how much of the fall it undoes.
 
+use std::collections::BTreeMap;
+
 use crate::analysis::levels::agreeing;
 use crate::analysis::series::{CONNECTIONS, shown};
 use crate::analysis::stats::{Summary, mean};
 use crate::results::field::Field;
 use crate::results::sample::Sample;
-use crate::workload::{Limit, Warning};
+use crate::workload::{Limit, Warning, counter};
 
 /// The keys along which a fall is explained. The others are looked at only where connections show none.
 pub const AXES: [Field; 4] = [CONNECTIONS, Field::MEMORY, Field::REGIONS, Field::WINDOW];
@@ -50,6 +52,28 @@ impl Control {
         }
     }
 
+    /// What it is, for someone who does not know its name.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Before => "before the knee",
+            Self::After => "past the knee",
+            Self::Idle => "all QPs open, most of them idle",
+            Self::FixedTargets => "one destination for each initiator",
+            Self::Sliding | Self::BeforeSliding => "all QPs used, but only some at a time",
+            Self::Bursts => "longer bursts to each QP",
+            Self::Window => "a quarter of the requests in flight",
+            Self::FewerActive | Self::BeforeFewerActive => "fewer QPs busy at once",
+            Self::Memory => "less memory",
+            Self::OtherPages => "pages of the other size",
+            Self::AsManyPages => "as many pages, but small ones",
+            Self::Regions => "one memory region",
+            Self::MoreRegions => "more memory regions",
+            Self::Peers => "more peers",
+            Self::AllPeers => "just past the knee, with all peers",
+            Self::OnePeer | Self::BeforeOnePeer => "one peer, with its share of the QPs",
+        }
+    }
+
     pub fn is_before_knee(self) -> bool {
         self == Self::Before || self.is_reference()
     }
@@ -72,6 +96,8 @@ pub struct ControlResult {
     /// The packets that the NICs themselves dropped, where they count those.
     pub discards: Option<f64>,
     pub page_bytes: Option<u64>,
+    /// The mean of each of the user's counters, by its column.
+    pub counters: BTreeMap<&'static str, f64>,
     /// What limits most of its repeats.
     pub limit: Option<Limit>,
     /// Those on most of its repeats.
@@ -99,20 +125,27 @@ impl ControlResult {
         if rows.iter().any(|row| !row.warnings.contains(&Warning::Disturbed)) {
             rows.retain(|row| !row.warnings.contains(&Warning::Disturbed));
         }
-        let mean_of = |read: fn(&Sample) -> Option<f64>| {
+        let mean_of = |read: &dyn Fn(&Sample) -> Option<f64>| {
             Some(mean(&rows.iter().copied().filter_map(read).collect::<Vec<_>>())).filter(|mean| mean.is_finite())
         };
         let mostly = |holds: &dyn Fn(&Sample) -> bool| 2 * rows.iter().filter(|row| holds(row)).count() > rows.len();
         let differs = |key: &Field| *key != Field::RESIDENT && latest.key(key) != compared_with.key(key);
         let changed_keys = Field::keys().filter(differs);
         let change: Vec<String> = changed_keys.map(|key| format!("{key}={}", shown(key, latest.key(key)))).collect();
+        let counted = rows
+            .iter()
+            .flat_map(|row| row.app_figures.keys().copied())
+            .filter(|name| counter::of_column(name).is_some());
         Some(Self {
+            counters: counted
+                .filter_map(|name| Some((name, mean_of(&|row| row.app_figures.get(name).copied())?)))
+                .collect(),
             control,
             change: change.join(" "),
             mops: agreeing(&rows.iter().filter_map(|row| row.mops).collect::<Vec<_>>())?,
-            waiting: mean_of(|row| row.waiting.into_iter().chain(row.peer_waiting).reduce(f64::min)),
-            loss_events: mean_of(|row| at_all_hosts(row.loss_events, row.peer_loss_events)),
-            discards: mean_of(|row| at_all_hosts(row.discards, row.peer_discards)),
+            waiting: mean_of(&|row| row.waiting.into_iter().chain(row.peer_waiting).reduce(f64::min)),
+            loss_events: mean_of(&|row| at_all_hosts(row.loss_events, row.peer_loss_events)),
+            discards: mean_of(&|row| at_all_hosts(row.discards, row.peer_discards)),
             page_bytes: latest.page_bytes.or_else(|| crate::base::units::parse_amount(latest.key(Field::PAGES)).ok()),
             limit: Limit::ALL.iter().copied().find(|&limit| mostly(&|row| row.limit == Some(limit))),
             warnings: Warning::ALL

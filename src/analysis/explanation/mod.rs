@@ -1,5 +1,6 @@
-//! What the controls of a curve are consistent with. The host's counters show no cache miss, so a cause is an inference.
+//! What the controls of a curve are consistent with. Without a counter of the user's, a cause is an inference.
 
+mod argument;
 pub mod curves;
 mod evidence;
 mod verdict;
@@ -101,6 +102,22 @@ impl Explanation {
         [Control::Before, Control::After].iter().all(|&end| self.evidence.get(end).is_some())
     }
 
+    pub fn result(&self, control: Control) -> Option<&ControlResult> {
+        self.evidence.get(control)
+    }
+
+    /// The control whose undoing of the fall names the cause.
+    pub fn deciding(&self) -> Option<&ControlResult> {
+        let candidates: &[Control] = match self.cause {
+            Cause::QpCache => &[Control::Sliding, Control::Bursts],
+            Cause::ActiveQps => &[Control::FewerActive, Control::Sliding],
+            Cause::DcTargetChange => &[Control::FixedTargets],
+            Cause::TranslationCache | Cause::QueueDepth => self.cause.remedy().0,
+            Cause::NetworkLoss | Cause::Cpu | Cause::Unknown => &[],
+        };
+        candidates.iter().filter_map(|&control| self.result(control)).find(|one| one.effect() == Effect::Undoes)
+    }
+
     /// The control that stands for the remedy, and its throughput over that after the knee.
     fn gain(&self) -> Option<(&ControlResult, f64)> {
         let after = self.evidence.get(Control::After)?.mops;
@@ -168,6 +185,7 @@ impl Explanation {
             json!({
                 "control": one.control, "change": one.change, "mops": one.mops.mean, "repeats": one.mops.repeats,
                 "recovery": one.recovery, "limit": one.limit, "waiting": one.waiting, "loss_events": one.loss_events, "warnings": one.warnings,
+                "counters": one.counters,
             })
         });
         let [nic, source, path] = self.origin.each_ref().map(|part| Some(part).filter(|part| !part.is_empty()));

@@ -26,6 +26,12 @@ pub fn findings<'a>(dataset: &'a Dataset) -> Vec<Finding<'a>> {
     all.into_iter().zip(names).filter_map(|(series, name)| Finding::of(series, name)).collect()
 }
 
+/// The curve that a report speaks of. It is the user's own, if there is any.
+pub fn clearest<'f, 'a>(findings: &'f [Finding<'a>]) -> Option<&'f Finding<'a>> {
+    let curves = findings.iter().filter(|finding| finding.series.points.len() > 1);
+    curves.min_by_key(|curve| (curve.series.published().is_some(), curve.obscurity()))
+}
+
 /// The cliff of a series along connections, from its counts at full load.
 pub fn cliff_of(series: &Series) -> Option<Cliff> {
     let level = |point: &&Measured| (point.connections, point.undisturbed(Metric::Mops));

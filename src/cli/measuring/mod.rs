@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::counter_args::CounterArgs;
 use super::dry_run;
 use super::output::print;
 use super::site_args::{SiteArgs, model_of};
@@ -28,6 +29,8 @@ pub struct MeasuringArgs {
     set: Vec<String>,
     #[command(flatten)]
     site: SiteArgs,
+    #[command(flatten)]
+    counters: CounterArgs,
     /// Starts lost agents again, up to N times
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,
@@ -64,7 +67,8 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    pub fn run(&self, experiment: Experiment) -> Result<ExitCode> {
+    pub fn run(&self, mut experiment: Experiment) -> Result<ExitCode> {
+        experiment.cluster.counters = self.args.counters.parse()?;
         self.check_gains(&experiment)?;
         if experiment.cluster.turns() > 1 {
             return self.run_each_host(&experiment);
@@ -78,7 +82,9 @@ impl Job<'_> {
     }
 
     /// Each guideline is a run in a folder of its own. One that cannot be measured does not stop the others.
-    pub fn run_suite(&self, experiments: Vec<(&str, Experiment)>) -> Result<ExitCode> {
+    pub fn run_suite(&self, mut experiments: Vec<(&str, Experiment)>) -> Result<ExitCode> {
+        let counters = self.args.counters.parse()?;
+        experiments.iter_mut().for_each(|(_, experiment)| experiment.cluster.counters = counters.clone());
         let out = self.out;
         if experiments.iter().any(|(_, experiment)| experiment.cluster.turns() > 1) {
             return Err(Error::input("a suite cannot have each host under test").help("run one of its experiments"));

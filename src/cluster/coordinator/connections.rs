@@ -49,7 +49,8 @@ impl Coordinator<'_> {
         self.setup_timeout = self.testbed.setup_timeout(&build);
         self.built = Some((build.clone(), Vec::new()));
         let task = self.begin(SetupStep::Making, &build);
-        self.carry_out::<()>(&task, Order::Create(Box::new(build.clone()), self.testbed.placements(&build.layout)))?;
+        let [placements, _] = self.testbed.placements(&build.envelope, &build.layout);
+        self.carry_out::<()>(&task, Order::Create(Box::new(build.clone()), placements))?;
         let granted: Vec<Vec<Granted>> = self.carry_out(&task, Order::Workers(WorkerOrder::Connect))?;
         let in_driver = granted.iter().flatten().map(|worker| worker.creating + worker.connecting).max();
         self.finish(&task, in_driver.unwrap_or_default());
@@ -60,6 +61,9 @@ impl Coordinator<'_> {
     pub(super) fn destroy(&mut self) -> Result<()> {
         if let Some((build, _)) = self.built.clone() {
             self.tell(WorkerOrder::Abort)?;
+            if std::mem::take(&mut self.tenant.is_connected) {
+                self.ask::<()>(Order::Tenant(WorkerOrder::Abort))?;
+            }
             let task = self.begin(SetupStep::Closing, &build);
             self.carry_out::<()>(&task, Order::Destroy)?;
             self.finish(&task, Duration::ZERO);

@@ -1,14 +1,18 @@
 //! Measures points by leading the hosts' agents through each sample.
 
 mod connections;
+mod counters;
 mod feasible;
 mod impossible;
+mod placement;
+mod tenant;
 mod testbed;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use self::tenant::TenantState;
 use self::testbed::Testbed;
 use super::agents::{Agents, Launch, Watch};
 use super::protocol::{Description, FromReport, HostChoice, Order, WorkerOrder};
@@ -23,7 +27,7 @@ use crate::judge::{Halted, Outcome, Timed, follow_up, rate_of, steady_rate_of};
 use crate::results::record::TestbedRecord;
 use crate::results::sample::Sample;
 use crate::sweep::progress::Progress;
-use crate::sweep::{Cores, Measure, Plan, Residency, resume};
+use crate::sweep::{Cores, Measure, PROBE, Plan, Residency, resume};
 use crate::worker::{Granted, Trial};
 use crate::workload::{Point, Rate};
 
@@ -49,6 +53,9 @@ pub struct Coordinator<'a> {
     has_worked: bool,
     /// What the hosts said of making these QPs, which are listed by host.
     tried_qps: HashMap<Vec<Vec<QpKind>>, Option<Error>>,
+    tenant: TenantState,
+    /// Each counter and host whose failure has been told.
+    failed_counters: HashSet<(usize, String)>,
     samples: u64,
     retries: u32,
     progress: Rc<Progress>,
@@ -82,7 +89,7 @@ fn gather(experiment: &Experiment, launch: &Launch) -> Result<(Box<dyn Agents>, 
         }
         descriptions = describe(&choices)?;
     }
-    let testbed = Testbed::new(&experiment.cluster, descriptions, agents.model())?;
+    let testbed = Testbed::new(experiment, descriptions, agents.model())?;
     Ok((agents, testbed))
 }
 
@@ -101,11 +108,15 @@ impl<'a> Coordinator<'a> {
             setup_timeout: Duration::ZERO,
             has_worked: false,
             tried_qps: HashMap::new(),
+            tenant: TenantState::default(),
+            failed_counters: HashSet::new(),
             samples: 0,
             retries,
             progress: Progress::new(real_sample_time).into(),
         };
         coordinator.warn_if_far()?;
+        coordinator.admit_tenant()?;
+        coordinator.try_counters()?;
         Ok(coordinator)
     }
 
@@ -164,7 +175,7 @@ impl<'a> Coordinator<'a> {
         // Workers have deadlines of their own. This one is for a worker that is stuck in the driver.
         let patience = Duration::from_secs(30) + 2 * method.timeout + self.setup_timeout;
         let expected = match order {
-            Order::Workers(WorkerOrder::Time) => method.sample_time(),
+            Order::Workers(WorkerOrder::Time) | Order::Tenant(WorkerOrder::Time) => method.sample_time(),
             Order::Workers(WorkerOrder::Handicap(duration)) => duration,
             Order::Workers(WorkerOrder::TimeNarrowed { emptying, duration }) => emptying + duration,
             _ => Duration::ZERO,
@@ -183,11 +194,11 @@ impl<'a> Coordinator<'a> {
         Ok(by_host.find_map(|(complaint, member)| Some(complaint?.on_host(&member.name))))
     }
 
-    /// Sets a sample up. `offered` is the requests a second of an open loop.
-    fn prepare(&mut self, point: &Point, repeat: u32, offered: Option<f64>) -> Result<Trial> {
+    /// `offered` is the requests a second of an open loop.
+    fn trial(&mut self, point: &Point, repeat: u32, offered: Option<f64>) -> Trial {
         self.samples += 1;
         let layout = self.testbed.layout(point, point.connections);
-        let trial = Trial {
+        Trial {
             point: point.clone(),
             method: self.experiment.method.clone(),
             number: self.samples,
@@ -196,7 +207,11 @@ impl<'a> Coordinator<'a> {
             inline_bytes: self.testbed.inline_bytes(point),
             offered_per_worker: offered.map(|offered| offered / f64::from(layout.requesters())),
             crowded: self.testbed.is_crowded(point),
-        };
+        }
+    }
+
+    fn prepare(&mut self, point: &Point, repeat: u32, offered: Option<f64>) -> Result<Trial> {
+        let trial = self.trial(point, repeat, offered);
         self.tell(WorkerOrder::Prepare(Box::new(trial.clone())))?;
         Ok(trial)
     }
@@ -273,10 +288,17 @@ impl<'a> Coordinator<'a> {
         self.connect(residency)?;
         let offered = self.offered(point, sample)?;
         let trial = self.prepare_verified(point, sample.repeat.unwrap_or(0), offered)?;
+        // A search for the load that had to compete with the tenant would choose one that starves it.
+        let tenant = self.experiment.tenant.as_ref().filter(|_| sample.control != PROBE);
+        let alone = tenant.map(|tenant| self.start_tenant(tenant, point, trial.repeat)).transpose()?;
         let timed = self.time()?;
+        self.fill_counters(sample, &timed);
         let keeps_up = offered.is_some_and(|offered| rate_of(&timed) >= KEEPING_UP * offered);
         let narrowed = if keeps_up { Vec::new() } else { self.try_limits(&trial, &timed)? };
         let halted = self.stop()?;
+        if let Some(alone) = alone {
+            tenant::fill(sample, self.stop_tenant()?, alone);
+        }
         sample.offered_mops = offered.map(|offered| offered / 1e6);
         let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;
         self.has_worked = true;
@@ -359,6 +381,7 @@ impl Measure for Coordinator<'_> {
             self.retries -= 1;
             self.agents = None;
             self.built = None;
+            self.tenant.is_connected = false;
             match gather(self.experiment, &self.launch) {
                 Ok((agents, testbed)) => {
                     if let Some(change) = resume::changed_hosts(&before, &testbed.record(&self.experiment.points)) {

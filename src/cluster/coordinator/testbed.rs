@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 
 use crate::base::{Error, Result, VERSION};
-use crate::cluster::protocol::{Description, Placement};
+use crate::cluster::protocol::Description;
 use crate::doctor::{self, Check, Status, Survey, Wanted};
 use crate::engine::{Build, dispatch};
-use crate::experiment::cluster::Cluster;
+use crate::experiment::Experiment;
 use crate::host::counters::Event;
 use crate::host::nic::{Gid, Limits, LinkLayer};
 use crate::host::partition::{self, PartitionKey};
@@ -33,6 +33,8 @@ pub struct Member {
 pub struct Testbed {
     pub members: Vec<Member>,
     label: String,
+    pub tenant: Option<Point>,
+    /// Those that the tenant leaves.
     pub cores: Cores,
     /// What simulated hosts were made from. It is only recorded.
     model: Option<ModelRecord>,
@@ -40,7 +42,8 @@ pub struct Testbed {
 
 impl Testbed {
     /// Checks that the hosts can work together, and chooses their addresses.
-    pub fn new(cluster: &Cluster, descriptions: Vec<Description>, model: Option<ModelRecord>) -> Result<Self> {
+    pub fn new(experiment: &Experiment, descriptions: Vec<Description>, model: Option<ModelRecord>) -> Result<Self> {
+        let Experiment { cluster, tenant, .. } = experiment;
         let facts: Vec<Facts> = descriptions.iter().map(|description| description.facts.clone()).collect();
         let mut members = Vec::new();
         for (rank, (host, own)) in cluster.hosts.iter().zip(&facts).enumerate() {
@@ -88,11 +91,16 @@ impl Testbed {
             let share = |own: &Facts| cores_of(own) / facts.iter().filter(|other| share_cores(own, other)).count();
             facts.iter().map(share).min().unwrap_or(1).max(1) as u32
         };
-        let cores = Cores {
-            near: fewest(|own| if own.near_cores > 0 { own.near_cores } else { own.cores.len() }),
-            all: fewest(|own| own.cores.len()),
-        };
-        Ok(Self { members, label: cluster.site.label.clone(), cores, model })
+        let of_tenant = tenant.iter().filter_map(|tenant| tenant.workers.number()).sum();
+        let all = fewest(|own| own.cores.len()).saturating_sub(of_tenant).max(1);
+        let near = fewest(|own| if own.near_cores > 0 { own.near_cores } else { own.cores.len() }).min(all);
+        Ok(Self {
+            members,
+            label: cluster.site.label.clone(),
+            tenant: tenant.clone(),
+            cores: Cores { near, all },
+            model,
+        })
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -202,43 +210,6 @@ impl Testbed {
         }
     }
 
-    /// Agents on one machine take its cores in turn.
-    pub fn placements(&self, layout: &Layout) -> Vec<Placement> {
-        let place = |(rank, member): (usize, &Member)| {
-            let before = self.members[..rank].iter().filter(|other| share_cores(&member.facts, &other.facts)).count();
-            let cores = member
-                .facts
-                .cores
-                .iter()
-                .copied()
-                .cycle()
-                .skip(before * layout.workers as usize % member.facts.cores.len());
-            let gid_index = member.gid.as_ref().map(|(gid, _)| gid.index);
-            let pkey_index = member.pkey.map_or(0, |key| key.index);
-            Placement {
-                cores: cores.take(layout.workers as usize).collect(),
-                gid_index,
-                pkey_index,
-                address: member.address,
-            }
-        };
-        self.members.iter().enumerate().take(layout.hosts()).map(place).collect()
-    }
-
-    /// Whether two spinning workers share a core.
-    pub fn is_crowded(&self, point: &Point) -> bool {
-        let layout = self.layout(point, point.connections);
-        let mut taken = HashSet::new();
-        self.placements(&layout)
-            .iter()
-            .zip(0u16..)
-            .filter(|(_, rank)| dispatch::engine(point).spins(point, &layout, *rank))
-            .any(|(placement, rank)| {
-                let mut busy = placement.cores.iter().take(layout.connections_at(rank) as usize);
-                busy.any(|&core| !taken.insert((&self.members[usize::from(rank)].facts.machine, core)))
-            })
-    }
-
     fn is_loopback(&self, point: &Point) -> bool {
         let place =
             |member: &Member| if point.uses_verbs() { member.facts.card() } else { member.facts.machine.clone() };
@@ -277,7 +248,7 @@ impl Testbed {
         };
         Conditions {
             layout,
-            cores: self.placements(&layout)[0].cores[..layout.workers.min(point.connections) as usize].to_vec(),
+            cores: self.cores_of(&layout)[0][..layout.workers.min(point.connections) as usize].to_vec(),
             lacks_cores: members.iter().any(|member| member.facts.cores.len() < layout.workers as usize),
             inline_bytes: self.inline_bytes(point),
             link_gbps: self.link_gbps(point),
@@ -350,6 +321,6 @@ impl Testbed {
     }
 }
 
-fn share_cores(a: &Facts, b: &Facts) -> bool {
+pub fn share_cores(a: &Facts, b: &Facts) -> bool {
     a.machine == b.machine && a.cores.first() == b.cores.first()
 }

@@ -8,15 +8,16 @@ use super::command_line::{agent_arguments, binary_for};
 use crate::base::text::shell_line;
 use crate::base::{Context, Result, note};
 use crate::cluster::registry::RunAccess;
-use crate::experiment::cluster::Host;
+use crate::experiment::cluster::Cluster;
 
 /// Prints each host's line. The secret lies in a file that only the user can read, for as long as that is kept.
-pub fn announce(hosts: &[Host], access: &RunAccess) -> Result<Option<NamedTempFile>> {
+pub fn announce(cluster: &Cluster, access: &RunAccess) -> Result<Option<NamedTempFile>> {
     let file = access.secret.as_deref().map(secret_file).transpose()?;
     let path = file.as_ref().map(|file| file.path().display().to_string()).unwrap_or_default();
     note!("Start an agent on each host:");
-    for (rank, host) in hosts.iter().enumerate() {
-        let words = [vec![binary_for(host)?], agent_arguments(&access.address, access, rank, &path)].concat();
+    for (rank, host) in cluster.hosts.iter().enumerate() {
+        let words = [vec![binary_for(host)?], agent_arguments(&access.address, access, rank, &path, &cluster.counters)]
+            .concat();
         note!("# on {}\n{}", host.name, shell_line(words));
     }
     if file.is_some() {

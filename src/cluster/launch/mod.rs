@@ -81,7 +81,7 @@ pub struct Launched {
 pub fn launch(cluster: &Cluster, access: &RunAccess) -> Result<Launched> {
     let hosts = cluster.hosts.iter().enumerate();
     if cluster.site.launcher == Launcher::Manual {
-        let _secret_file = manual::announce(&cluster.hosts, access)?;
+        let _secret_file = manual::announce(cluster, access)?;
         return Ok(Launched {
             processes: hosts.map(|_| None).collect(),
             patience: Duration::from_secs(600),
@@ -91,7 +91,7 @@ pub fn launch(cluster: &Cluster, access: &RunAccess) -> Result<Launched> {
     let remote = |host: &Host| cluster.site.launcher == Launcher::Ssh && !host.is_local();
     let binaries = ssh::find_binaries(cluster.hosts.iter().filter(|host| remote(host)))?;
     let over_ssh = Vec::from_iter(hosts.clone().filter(|(_, host)| remote(host)));
-    let mut started = ssh::start_all(&over_ssh, &binaries, access, cluster.site.registry != AUTO)?;
+    let mut started = ssh::start_all(&over_ssh, &binaries, access, cluster)?;
     let start = |(rank, host): (usize, &Host)| {
         if remote(host) {
             return Ok(started.remove(&rank));
@@ -100,7 +100,7 @@ pub fn launch(cluster: &Cluster, access: &RunAccess) -> Result<Launched> {
             Launcher::Slurm => slurm::command(host, &binary_for(host)?),
             Launcher::Auto | Launcher::Local | Launcher::Ssh | Launcher::Manual => Command::new(binary_for(host)?),
         };
-        command.args(agent_arguments(&access.address, access, rank, "-"));
+        command.args(agent_arguments(&access.address, access, rank, "-", &cluster.counters));
         // srun must get the chance to end its step; a local agent must go even if it is stopped.
         let signal = if cluster.site.launcher == Launcher::Slurm { libc::SIGTERM } else { libc::SIGKILL };
         let mut process = AgentProcess::spawn(command, signal).map_err(|error| error.on_host(&host.name))?;

@@ -12,8 +12,9 @@ use super::command_line::agent_arguments;
 use crate::base::text::{one_line, shell_line, shell_word};
 use crate::base::{Context, Error, Kind, Result, VERSION, interrupt, note};
 use crate::cluster::registry::{RunAccess, back_off};
-use crate::experiment::cluster::{AUTO, Host};
+use crate::experiment::cluster::{AUTO, Cluster, Host};
 use crate::host::process::die_with_parent;
+use crate::workload::counter::Counter;
 
 /// Names another ssh program, or one with options, as `GIT_SSH_COMMAND` does for git.
 const SSH_VARIABLE: &str = "QPCLIFF_SSH";
@@ -129,16 +130,18 @@ pub fn find_binaries<'a>(hosts: impl Iterator<Item = &'a Host>) -> Result<BTreeM
 }
 
 /// Starts the agents of some ranks, several at a time. Where sshd refuses a tunnel, they reach the registry by
-/// themselves if it `is_public`.
+/// themselves if it is the user's own.
 pub fn start_all(
     hosts: &[(usize, &Host)],
     binaries: &BTreeMap<String, String>,
     access: &RunAccess,
-    is_public: bool,
+    cluster: &Cluster,
 ) -> Result<BTreeMap<usize, AgentProcess>> {
+    let is_public = cluster.site.registry != AUTO;
     let mut started = BTreeMap::new();
     for hosts in hosts.chunks(PARALLEL_LOGINS) {
-        let logins = hosts.iter().map(|&(rank, host)| log_in(host, &binaries[&host.name], access, rank));
+        let logins =
+            hosts.iter().map(|&(rank, host)| log_in(host, &binaries[&host.name], access, rank, &cluster.counters));
         for (&(rank, host), mut process) in hosts.iter().zip(logins.collect::<Result<Vec<_>>>()?) {
             let address = match tunnel_port(&mut process).map_err(|error| error.on_host(&host.name))? {
                 Some(port) => format!("127.0.0.1:{port}"),
@@ -153,9 +156,10 @@ pub fn start_all(
 }
 
 /// sshd picks the tunnel's port, so the agent learns the registry's address on standard input, before the secret.
-fn log_in(host: &Host, binary: &str, access: &RunAccess, rank: usize) -> Result<AgentProcess> {
+fn log_in(host: &Host, binary: &str, access: &RunAccess, rank: usize, counters: &[Counter]) -> Result<AgentProcess> {
     const ADDRESS: &str = "ADDRESS";
-    let arguments = shell_line(agent_arguments(ADDRESS, access, rank, "-")).replace(ADDRESS, r#""$address""#);
+    let arguments =
+        shell_line(agent_arguments(ADDRESS, access, rank, "-", counters)).replacen(ADDRESS, r#""$address""#, 1);
     let script = format!("read -r address && exec {} {arguments}", shell_word(binary));
     let tunnel = format!("127.0.0.1:0:{}", access.address);
     // A shared connection would keep the tunnel after the run, and a quieter log level would hide its port.

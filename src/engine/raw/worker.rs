@@ -70,6 +70,10 @@ impl<A: Addresser> Traffic for RawTraffic<'_, '_, A> {
         }
     }
 
+    fn is_owed_something(&self, window: &Window) -> bool {
+        self.schedule.is_none() || window.in_flight() > 0
+    }
+
     #[inline(always)]
     fn reap(&mut self, window: &mut Window, pace: &mut Pace) -> Result<Option<Work>> {
         let retired = self.requester.reap(window, pace)?;

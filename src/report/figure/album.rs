@@ -69,7 +69,11 @@ impl<'a> Album<'a> {
             let all: Vec<Series> = findings.iter().map(|finding| finding.series.clone()).collect();
             album.add("set-up", &[Metric::Create, Metric::Connect].map(Quantity::of), CONNECTIONS, &all);
         }
-        for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate() {
+        // Beside the first plots, one through two points says nothing more.
+        let says_something = |(index, (_, all)): &(usize, (Field, Vec<Series>))| {
+            *index == 0 || all.iter().any(|series| series.points.len() > 2)
+        };
+        for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate().filter(says_something) {
             album.most_of_a_kind = if index == 0 { MOST_OF_A_KIND } else { MOST_OF_A_SIDE_KIND };
             album.add("throughput", &[THROUGHPUT], x, &all);
             if is_comparing && index == 0 {
@@ -109,7 +113,7 @@ impl<'a> Album<'a> {
                 quantities.iter().copied().filter(|one| page.iter().any(|series| one.is_in(series))).collect();
             // The median and p99 of several panels are as much as a page holds.
             if quantities.len() > 2 && wording.values(page, &scheme.panels).len() > 1 {
-                quantities.retain(|one| [Metric::P50, Metric::P99].contains(&one.metric));
+                quantities.retain(|one| [Metric::P50, Metric::P99].map(Quantity::of).contains(one));
             }
             // Generations lie so far apart that the slower ones would hug the axis.
             if quantities == [THROUGHPUT] && scheme.panels == [SET_UP] {
@@ -196,10 +200,10 @@ fn pages<'a>(wording: Wording, all: &[Series<'a>], scheme: &Scheme) -> Vec<Vec<S
 
 /// The curves of a figure that the user has asked for. Lone points are left out beside curves, and named.
 pub fn curves_for<'a>(dataset: &'a Dataset, x: Field, quantities: &[Quantity]) -> Result<Vec<Series<'a>>> {
-    let has_a_figure = |point: &Measured| quantities.iter().any(|quantity| point.has(quantity.metric));
+    let has_a_figure = |point: &Measured| quantities.iter().any(|quantity| quantity.is_at(point));
     let all = series::along(dataset, x, |point| is_drawn(dataset, point, x) && has_a_figure(point));
     if let Some(lacking) = quantities.iter().find(|quantity| !all.iter().any(|series| quantity.is_in(series))) {
-        return Err(Error::input(format!("no row has both `{x}` and `{}`", lacking.metric))
+        return Err(Error::input(format!("no row has both `{x}` and `{}`", lacking.column.name))
             .help("choose another x or y; summary.csv shows what the rows hold"));
     }
     for input in dataset
@@ -211,7 +215,7 @@ pub fn curves_for<'a>(dataset: &'a Dataset, x: Field, quantities: &[Quantity]) -
             note!(
                 "warning: no row of {} has both `{x}` and `{}`, so that input is left out",
                 input.name,
-                quantities[0].metric
+                quantities[0].column.name
             );
         }
     }

@@ -12,10 +12,10 @@ use crate::base::error::suggest;
 use crate::base::text::normal_name;
 use crate::base::units::{grouped, significant};
 use crate::base::{Error, Result};
-use crate::results::dataset::{Measured, Metric};
+use crate::results::dataset::{Dataset, Input, Measured, Metric, column_named};
 use crate::results::field::Field;
 use crate::results::sample::COLUMN;
-use crate::workload::Warning;
+use crate::workload::{Column, Summing, Warning, tenant};
 
 /// Longer lines are thinned to this many points; summary.csv keeps them all.
 const MOST_POINTS: usize = 2000;
@@ -23,66 +23,87 @@ const MOST_POINTS: usize = 2000;
 /// What a panel has on its y axis.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Quantity {
-    pub metric: Metric,
+    pub column: &'static Column,
     /// Whether it is given in percent of each line's peak.
     pub is_relative: bool,
     pub scale: Scale,
 }
 
-pub const THROUGHPUT: Quantity = Quantity::of(Metric::Mops);
+pub const THROUGHPUT: Quantity = Quantity { column: &COLUMN.mops, is_relative: false, scale: Scale::Linear };
 pub const RELATIVE: Quantity = Quantity { is_relative: true, ..THROUGHPUT };
 
 impl Quantity {
-    pub const fn of(metric: Metric) -> Self {
-        let scale = if matches!(metric, Metric::Mops | Metric::Gbps) { Scale::Linear } else { Scale::Log };
-        Self { metric, is_relative: false, scale }
+    pub fn of(metric: Metric) -> Self {
+        Self::of_column(metric.column())
     }
 
-    /// A column, or `relative`.
-    pub fn named(name: &str) -> Result<Self> {
+    /// Times span decades, and so get a log axis.
+    pub fn of_column(column: &'static Column) -> Self {
+        Self { column, is_relative: false, scale: if column.unit == "µs" { Scale::Log } else { Scale::Linear } }
+    }
+
+    /// A column that the dataset has, or `relative`.
+    pub fn named(name: &str, dataset: &Dataset) -> Result<Self> {
         let name = normal_name(name);
-        let all =
-            || Metric::ALL.iter().map(|&metric| (metric.word(), Self::of(metric))).chain([("relative", RELATIVE)]);
-        let unknown =
-            || Error::input(format!("unknown column `{name}`")).help(suggest(&name, all().map(|(word, _)| word)));
-        all().find(|(word, _)| *word == name).map(|(_, quantity)| quantity).ok_or_else(unknown)
+        let column = column_named(&name);
+        if name == "relative" {
+            Ok(RELATIVE)
+        } else if Metric::of(column).is_some() || dataset.points.iter().any(|point| point.mean(column).is_some()) {
+            Ok(Self::of_column(column))
+        } else {
+            let others = dataset.summed(Summing::Mean).into_iter().map(|column| column.name);
+            let known = Metric::ALL.iter().map(|metric| metric.word()).chain(["relative"]).chain(others);
+            Err(Error::input(format!("unknown column `{name}`: no row has a figure under it"))
+                .help(suggest(&name, known)))
+        }
     }
 
     /// Its name in file names, in titles, over its panel, and beside its axis.
     pub fn names(self) -> [&'static str; 4] {
-        match self.metric {
-            Metric::Mops if self.is_relative => ["relative", "Share of each peak", "", "% of peak"],
-            Metric::Mops => ["throughput", "Throughput", "", "throughput (Mops)"],
-            Metric::Gbps => ["bandwidth", "Bandwidth", "", "payload (Gb/s)"],
-            Metric::Mean => ["mean_us", "Latency", "mean", "latency (µs)"],
-            Metric::P50 => ["p50_us", "Latency", "p50", "latency (µs)"],
-            Metric::P99 => ["p99_us", "Latency", "p99", "latency (µs)"],
-            Metric::P999 => ["p999_us", "Latency", "p99.9", "latency (µs)"],
-            Metric::Create => ["create_us", "Time for each QP", "to make it", "time (µs)"],
-            Metric::Connect => ["connect_us", "Time for each QP", "to connect it", "time (µs)"],
+        let name = self.column.name;
+        match Metric::of(self.column) {
+            Some(Metric::Mops) if self.is_relative => ["relative", "Share of each peak", "", "% of peak"],
+            Some(Metric::Mops) => ["throughput", "Throughput", "", "throughput (Mops)"],
+            Some(Metric::Gbps) => ["bandwidth", "Bandwidth", "", "payload (Gb/s)"],
+            Some(Metric::Mean) => ["mean_us", "Latency", "mean", "latency (µs)"],
+            Some(Metric::P50) => ["p50_us", "Latency", "p50", "latency (µs)"],
+            Some(Metric::P99) => ["p99_us", "Latency", "p99", "latency (µs)"],
+            Some(Metric::P999) => ["p999_us", "Latency", "p99.9", "latency (µs)"],
+            Some(Metric::Create) => ["create_us", "Time for each QP", "to make it", "time (µs)"],
+            Some(Metric::Connect) => ["connect_us", "Time for each QP", "to connect it", "time (µs)"],
+            None if *self.column == tenant::SHARE => {
+                [name, "The tenant's share", "", "tenant's rate, over its rate alone"]
+            }
+            None if *self.column == tenant::P50 => [name, "Its latency", "", "tenant's median latency (µs)"],
+            None => [name, name, "", name],
         }
     }
 
+    pub fn is_at(self, point: &Measured) -> bool {
+        !point.repeats(self.column).is_empty()
+    }
+
     pub fn is_in(self, series: &Series) -> bool {
-        series.points.iter().any(|point| point.has(self.metric))
+        series.points.iter().any(|point| self.is_at(point))
     }
 
     pub fn panel(self, title: String, lines: Vec<Line>) -> Panel {
-        let metric = if self.is_relative { "percent_of_peak" } else { self.metric.word() };
+        let metric = if self.is_relative { "percent_of_peak" } else { self.column.name };
         Panel { title, metric, label: self.names()[3].into(), scale: self.scale, lines }
     }
 
     pub fn line(self, series: &Series, x: Field) -> Line {
-        let is_curve = x == CONNECTIONS && self.metric == Metric::Mops;
+        let is_curve = x == CONNECTIONS && *self.column == COLUMN.mops;
         let finding = is_curve.then(|| Finding::of(series.clone(), String::new())).flatten();
         let cliff = finding.as_ref().map(|finding| &finding.cliff);
         let means = series.points.iter().filter_map(|point| Some(Summary::of(&point.values(Metric::Mops))?.mean));
         let peak = || cliff.map_or_else(|| means.fold(0.0, f64::max), |cliff| cliff.peak_mops);
         let factor = if self.is_relative { 100.0 / peak().max(1e-12) } else { 1.0 };
         let mark = |point: &Measured| {
-            let repeats = Summary::of(&point.values(self.metric))?.scaled(factor);
+            let repeats = Summary::of(&point.repeats(self.column))?.scaled(factor);
             // Disturbed repeats show in the whiskers, and not in the line.
-            let y = Summary::of(&point.undisturbed(self.metric)).map_or(repeats.mean, |own| own.mean * factor);
+            let undisturbed = Metric::of(self.column).and_then(|metric| Summary::of(&point.undisturbed(metric)));
+            let y = undisturbed.map_or(repeats.mean, |own| own.mean * factor);
             // A share of the closed loop's rate is another load at each count.
             let offered = point.mean(&COLUMN.offered_mops).filter(|_| x == RATE).map(|mops| significant(mops, 4));
             let place = offered.unwrap_or_else(|| series.dataset.value(point, x));
@@ -110,7 +131,14 @@ impl Line {
     /// A line that says where a series came from, and has no marks yet.
     pub fn of(series: &Series) -> Self {
         let credit = series.published().map(|source| source.cited_as);
-        Self { origin: series.origin(), source: series.get(Field::SOURCE).into(), credit, ..Self::default() }
+        let is_incomplete = series.dataset.input_of(series.points[0].setting).is_some_and(Input::is_incomplete);
+        Self {
+            is_incomplete,
+            origin: series.origin(),
+            source: series.get(Field::SOURCE).into(),
+            credit,
+            ..Self::default()
+        }
     }
 }
 

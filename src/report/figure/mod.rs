@@ -20,8 +20,8 @@ pub enum Form {
     Bars,
     /// A row of cells for each line, shaded by its share of that line's highest.
     Heat,
-    /// A row for each x, with its ratios along a log axis.
-    Ratios,
+    /// A row for each x: a ratio along a log axis, or a bar along a linear one.
+    Rows,
 }
 
 pub struct Figure {
@@ -82,6 +82,8 @@ pub struct Line {
     /// What the note on sources calls it.
     pub set_up: String,
     pub credit: Option<&'static str>,
+    /// Whether its run was stopped early.
+    pub is_incomplete: bool,
     pub look: Look,
     /// In the order of x.
     pub marks: Vec<Mark>,
@@ -102,6 +104,10 @@ pub struct Mark {
     pub warnings: Vec<Warning>,
     /// Stands beside it.
     pub text: String,
+    /// What its row is called, where `x` would mean nothing to a reader.
+    pub name: Option<&'static str>,
+    /// Whether a line across all rows marks its figure.
+    pub is_reference: bool,
 }
 
 impl Mark {
@@ -113,7 +119,7 @@ impl Mark {
             whiskers,
             repeats: Some(repeats.repeats),
             warnings: warnings.into(),
-            text: String::new(),
+            ..Self::default()
         }
     }
 

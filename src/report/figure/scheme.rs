@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::palette::{NEUTRAL, Palette};
 use super::{LegendEntry, Look};
+use crate::analysis::design::{DESIGN_KEYS, Design};
 use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::analysis::set_up::SetUps;
 use crate::results::field::Field;
@@ -20,6 +21,8 @@ pub struct Scheme {
     pub panels: Vec<Field>,
     pub colour: Vec<Field>,
     pub marker: Vec<Field>,
+    /// Whether the legend names designs of QPs as the tables do. A figure file's labels match the keys instead.
+    pub names_designs: bool,
 }
 
 /// The words for a curve's values.
@@ -83,6 +86,11 @@ impl Wording<'_> {
     }
 }
 
+/// A design may bring its own verb, as UD does, and its own receive queues.
+fn is_of_design(facet: &Field) -> bool {
+    DESIGN_KEYS.contains(facet) || [Field::VERB, Field::SRQ].contains(facet)
+}
+
 /// The look of each curve, and the legend that explains them.
 pub struct Looks {
     pub of_curves: Vec<Look>,
@@ -98,18 +106,19 @@ impl Scheme {
         let inner = Vec::from_iter(inner.or(but(&[SET_UP]).pop()));
         if !facets.contains(&SET_UP) {
             return match all.len() {
-                ..=FEW_CURVES => Self { colour: facets, ..Self::default() },
-                _ => Self { panels: but(&inner), colour: inner, marker: Vec::new() },
+                ..=FEW_CURVES => Self { colour: facets, names_designs: true, ..Self::default() },
+                _ if facets.iter().all(is_of_design) => Self { colour: facets, names_designs: true, ..Self::default() },
+                _ => Self { panels: but(&inner), colour: inner, ..Self::default() },
             };
         }
         let colour = vec![SET_UP];
         if all.iter().any(|series| series.published().is_some()) {
-            return Self { panels: colour.clone(), marker: but(&colour), colour };
+            return Self { panels: colour.clone(), marker: but(&colour), colour, ..Self::default() };
         }
         let rest = but(&[&colour[..], &inner].concat());
         match wording.values(all, &rest).len() {
-            ..=FEW_MARKERS => Self { panels: inner, colour, marker: rest },
-            _ => Self { panels: but(&colour), colour, marker: Vec::new() },
+            ..=FEW_MARKERS => Self { panels: inner, colour, marker: rest, ..Self::default() },
+            _ => Self { panels: but(&colour), colour, ..Self::default() },
         }
     }
 
@@ -191,6 +200,11 @@ impl Scheme {
     /// What the legend calls a curve. Its panel's title need not be repeated.
     fn name(&self, wording: Wording, series: &Series, x: Field) -> String {
         let own = [&self.colour[..], &self.marker].concat();
+        let is_a_design = self.names_designs && own.len() > 1 && own.iter().all(is_of_design);
+        if let Some(design) = Design::of(series).filter(|_| is_a_design) {
+            let verb = series.get(Field::VERB).to_uppercase();
+            return if own.contains(&Field::VERB) { format!("{design}, {verb}") } else { design.to_string() };
+        }
         let new: Vec<Field> = own.iter().copied().filter(|facet| !self.panels.contains(facet)).collect();
         let names = [wording.of(series, &new), wording.of(series, &own), series.get(Field::LABEL).into()];
         let lone_name = || series::names(std::slice::from_ref(series), x).remove(0);

@@ -12,6 +12,7 @@ use crate::base::{Error, Result};
 use crate::experiment::file;
 use crate::report::figure::style::{self, LegendPlace, Scale, Style};
 use crate::results::dataset::Dataset;
+use crate::results::field::Field;
 use crate::results::table::renames::Renames;
 
 /// Texts or colours, by the value or the series that they belong to.
@@ -39,6 +40,8 @@ pub struct FigureKeys {
     pub column: BTreeMap<String, Value>,
     #[serde(default, rename = "where")]
     pub filters: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub of: FigureKind,
     pub x: Option<String>,
     pub y: Option<Value>,
     pub panels: Option<Value>,
@@ -73,6 +76,17 @@ pub enum TableKind {
     Knees,
     Ranking,
     Gains,
+    Evidence,
+    Designs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FigureKind {
+    #[default]
+    Curves,
+    Evidence,
+    Designs,
 }
 
 #[derive(Deserialize)]
@@ -86,6 +100,7 @@ pub struct TableKeys {
     pub filters: BTreeMap<String, Value>,
     #[serde(default)]
     pub of: TableKind,
+    pub columns: Option<Value>,
     #[serde(default)]
     pub labels: ByValue,
 }
@@ -104,7 +119,7 @@ pub fn texts(value: &Value) -> Vec<String> {
 
 impl FigureFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let help = "a figure file holds [[figure]] and [[table]] tables, each with a `name` and `inputs`; an experiment is for `qpcliff run`";
+        let help = "a figure file holds [[figure]] and [[table]] tables, in double brackets, each with a `name` and `inputs`; an experiment is for `qpcliff run`";
         let file: Self =
             file::deserialize(path).map_err(|error| if error.help.is_some() { error } else { error.help(help) })?;
         let names: Vec<&String> =
@@ -134,24 +149,38 @@ pub fn rows(
     inputs: &Value,
     column: &BTreeMap<String, Value>,
     filters: &BTreeMap<String, Value>,
+    plotted: &[String],
 ) -> Result<Dataset> {
     let paths: Vec<PathBuf> = texts(inputs).into_iter().map(PathBuf::from).collect();
-    if paths.is_empty() {
-        return Err(Error::input("`inputs` is empty").help("name run folders, CSV files or published series"));
+    if paths.is_empty() || paths.contains(&PathBuf::new()) {
+        return Err(Error::input("`inputs` is empty, or holds an empty name")
+            .help("name run folders, CSV files or published series"));
     }
     let renames = Vec::from_iter(column.iter().map(|(name, header)| format!("{name}={}", texts(header).join(","))));
     let renames = Renames::parse(&renames).map_err(|error| error.at("`column`"))?;
-    let mut dataset = Dataset::load_under(base, &paths, &renames)?;
+    let mut dataset = Dataset::load_under(base, &paths, &renames.plotting(plotted))?;
     dataset.require_rows()?;
     for (key, values) in filters {
-        dataset
-            .narrow(&normal_name(key), &texts(values).join(","))
-            .map_err(|error| error.at(format_args!("`where`: {key}")))?;
+        let at = |error: Error| error.at(format_args!("`where`: {key}"));
+        if let Some(value) = dataset.narrow(&normal_name(key), &texts(values).join(",")).map_err(at)?.first() {
+            return Err(at(Error::input(format!("no row has `{value}`")).help("remove that value, or add its input")));
+        }
     }
     Ok(dataset)
 }
 
 impl FigureKeys {
+    /// The names in `panels` that are columns, and those that are keys.
+    pub fn panel_names(&self) -> (Vec<String>, Vec<String>) {
+        let is_column =
+            |name: &String| Field::named(name, Field::of_curve().chain([Field::CONNECTIONS, Field::SET_UP])).is_err();
+        self.panels.iter().flat_map(texts).partition(is_column)
+    }
+
+    pub fn plotted(&self) -> Vec<String> {
+        self.panel_names().0.into_iter().chain(self.y.iter().flat_map(texts)).collect()
+    }
+
     /// A paper has a caption, so there is no title unless one is given.
     pub fn style(&self) -> Result<Style> {
         let [width, height, font_size] = [&self.width, &self.height, &self.font_size]

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use toml::Value;
 
-use self::file::{ByValue, FigureFile, FigureKeys, texts};
+use self::file::{ByValue, FigureFile, FigureKeys, FigureKind, texts};
 use self::renaming::{Renaming, require_matched};
 use super::figure::chart::{Chart, Quantity, THROUGHPUT};
 use super::figure::palette::Palette;
@@ -18,10 +18,13 @@ use super::figure::style::{Scale, Style};
 use super::figure::{Figure, album};
 use super::render::draw;
 use super::render::output::Folder;
+use super::stored_explanations;
+use super::topics::{causes, designs};
+use crate::analysis::finding::findings;
 use crate::analysis::series::CONNECTIONS;
 use crate::analysis::set_up::SetUps;
 use crate::base::{Error, Result};
-use crate::results::dataset::Dataset;
+use crate::results::dataset::{Dataset, Input};
 use crate::results::field::Field;
 
 const MOST_PANELS: usize = 36;
@@ -46,9 +49,13 @@ pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
     let mut figures = Vec::new();
     for keys in &file.figure {
         let mut make = || {
-            datasets.push(file::rows(base, &keys.inputs, &keys.column, &keys.filters)?);
-            let style = keys.style()?;
-            let mut figure = figure(keys, &style, &datasets[datasets.len() - 1], &mut palette)?;
+            datasets.push(file::rows(base, &keys.inputs, &keys.column, &keys.filters, &keys.plotted())?);
+            let (dataset, style) = (&datasets[datasets.len() - 1], keys.style()?);
+            let mut figure = match keys.of {
+                FigureKind::Curves => curves(keys, &style, dataset, &mut palette)?,
+                _ => of_a_report(keys, dataset, &mut palette)?,
+            };
+            require_within_limits(&figure, &style)?;
             let mut renaming = renaming_with(&keys.labels, &keys.colours);
             renaming.apply(&mut figure)?;
             require_matched("labels", &keys.labels, &renaming.seen)?;
@@ -62,11 +69,14 @@ pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
     let mut tables = Vec::new();
     for keys in &file.table {
         let mut make = || {
-            datasets.push(file::rows(base, &keys.inputs, &keys.column, &keys.filters)?);
+            datasets.push(file::rows(base, &keys.inputs, &keys.column, &keys.filters, &[])?);
             let mut renaming = renaming_with(&keys.labels, &ByValue::new());
             let (mut table, notes) = tables::table(&datasets[datasets.len() - 1], keys.of, &mut renaming)?;
             require_matched("labels", &keys.labels, &renaming.seen)?;
             seen.append(&mut renaming.seen);
+            if let Some(columns) = &keys.columns {
+                table.choose(&texts(columns)).map_err(|error| error.at("`columns`"))?;
+            }
             table.stem = keys.name.clone();
             Ok::<_, Error>((table, notes))
         };
@@ -78,6 +88,10 @@ pub fn write(path: &Path, out: Option<&Path>) -> Result<String> {
 
     let mut folder =
         Folder::create(out.unwrap_or(if base.as_os_str().is_empty() { Path::new(".") } else { base }), &datasets)?;
+    let of_figures = figures.iter().map(|(figure, _)| (&figure.stem, &["csv", "svg", "png", "pdf"][..]));
+    for (stem, endings) in of_figures.chain(tables.iter().map(|(table, _)| (&table.stem, &["csv", "md", "tex"][..]))) {
+        endings.iter().try_for_each(|ending| folder.place_of(&format!("{stem}.{ending}")).map(drop))?;
+    }
     let mut said = String::new();
     for (figure, style) in &figures {
         folder.write_figure(figure, style)?;
@@ -101,19 +115,55 @@ fn facets(key: &str, names: &[String]) -> Result<Vec<Field>> {
     names.iter().map(facet).collect()
 }
 
-fn figure(keys: &FigureKeys, style: &Style, dataset: &Dataset, palette: &mut Palette) -> Result<Figure> {
+fn require_within_limits(figure: &Figure, style: &Style) -> Result<()> {
+    let holds = |limits: Option<(f64, f64)>, value: Option<f64>| {
+        limits.zip(value).is_none_or(|((low, high), value)| (low..=high).contains(&value))
+    };
+    if figure.marks().any(|mark| holds(style.x_limits, mark.position()) && holds(style.y_limits, Some(mark.y))) {
+        return Ok(());
+    }
+    Err(Error::input("every point lies outside `x_limits` or `y_limits`").help("widen the limits, or leave them out"))
+}
+
+/// A figure whose axes and looks are those that a run's report gives it.
+fn of_a_report(keys: &FigureKeys, dataset: &Dataset, palette: &mut Palette) -> Result<Figure> {
+    if keys.x.is_some() || [&keys.y, &keys.panels, &keys.colour, &keys.marker].iter().any(|given| given.is_some()) {
+        return Err(Error::input("`of` has chosen the axes and the looks")
+            .help("leave out `x`, `y`, `panels`, `colour` and `marker`"));
+    }
+    let findings = findings(dataset);
+    let set_ups = SetUps::of(dataset);
+    let (figure, lacking) = match keys.of {
+        FigureKind::Evidence => {
+            let is_incomplete = dataset.inputs.iter().any(Input::is_incomplete);
+            (causes::bars(&stored_explanations(dataset, &findings), is_incomplete), tables::NO_EVIDENCE)
+        }
+        _ => {
+            let rivals = designs::rivals(&findings);
+            (
+                rivals.first().map(|first| designs::chart(first, Wording { set_ups: &set_ups }, palette)),
+                tables::NO_DESIGNS,
+            )
+        }
+    };
+    let empty =
+        || Error::input(format!("the figure would be empty, since {lacking}")).help("check `inputs`, `where` and `of`");
+    Ok(Figure { stem: keys.name.clone(), ..figure.ok_or_else(empty)? })
+}
+
+fn curves(keys: &FigureKeys, style: &Style, dataset: &Dataset, palette: &mut Palette) -> Result<Figure> {
     let given = |value: &Option<Value>| value.as_ref().map(texts).unwrap_or_default();
     let x = Field::named(keys.x.as_deref().unwrap_or(CONNECTIONS.name()), Field::keys())
         .map_err(|error| error.at("`x`"))?;
-    let (columns, panel_keys): (Vec<String>, Vec<String>) =
-        given(&keys.panels).into_iter().partition(|name| Quantity::named(name).is_ok());
+    let (columns, panel_keys) = keys.panel_names();
+    let key = if columns.is_empty() { "`y`" } else { "`panels`" };
     if !columns.is_empty() && keys.y.is_some() {
         return Err(Error::input("both `y` and `panels` name columns").help("leave `y` out"));
     }
-    let columns = [columns, given(&keys.y)].concat();
-    let mut quantities = columns
+    let mut quantities = keys
+        .plotted()
         .iter()
-        .map(|name| Quantity::named(name).map_err(|error| error.at("`y`")))
+        .map(|name| Quantity::named(name, dataset).map_err(|error| error.at(key)))
         .collect::<Result<Vec<_>>>()?;
     quantities.extend(quantities.is_empty().then_some(THROUGHPUT));
     quantities.iter_mut().for_each(|quantity| quantity.scale = keys.y_scale.unwrap_or(quantity.scale));
@@ -134,6 +184,7 @@ fn figure(keys: &FigureKeys, style: &Style, dataset: &Dataset, palette: &mut Pal
         panels: facets("panels", &panel_keys)?,
         colour: facets("colour", &given(&keys.colour))?,
         marker: facets("marker", &given(&keys.marker))?,
+        names_designs: false,
     };
     // NICs that only their set-ups' names tell apart, such as emulated ones, are coloured by those.
     if scheme.colour == [Field::NIC] && wording.values(&curves, &[Field::NIC]).len() == 1

@@ -53,6 +53,10 @@ impl Renaming {
             series.dedup();
             let series = if series.len() == 1 { &series[..] } else { &[] };
             if let Some(text) = self.names(&entry.text, series).iter().find_map(|name| self.colours.get(name)) {
+                if entry.look.dash.is_none() {
+                    return Err(Error::input(format!("`colours` names `{}`, which a marker stands for", entry.text))
+                        .help("give colours for the values of `colour`, or swap `colour` and `marker`"));
+                }
                 entry.look.colour = colour(text)?;
                 recoloured.push((own, entry.look.colour));
             }

@@ -45,11 +45,17 @@ impl<'a> Folder<'a> {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.place_of(name)?;
+        text::write(&path, content).map(|()| path)
+    }
+
+    /// Refuses the name of an input.
+    pub fn place_of(&self, name: &str) -> Result<PathBuf> {
         let path = self.path.join(name);
         if path.canonicalize().is_ok_and(|path| self.inputs.contains(&path)) {
             return Err(Error::input(format!("{} is an input, and would be overwritten", path.display()))
                 .help("choose another folder with --out"));
         }
-        text::write(&path, content).map(|()| path)
+        Ok(path)
     }
 }

@@ -16,7 +16,7 @@ fn headline(dataset: &Dataset, point: &Measured) -> Option<String> {
     let one = Series { dataset, points: vec![point] };
     let headline = apps::of(one.get(Field::APP).parse().ok()?).headline.as_ref()?;
     let subject: Vec<Field> = Field::keys().filter(|key| headline.subject.contains(&key.name())).collect();
-    let total = |column: &Column| point.sum(column).map(|sum| grouped(sum.total as u64));
+    let total = |column: &Column| point.total(column).map(|total| grouped(total as u64));
     Some(format!("{}: {}", one.describe(&subject), (headline.words)(&total)?))
 }
 

@@ -1,25 +1,57 @@
 //! The stored controls of a run, as a part of its report.
 
 use super::topic::{Section, Topic};
-use crate::analysis::explanation::{ControlResult, Explanation};
-use crate::analysis::finding::listed;
+use crate::analysis::explanation::{Control, ControlResult, Explanation};
+use crate::analysis::finding::{self, listed};
 use crate::base::units::{percent, significant};
 use crate::report::figure::chart::THROUGHPUT;
 use crate::report::figure::palette::Palette;
-use crate::report::figure::{Figure, Form, Line, Look, Mark, REPEATS_SPAN};
+use crate::report::figure::{Figure, Form, LegendEntry, Line, Look, Mark, REPEATS_SPAN};
 use crate::report::reading::Reading;
 use crate::report::table::Table;
+use crate::results::dataset::Input;
 use crate::results::field::Field;
 
 const MOST_DRAWN: usize = 8;
 const HEADER: [&str; 9] =
     ["series", "control", "change", "mops", "recovery", "limit", "waiting", "loss_events", "warnings"];
 
-pub fn section(all: &[Explanation]) -> Section {
-    let sentence = |one: &Explanation| match one.origin() {
+const GUIDE: [&str; 1] = [
+    "In the evidence for the cause, `recovery` is the share of the fall that a control undoes. `limit` is what held the rate \
+     back, such as the `nic`, the `cpu`, the `link` or too small a `window` of requests in flight. `waiting` is the share \
+     of their time that the workers had nothing to do.",
+];
+/// The colour of the control that names the cause.
+const DECIDING: usize = 1;
+
+fn sentence(one: &Explanation) -> String {
+    match one.origin() {
         origin if origin.is_empty() => format!("{}: {}", one.series, one.sentence()),
         origin => format!("{} ({origin}): {}", one.series, one.sentence()),
+    }
+}
+
+/// Each verdict once, with the figures of its first curve.
+fn verdicts(all: &[Explanation]) -> Vec<String> {
+    let is_alike = |a: &Explanation, b: &Explanation| a.in_words().is_some() && a.in_words() == b.in_words();
+    let firsts = all.iter().enumerate().filter(|(at, one)| !all[..*at].iter().any(|earlier| is_alike(earlier, one)));
+    let told = |(at, one): (usize, &Explanation)| {
+        let others = all[at + 1..].iter().filter(|other| is_alike(one, other));
+        match Vec::from_iter(others.map(|other| other.series.as_str())).join("; ") {
+            names if names.is_empty() => sentence(one),
+            names => format!("{} The same cause holds for {names}.", sentence(one)),
+        }
     };
+    firsts.map(told).collect()
+}
+
+/// The same table, with what each control is.
+pub fn table_in_words(all: &[Explanation]) -> Table {
+    let words = all.iter().flat_map(Explanation::results).map(|one| one.control.in_words().to_string());
+    section(all).table.with_column(2, "what it is", words)
+}
+
+pub fn section(all: &[Explanation]) -> Section {
     let rows = |share: fn(f64) -> String| {
         let row = move |series: &str, one: &ControlResult| {
             vec![
@@ -41,37 +73,69 @@ pub fn section(all: &[Explanation]) -> Section {
     Section { sentences: all.iter().map(sentence).collect(), table }
 }
 
-/// A panel for each curve.
-fn bars(all: &[Explanation]) -> Option<Figure> {
+/// A panel for each curve, with a row for each control.
+pub fn bars(all: &[Explanation], is_incomplete: bool) -> Option<Figure> {
     let explained: Vec<&Explanation> = all.iter().filter(|curve| !curve.results().is_empty()).collect();
     let panel = |curve: &&Explanation| {
-        let shown = curve.results().iter().filter(|one| !one.control.is_reference());
-        let line = Line {
-            name: curve.series.clone(),
-            origin: curve.origin(),
-            source: curve.origin[1].clone(),
-            look: Look::nth(0),
-            marks: shown.map(|one| Mark::of_repeats(one.control.to_string(), one.mops, &one.warnings)).collect(),
-            ..Line::default()
+        let deciding = curve.deciding().map(|one| one.control);
+        let line = |one: &ControlResult| {
+            let star = if one.warnings.is_empty() { "" } else { "*" };
+            let mark = Mark {
+                name: Some(one.control.in_words()),
+                text: significant(one.mops.mean, 3) + star,
+                is_reference: [Control::Before, Control::After].contains(&one.control),
+                ..Mark::of_repeats(one.control.to_string(), one.mops, &one.warnings)
+            };
+            Line {
+                name: curve.series.clone(),
+                set_up: curve.series.clone(),
+                origin: curve.origin(),
+                source: curve.origin[1].clone(),
+                look: Look::nth(if deciding == Some(one.control) { DECIDING } else { 0 }),
+                marks: vec![mark],
+                is_incomplete,
+                ..Line::default()
+            }
         };
-        THROUGHPUT.panel(format!("{}: {}", curve.series, curve.cause), vec![line])
+        let lines = curve.results().iter().filter(|one| !one.control.is_reference()).map(line).collect();
+        THROUGHPUT.panel(format!("{}: {}", curve.series, curve.in_words().unwrap_or("cause unknown".into())), lines)
     };
     let which =
         if explained.len() > MOST_DRAWN { format!(", for the first {MOST_DRAWN} curves") } else { String::new() };
+    let entry = |(text, place): (&str, usize)| LegendEntry {
+        text: text.into(),
+        detail: String::new(),
+        look: Look { marker: None, dash: Some(0), ..Look::nth(place) },
+    };
+    let has_deciding = explained.iter().any(|curve| curve.deciding().is_some());
     (!explained.is_empty()).then(|| Figure {
         stem: "explanation".into(),
-        title: format!("Before the knee, after it, and after it with one change{which}"),
-        form: Form::Bars,
+        title: format!("Past the knee, which one change brings throughput back{which}?"),
+        form: Form::Rows,
         x_key: Field::of_words("control"),
         panels: explained.iter().take(MOST_DRAWN).map(panel).collect(),
-        legend: Vec::new(),
+        legend: Vec::from_iter(has_deciding.then(|| entry(("the change that names the cause", DECIDING)))),
         whiskers: REPEATS_SPAN,
     })
 }
 
+/// The argument is made for the curve that the answer speaks of.
 pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
-    let all = Some(reading.explanations).filter(|all| !all.is_empty())?;
-    let section = section(all);
-    let brief = section.sentences.iter().flat_map(|sentence| [sentence, "\n"]).collect();
-    Some(Topic { figures: Vec::from_iter(bars(all)), sections: vec![section], brief, ..Topic::default() })
+    let all = reading.explanations;
+    let main = finding::clearest(reading.findings).and_then(|main| all.iter().find(|one| one.series == main.name));
+    let main = main.or(all.first())?;
+    let sentences = verdicts(all);
+    let mut argument = main.argument();
+    if let Some(first) = argument.first_mut().filter(|_| all.len() > 1) {
+        first.insert_str(0, &format!("Take the curve `{}`. ", main.series));
+    }
+    Some(Topic {
+        argument,
+        advice: Vec::from_iter(main.advice()),
+        figures: Vec::from_iter(bars(all, reading.dataset.inputs.iter().any(Input::is_incomplete))),
+        brief: sentences.iter().flat_map(|sentence| [sentence, "\n"]).collect(),
+        sections: vec![Section { sentences, table: table_in_words(all) }],
+        guide: GUIDE.into(),
+        ..Topic::default()
+    })
 }

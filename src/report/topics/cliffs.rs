@@ -4,7 +4,7 @@ use super::setup_time;
 use super::topic::{Section, Topic};
 use crate::analysis::cliff::Doubling;
 use crate::analysis::explanation::Explanation;
-use crate::analysis::finding::{BySize, Finding};
+use crate::analysis::finding::{self, BySize, Finding};
 use crate::analysis::ranking::Ranking;
 use crate::analysis::series::{self, CONNECTIONS, Series};
 use crate::analysis::stats::Summary;
@@ -18,13 +18,15 @@ use crate::results::published;
 
 /// The most series that a report spells out.
 pub const MOST_SHOWN: usize = 200;
-const GUIDE: [&str; 3] = [
+const GUIDE: [&str; 4] = [
     "Throughput is in Mops, millions of operations a second. A connection is a queue pair (QP) that carries traffic.",
     "The knee is the most connections at which throughput is still within 10% of its peak. The true edge lies in the interval \
      beside it, and the drop is what is lost at the largest count. A knee with ≤ is an upper bound: something other \
      than the NIC set the peak, so the NIC may slow down earlier, unseen.",
     "A cliff loses 30% or more within one doubling of connections, and a slope falls more gently. A NIC does that when its \
      connections no longer fit its cache.",
+    "A series is one workload, measured at many counts. `whose` says whether the `nic` or the host's `cpu` causes its fall. \
+     The requester is the host that sends the requests, and the responder the one that serves them.",
 ];
 
 /// Such as `With 64 B READs, throughput`.
@@ -41,7 +43,7 @@ fn of_curves(findings: &[Finding], families: &[BySize], explanations: &[Explanat
     if curves.iter().any(|curve| curve.series.published().is_none()) {
         curves.retain(|curve| curve.series.published().is_none());
     }
-    let main = *curves.iter().min_by_key(|curve| curve.obscurity())?;
+    let main = finding::clearest(findings)?;
     let all: Vec<Series> = curves.iter().map(|curve| curve.series.clone()).collect();
     let subject = subject(&main.series, &series::distinguishing(&all, CONNECTIONS));
     let cliff = &main.cliff;
@@ -150,7 +152,17 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
         answer
             .insert(0, format!("These inputs share no workload, so they are not ranked against each other: {names}."));
     }
+    let main = finding::clearest(findings).filter(|main| main.is_surely_the_nics() && !is_comparing);
+    let advice = main.and_then(|main| main.cliff.knee).map(|knee| {
+        let next = if explanations.is_empty() {
+            " To learn the cause and a remedy, run `qpcliff explain` on this run's folder."
+        } else {
+            ""
+        };
+        format!("Keep to {} in use on this NIC, or fewer.{next}", connections(knee))
+    });
     Some(Topic {
+        advice: Vec::from_iter(advice),
         title: "How throughput scales".into(),
         answer,
         sections: [cliffs, summary::knees_by_size(families).into()].into_iter().chain(points).collect(),

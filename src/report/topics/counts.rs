@@ -11,10 +11,10 @@ use crate::workload::{Column, Summing};
 pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     let dataset = reading.dataset;
     let columns = dataset.summed(Summing::Total);
-    let counted = dataset.points.iter().filter(|point| columns.iter().any(|column| point.sum(column).is_some()));
+    let counted = dataset.points.iter().filter(|point| columns.iter().any(|column| point.total(column).is_some()));
     let points: Vec<Series> = counted.map(|point| Series { dataset, points: vec![point] }).collect();
     let total = |one: &Series, column: &Column, shown: fn(u64) -> String| {
-        one.points[0].sum(column).map(|sum| shown(sum.total as u64))
+        one.points[0].total(column).map(|total| shown(total as u64))
     };
     let names = series::names(&points, CONNECTIONS);
     let rows = |shown: fn(u64) -> String| {

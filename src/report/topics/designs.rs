@@ -66,22 +66,25 @@ fn answer(rivals: &Rivals) -> Option<Vec<String>> {
     Some(vec![sentences.join(" ")])
 }
 
-fn chart(rivals: &Rivals, wording: Wording, palette: &mut Palette) -> Figure {
+pub fn chart(rivals: &Rivals, wording: Wording, palette: &mut Palette) -> Figure {
     let curves: Vec<Series> = rivals.curves.iter().map(|(_, finding)| finding.series.clone()).collect();
     let colour = wording.facets(&curves, CONNECTIONS).into_iter().filter(|facet| DESIGN_KEYS.contains(facet)).collect();
-    let scheme = Scheme { colour, ..Scheme::default() };
+    let scheme = Scheme { colour, names_designs: true, ..Scheme::default() };
     Chart { wording, curves: &curves, x: CONNECTIONS, quantities: &[THROUGHPUT], scheme: &scheme }
         .figure("designs".into(), palette)
 }
 
-/// The sentences and the figure are those of the first workload that has several designs.
-pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
-    let mut all = Rivals::all(reading.findings);
+/// The workloads that have several designs.
+pub fn rivals<'a>(findings: &'a [Finding<'a>]) -> Vec<Rivals<'a>> {
+    let mut all = Rivals::all(findings);
     all.retain(|rivals| rivals.curves.len() > 1 && !rivals.curves[0].1.series.is_open_loop());
-    let sentences = answer(all.first()?)?;
+    all
+}
+
+pub fn table(all: &[Rivals]) -> Table {
     let mut rows = Vec::new();
     let mut exact = Vec::new();
-    for rivals in &all {
+    for rivals in all {
         let leads = rivals.leads();
         let Some(largest) = leads.last().map(|lead| lead.to) else { continue };
         for &(design, finding) in &rivals.curves {
@@ -107,12 +110,17 @@ pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
     }
     let header = ["design", "traffic", "connections", "QPs", "peak Mops", "Mops there", "× RC", "best at"];
     let columns = ["design", "traffic", "connections", "resident_qps", "peak_mops", "mops", "ratio_to_rc", "best_at"];
-    let table = Table::new("by-design", "Designs, at the largest count", &header, rows).with_csv(&columns, exact);
+    Table::new("by-design", "Designs, at the largest count", &header, rows).with_csv(&columns, exact)
+}
+
+/// The sentences and the figure are those of the first workload.
+pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
+    let all = rivals(reading.findings);
     Some(Topic {
         title: "Which design scales best".into(),
-        answer: sentences,
+        answer: answer(all.first()?)?,
         figures: vec![chart(&all[0], reading.wording, palette)],
-        sections: vec![table.into()],
+        sections: vec![table(&all).into()],
         guide: GUIDE.into(),
         ..Topic::default()
     })

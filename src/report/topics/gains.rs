@@ -232,7 +232,7 @@ fn ratios(gains: &[MeasuredGain]) -> Option<Figure> {
     Some(Figure {
         stem: "gain-by-change".into(),
         title: "What each change gains".into(),
-        form: Form::Ratios,
+        form: Form::Rows,
         x_key: Field::of_words("change"),
         panels: vec![Panel { title: String::new(), metric: "gain", label, scale: Scale::Log, lines }],
         legend,

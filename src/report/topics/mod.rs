@@ -4,12 +4,14 @@ mod apps;
 pub mod causes;
 pub mod changes;
 pub mod cliffs;
+mod counters;
 mod counts;
-mod designs;
+pub mod designs;
 mod differences;
 pub mod gains;
 pub mod generations;
 pub mod hosts;
+mod isolation;
 mod open_loop;
 mod parts;
 pub mod ranking;
@@ -29,10 +31,12 @@ const OF_A_RUN: &[Tell] = &[
     apps::tell,
     gains::tell,
     ranking::tell,
+    isolation::tell,
     setup_time::tell,
     open_loop::tell,
     designs::tell,
     cliffs::tell,
+    counters::tell,
     causes::tell,
     counts::tell,
     parts::tell,

@@ -12,6 +12,9 @@ pub struct Topic {
     pub answer: Vec<String>,
     /// Whether its answer joins the report's even so.
     pub joins_answer: bool,
+    /// Why its cause is believed, and what to do about it.
+    pub argument: Vec<String>,
+    pub advice: Vec<String>,
     /// If it gives the answer, the first figure and the first section bear that out. The others are details.
     pub figures: Vec<Figure>,
     pub sections: Vec<Section>,
@@ -36,9 +39,12 @@ impl From<Table> for Section {
 
 impl Section {
     pub fn terminal(&self) -> String {
-        const MOST_ROWS: usize = 60;
+        self.first_rows(60)
+    }
+
+    pub fn first_rows(&self, most: usize) -> String {
         let mut table = self.table.clone();
-        table.shorten(MOST_ROWS);
+        table.shorten(most);
         let table = if table.rows.is_empty() { String::new() } else { table.terminal() };
         let sentences: String = self.sentences.iter().flat_map(|sentence| [sentence, "\n"]).collect();
         [table, sentences].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")

@@ -21,7 +21,7 @@ use crate::base::text::one_line;
 use crate::base::units::parse_amount;
 use crate::workload::key::amount;
 use crate::workload::point::BYTE_KEYS;
-use crate::workload::{Column, Point, Summing};
+use crate::workload::{Column, Point, Summing, counter};
 
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
 /// What a spreadsheet's last rows are called.
@@ -30,11 +30,11 @@ const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "
 /// Shows `visit` the sample of each row, and returns what the user should be told about the table.
 pub fn read(text: &str, renames: &Renames, mut visit: impl FnMut(&Sample)) -> Result<Vec<String>> {
     let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
-    let sheet = Sheet::open(text, &[["connections", "mops"], ["size", "gbps"]], &metrics, &renames.0)?;
-    let unmatched = renames.0.iter().filter(|(name, _)| !sheet.header.contains(name));
+    let sheet = Sheet::open(text, &[["connections", "mops"], ["size", "gbps"]], &metrics, &renames.headers)?;
+    let unmatched = renames.headers.iter().filter(|(name, _)| !sheet.header.contains(name));
     let mut remarks =
         Vec::from_iter(unmatched.map(|(name, own)| format!("there is no column `{own}` to read as `{name}`")));
-    let mut reader = RowReader::new(&sheet)?;
+    let mut reader = RowReader::new(&sheet, &renames.plotted)?;
     if reader.connections.is_none() {
         remarks.push("no column is named `connections`, so its rows join no cliff; name one with --column".into());
     }
@@ -74,6 +74,8 @@ struct RowReader<'a> {
     metrics: Vec<Option<usize>>,
     /// The other columns, whose cells are taken only if they are written as qpcliff writes them.
     others: Vec<(&'static Column, usize)>,
+    /// The counters' columns, and those that are to be plotted.
+    further: Vec<(&'static Column, usize)>,
     connections: Option<usize>,
     /// The column of the counts, or else of the sizes.
     axis: Option<usize>,
@@ -88,7 +90,7 @@ struct RowReader<'a> {
 }
 
 impl<'a> RowReader<'a> {
-    fn new(sheet: &'a Sheet<'a>) -> Result<Self> {
+    fn new(sheet: &'a Sheet<'a>, plotted: &[&'static Column]) -> Result<Self> {
         let connections = sheet.column(Field::CONNECTIONS.name())?;
         let axis = connections.or(sheet.column(Field::SIZE.name())?);
         // In a table that qpcliff did not write, a column such as `lost` or `rate` may mean anything.
@@ -107,7 +109,13 @@ impl<'a> RowReader<'a> {
         for column in all_columns().filter(is_read) {
             others.extend(sheet.column(column.name)?.map(|at| (column, at)));
         }
+        let of_counters = sheet.header.iter().filter(|name| counter::of_column(name).is_some());
+        let mut further = Vec::new();
+        for column in of_counters.map(|name| Column::of_user(name)).chain(plotted.iter().copied()) {
+            further.extend(sheet.column(column.name)?.map(|at| (column, at)));
+        }
         Ok(Self {
+            further,
             sheet,
             fields,
             metrics: Metric::ALL.iter().map(|metric| sheet.column(metric.word())).collect::<Result<_>>()?,
@@ -189,6 +197,15 @@ impl<'a> RowReader<'a> {
         for (&at, &metric) in self.metrics.iter().zip(Metric::ALL) {
             *metric.of_mut(sample) =
                 self.sheet.figure(cell(row, at)).map_err(|error| error.at(format_args!("`{metric}`")))?;
+        }
+        for &(column, at) in &self.further {
+            // Some of our own figures, such as a handicap's loss, can be negative.
+            let text = cell(row, Some(at));
+            let figure = self.sheet.figure(text.strip_prefix('-').unwrap_or(text));
+            let figure = figure.map_err(|error| error.at(format_args!("`{}`", column.name)))?;
+            sample
+                .app_figures
+                .extend(figure.map(|figure| (column.name, if text.starts_with('-') { -figure } else { figure })));
         }
         if self.metrics[Metric::Mops as usize].is_none() {
             let size = sample.key(Field::SIZE).parse::<f64>().ok().filter(|&size| size > 0.0);

@@ -3,12 +3,17 @@
 use crate::base::error::suggest;
 use crate::base::text::normal_name;
 use crate::base::{Error, Result};
-use crate::results::dataset::all_columns;
+use crate::results::dataset::{Metric, all_columns, column_named};
 use crate::results::field::Field;
+use crate::workload::Column;
 
-/// Each of qpcliff's names with the table's own header, or the column's number from 1.
 #[derive(Clone, Debug, Default)]
-pub struct Renames(pub Vec<(String, String)>);
+pub struct Renames {
+    /// Each of qpcliff's names with the table's own header, or the column's number from 1.
+    pub headers: Vec<(String, String)>,
+    /// The columns that are to be plotted, and so are read as figures whatever they are.
+    pub plotted: Vec<&'static Column>,
+}
 
 impl Renames {
     /// Reads `NAME=HEADER` texts. The other order is understood too, where it leaves no doubt.
@@ -26,6 +31,11 @@ impl Renames {
                 Err(Error::input(format!("`{text}` has no `=`")).help("write NAME=HEADER, as in connections=num_qps"))
             }
         };
-        texts.iter().map(rename).collect::<Result<_>>().map(Self)
+        texts.iter().map(rename).collect::<Result<_>>().map(|headers| Self { headers, plotted: Vec::new() })
+    }
+
+    pub fn plotting(self, names: &[String]) -> Self {
+        let columns = names.iter().map(|name| column_named(&normal_name(name)));
+        Self { plotted: columns.filter(|column| Metric::of(column).is_none()).collect(), ..self }
     }
 }

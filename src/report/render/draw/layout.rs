@@ -9,6 +9,7 @@ use crate::base::{Error, Result};
 use crate::report::figure::style::{Scale, Style};
 use crate::report::figure::{Figure, Form, Mark, Panel};
 use crate::results::field::Field;
+use crate::workload::counter;
 
 /// In font sizes: the narrowest panel with its margins that the automatic layout makes, and the narrowest plot of any.
 const NARROW_CELL: f64 = 10.5;
@@ -62,12 +63,15 @@ fn value_axis(figure: &Figure, panel: &Panel, style: &Style) -> Axis {
     let is_shared = panel.scale == Scale::Log || tops.iter().all(|top| top * ALIKE >= highest(&tops));
     let mut values = if is_shared { extents(alike()) } else { extents([panel].into_iter()) };
     let make = |values: &[f64]| match (figure.form, panel.scale) {
-        (Form::Bars, _) => Axis::linear(1.12 * highest(values)),
+        (Form::Bars, Scale::Linear) => Axis::linear(1.12 * highest(values)),
         (_, Scale::Log) => Axis::decades(values),
         (_, Scale::Linear) => Axis::linear(highest(values)),
     };
     // Ratios are seen against 1.
-    values.extend([0.9, 1.1].into_iter().filter(|_| figure.form == Form::Ratios));
+    values.extend([0.9, 1.1].into_iter().filter(|_| figure.form == Form::Rows && panel.scale == Scale::Log));
+    // A bar needs room for its text above it, and some height below.
+    let around = values.iter().flat_map(|value| [value / 2.0, value * 2.5]).collect::<Vec<_>>();
+    values.extend(around.into_iter().filter(|_| figure.form == Form::Bars && panel.scale == Scale::Log));
     style.y_limits.map_or_else(|| make(&values), |limits| Axis::between(limits, make))
 }
 
@@ -83,11 +87,14 @@ fn key_axis(figure: &Figure, style: &Style, is_narrow: bool) -> Axis {
 /// All in one row if they fit, and else in rows of equal length. A quantity's panels keep to rows of their own.
 fn columns(figure: &Figure, width: f64, em: f64) -> usize {
     let count = figure.panels.len();
-    let is_crowded =
-        |panel: &Panel| figure.form == Form::Bars && (panel.marks().count() > 12 || words(panel).len() > 6);
+    let is_crowded = |panel: &Panel| {
+        figure.form == Form::Rows || figure.form == Form::Bars && (panel.marks().count() > 6 || words(panel).len() > 6)
+    };
     let most = if figure.panels.iter().any(is_crowded) { 1 } else { ((width / em / NARROW_CELL) as usize).max(1) };
     let of_first = figure.panels.iter().take_while(|panel| panel.metric == figure.panels[0].metric).count();
-    let in_row = if of_first > 1 { of_first } else { count };
+    // A counter stands under the throughput that it explains.
+    let has_counter = figure.panels.iter().any(|panel| counter::of_column(panel.metric).is_some());
+    let in_row = if of_first > 1 || has_counter { of_first } else { count };
     in_row.div_ceil(in_row.div_ceil(most))
 }
 
@@ -103,10 +110,10 @@ impl<'a> Grid<'a> {
         for at in 0..cells.len() {
             let left = (at % columns > 0).then(|| &cells[at - 1]);
             let has_label =
-                figure.form != Form::Ratios && left.is_none_or(|left| left.panel.label != cells[at].panel.label);
+                figure.form != Form::Rows && left.is_none_or(|left| left.panel.label != cells[at].panel.label);
             let has_ticks = has_label || left.is_none_or(|left| left.y.ticks != cells[at].y.ticks);
             let ticks = match figure.form {
-                Form::Ratios => font.widest(cells[at].word_lines.iter().flatten()),
+                Form::Rows => font.widest(cells[at].word_lines.iter().flatten()),
                 _ => font.widest(cells[at].y.ticks.iter().map(|(_, label)| label)),
             };
             let margin = if has_ticks { ticks + 0.6 * em } else { 0.0 } + if has_label { 1.6 * em } else { 0.0 };
@@ -114,7 +121,7 @@ impl<'a> Grid<'a> {
             cells[at].has_y_ticks = has_ticks;
             cells[at].y_label_at = has_label.then_some(0.0);
         }
-        let beside = font.widest(figure.marks().filter(|_| figure.form == Form::Ratios).map(|mark| &mark.text));
+        let beside = font.widest(figure.marks().filter(|_| figure.form == Form::Rows).map(|mark| &mark.text));
         let plot_width = (width - beside - margins.iter().sum::<f64>()) / columns as f64 - GAP * em;
         if plot_width < NARROWEST_PLOT * em {
             return Err(Error::input("the text leaves no room for the plots")
@@ -122,8 +129,10 @@ impl<'a> Grid<'a> {
         }
         let rows = cells.len().div_ceil(columns);
         let usual_height = match figure.form {
-            Form::Heat | Form::Ratios => {
-                (if figure.form == Form::Heat { 2.2 } else { 1.7 }) * em * cells[0].y.ticks.len().max(3) as f64
+            Form::Heat | Form::Rows => {
+                (if figure.form == Form::Heat { 2.2 } else { 1.7 })
+                    * em
+                    * cells.iter().map(|cell| cell.y.ticks.len()).fold(3, usize::max) as f64
             }
             _ if cells.len() == 1 => (0.4 * width).max(13.0 * em),
             _ => (0.72 * plot_width)
@@ -151,13 +160,14 @@ impl<'a> Grid<'a> {
 impl<'a> Cell<'a> {
     /// Has no place yet.
     fn new(figure: &'a Figure, panel: &'a Panel, style: &Style, font: Font, width: f64) -> Self {
-        let mut words = if [Form::Bars, Form::Ratios].contains(&figure.form) { words(panel) } else { Vec::new() };
+        let mut words = if [Form::Bars, Form::Rows].contains(&figure.form) { words(panel) } else { Vec::new() };
         let values = value_axis(figure, panel, style);
         let mut word_lines = Vec::new();
         let (x, y) = match figure.form {
-            Form::Ratios => {
+            Form::Rows => {
                 words.reverse();
-                word_lines = words.iter().map(|word| font.wrap(word, 0.45 * width)).collect();
+                let name = |word| panel.marks().find(|mark| mark.x == word).and_then(|mark| mark.name).unwrap_or(word);
+                word_lines = words.iter().map(|word| font.wrap(name(*word), 0.45 * width)).collect();
                 (values, Axis::of_words(Field::default(), &words))
             }
             Form::Heat => (

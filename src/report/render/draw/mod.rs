@@ -79,7 +79,7 @@ pub fn svg(figure: &Figure, style: &Style) -> Result<String> {
 
 fn x_label(figure: &Figure) -> String {
     match figure.form {
-        Form::Ratios => figure.panels[0].label.clone(),
+        Form::Rows => figure.panels[0].label.clone(),
         _ if figure.x_key == RATE => "offered load (Mops)".into(),
         _ if BYTE_KEYS.contains(&figure.x_key.name()) => format!("{} (bytes)", figure.x_key),
         _ => figure.x_key.to_string(),

@@ -2,6 +2,7 @@
 
 use crate::analysis::finding::listed;
 use crate::base::units::grouped;
+use crate::report::figure::style::Scale;
 use crate::report::figure::{Figure, Form, Line};
 use crate::workload::Warnings;
 
@@ -15,7 +16,8 @@ fn is_unreal(source: &str) -> bool {
     ["software", "model"].contains(&source)
 }
 
-/// Without `is_full`, only what must always be said: which lines are no real NIC's, and whose the published ones are.
+/// Without `is_full`, only what must always be said: which lines are no real NIC's or are incomplete, and whose the
+/// published ones are.
 pub fn sources(figure: &Figure, is_full: bool) -> String {
     let own = figure.lines().filter(|line| line.credit.is_none() && !line.source.is_empty());
     let origins = distinct(own.clone().map(|line| line.origin.as_str()));
@@ -40,6 +42,8 @@ pub fn sources(figure: &Figure, is_full: bool) -> String {
         (!credits.is_empty())
             .then(|| format!("Published, each for other hosts and workloads, by {}.", credits.join("; "))),
     );
+    let cut_short = distinct(figure.lines().filter(|line| line.is_incomplete).map(|line| line.set_up.as_str()));
+    parts.extend((!cut_short.is_empty()).then(|| format!("The run of {} is incomplete.", cut_short.join(", "))));
     parts.join(" ")
 }
 
@@ -69,7 +73,8 @@ pub fn reading(figure: &Figure) -> String {
         parts.push(format!("{}; the NIC's knee is not known past there.", cpu_bound.join("; ")));
     }
     if !warnings.is_empty() {
-        parts.push(format!("{}: {}.", if heat { "Starred" } else { "Hollow markers" }, listed(&warnings)));
+        let has_no_markers = heat || figure.form == Form::Rows && figure.panels[0].scale == Scale::Linear;
+        parts.push(format!("{}: {}.", if has_no_markers { "Starred" } else { "Hollow markers" }, listed(&warnings)));
     }
     parts.join(" ")
 }

@@ -10,6 +10,7 @@ use super::pen::Pen;
 use super::shade::shade;
 use crate::base::Result;
 use crate::base::units::significant;
+use crate::report::figure::style::Scale;
 use crate::report::figure::{Form, Line, Mark};
 
 const GRID: RGBColor = RGBColor(228, 228, 228);
@@ -38,7 +39,7 @@ impl Plot<'_, '_> {
             Form::Lines => self.lines(),
             Form::Bars => self.bars(),
             Form::Heat => self.cells(),
-            Form::Ratios => self.ratios(),
+            Form::Rows => self.rows(),
         }
     }
 
@@ -68,7 +69,7 @@ impl Plot<'_, '_> {
                 self.canvas.line(&[(left, y), (self.right(), y)], GRID, 0.5, None)?;
             }
             let own = [label.clone()];
-            let lines = if form == Form::Ratios { &self.cell.word_lines[at][..] } else { &own };
+            let lines = if form == Form::Rows { &self.cell.word_lines[at][..] } else { &own };
             let first = y - (lines.len() as f64 - 1.0) * self.font.line_height() / 2.0;
             if self.cell.has_y_ticks && at % stride == 0 {
                 self.canvas.lines(lines, (left - 0.4 * self.font.size, first), self.font, HPos::Right)?;
@@ -95,7 +96,8 @@ impl Plot<'_, '_> {
         let mut choices = (1..=ticks.len()).map(|stride| ticks.iter().step_by(stride).collect::<Vec<_>>());
         for (x, lines) in choices.find(|chosen| chosen.windows(2).all(apart)).unwrap_or_default() {
             self.canvas.line(&[(*x, self.bottom()), (*x, self.bottom() + 0.3 * em)], INK, 0.6, None)?;
-            self.canvas.lines(lines, (*x, self.bottom() + em), font, HPos::Center)?;
+            let middle = x.min(self.right() + em - font.widest(lines) / 2.0);
+            self.canvas.lines(lines, (middle, self.bottom() + em), font, HPos::Center)?;
         }
         Ok(())
     }
@@ -117,14 +119,25 @@ impl Plot<'_, '_> {
         (self.across(mark.position().unwrap_or(0.0)), self.down(mark.y))
     }
 
-    /// The first line is drawn last, and so lies on top.
+    /// Whether most of one line's marks lie under those of another.
+    fn is_hidden_by(&self, line: &Line, other: &Line) -> bool {
+        let (own, others) = (thinned(line), thinned(other));
+        let is_hidden =
+            |mark: &&&Mark| others.iter().any(|top| distance(self.place(mark), self.place(top)) < 0.2 * self.font.size);
+        2 * own.iter().filter(is_hidden).count() > own.len()
+    }
+
+    /// The first line is drawn last, and so lies on top. One that others would hide is wider, and shows around them.
     fn lines(&self) -> Result<()> {
-        for line in self.cell.panel.lines.iter().rev() {
+        let lines = &self.cell.panel.lines;
+        for (at, line) in lines.iter().enumerate().rev() {
+            let hiding = lines[..at].iter().filter(|other| self.is_hidden_by(line, other)).take(3).count();
+            let pen = Pen::new(line.look, self.font.size * (1.0 + 1.5 * hiding as f64));
             let places: Vec<At> = thinned(line).into_iter().map(|mark| self.place(mark)).collect();
             let pieces: Vec<[At; 2]> = places.windows(2).filter_map(|pair| self.clipped(pair[0], pair[1])).collect();
             for joined in pieces.chunk_by(|a, b| distance(a[1], b[0]) < 1e-6) {
                 let corners: Vec<At> = [joined[0][0]].into_iter().chain(joined.iter().map(|piece| piece[1])).collect();
-                Pen::new(line.look, self.font.size).line(self.canvas, &corners)?;
+                pen.line(self.canvas, &corners)?;
             }
         }
         self.markers()
@@ -192,11 +205,10 @@ impl Plot<'_, '_> {
         Ok(())
     }
 
-    /// A row for each word, with a line where nothing changes. Each row has its text on the right.
-    fn ratios(&self) -> Result<()> {
+    /// A row for each word, with its text on the right. Lines mark the references, or else a ratio of 1.
+    fn rows(&self) -> Result<()> {
         let em = self.font.size;
-        let one = self.across(1.0);
-        self.canvas.line(&[(one, self.corner.1), (one, self.bottom())], INK, 0.6, Some((2.0, 2.0)))?;
+        let has_bars = self.cell.panel.scale == Scale::Linear;
         for (row, word) in self.cell.words.iter().enumerate() {
             let y = self.down(row as f64);
             let of_row = |line: &'_ Line| line.marks.iter().position(|mark| mark.x == *word);
@@ -204,11 +216,24 @@ impl Plot<'_, '_> {
                 self.cell.panel.lines.iter().filter_map(|line| Some((line, &line.marks[of_row(line)?]))).collect();
             for (line, mark) in marks.iter().rev() {
                 let pen = Pen::new(line.look, 1.2 * em);
-                self.canvas.line(&mark.extent().map(|ratio| (self.across(ratio), y)), pen.colour(), 1.0, None)?;
-                pen.marker(self.canvas, (self.across(mark.y), y), !mark.warnings.is_empty())?;
+                if has_bars {
+                    self.canvas.rectangle(
+                        (self.corner.0, y - 0.5 * em),
+                        (self.across(mark.y), y + 0.5 * em),
+                        pen.colour(),
+                    )?;
+                } else {
+                    pen.marker(self.canvas, (self.across(mark.y), y), !mark.warnings.is_empty())?;
+                }
+                let whisker = if has_bars { INK } else { pen.colour() };
+                self.canvas.line(&mark.extent().map(|end| (self.across(end), y)), whisker, 1.0, None)?;
                 let font = Font { colour: pen.colour(), ..self.font };
                 self.canvas.text(&mark.text, (self.right() + 0.6 * em, y), font, HPos::Left)?;
             }
+        }
+        let references = self.cell.panel.marks().filter(|mark| mark.is_reference).map(|mark| mark.y);
+        for x in references.chain((!has_bars).then_some(1.0)).map(|value| self.across(value)) {
+            self.canvas.line(&[(x, self.corner.1), (x, self.bottom())], INK, 0.6, Some((2.0, 2.0)))?;
         }
         Ok(())
     }

@@ -36,14 +36,16 @@ impl Page<'_> {
                     h1 { (outline.title) }
                     @if !outline.subtitle.is_empty() { p.subtitle { (outline.subtitle) } }
                     @for sentence in &outline.incomplete { p.incomplete { (sentence) } }
-                    section.answer { p { (outline.answer.join(" ")) } }
-                    p.origin { (outline.measured_on.join(" ")) }
+                    section.answer { p { (prose(&outline.answer.join(" "))) } p.origin { (outline.measured_on.join(" ")) } }
                     @if let Some((_, svg)) = self.plots.first() { figure.leading { (PreEscaped(svg)) } }
                     @if let Some(first) = outline.sections.first().filter(|first| !first.table.rows.is_empty()) {
                         p.caption { (first.table.title) }
                         (first.table.html())
                     }
-                    @if !outline.guide.is_empty() { h2 { "How to read it" } ul { @for line in &outline.guide { li { (line) } } } }
+                    @for (heading, paragraphs) in [("Why we think so", &outline.argument), ("What to do", &outline.advice)] {
+                        @if !paragraphs.is_empty() { h2 { (heading) } @for paragraph in paragraphs { p { (prose(paragraph)) } } }
+                    }
+                    @if !outline.guide.is_empty() { h2 { "How to read it" } ul { @for line in &outline.guide { li { (prose(line)) } } } }
                     @if !outline.doubts.is_empty() { h2 { "Doubts" } (remarks(&outline.doubts)) }
                     @if !outline.credits.is_empty() { h2 { "Credit and caveats" } (remarks(&outline.credits)) }
                     (self.details())
@@ -59,11 +61,11 @@ impl Page<'_> {
         let runs = self.dataset.inputs.iter().filter(|input| input.file != Path::new(""));
         html! {
             h2 { "Details" }
-            @for sentence in sections.next().iter().flat_map(|first| &first.sentences) { p { (sentence) } }
+            @for sentence in sections.next().iter().flat_map(|first| &first.sentences) { p { (prose(sentence)) } }
             @for (stem, svg) in self.plots.iter().skip(1) {
                 figure { (PreEscaped(svg)) figcaption.quiet { (stem) ".svg, .png, .pdf and .csv" } }
             }
-            @if let Some(sentence) = self.left_out { p { (sentence) } }
+            @if let Some(sentence) = self.left_out { p { (prose(sentence)) } }
             @for one in sections { (section(one)) }
             @if self.dataset.suite.is_some() {
                 h3 { "The report of each run" }
@@ -74,14 +76,24 @@ impl Page<'_> {
     }
 }
 
+/// Sets what stands between backticks as code.
+fn prose(text: &str) -> Markup {
+    let is_paired = text.matches('`').count() % 2 == 0;
+    html! {
+        @if is_paired {
+            @for (at, part) in text.split('`').enumerate() { @if at % 2 == 1 { code { (part) } } @else { (part) } }
+        } @else { (text) }
+    }
+}
+
 fn section(section: &Section) -> Markup {
     html! {
         @if !section.sentences.is_empty() || !section.table.rows.is_empty() { h3 { (section.table.title) } }
-        @for sentence in &section.sentences { p { (sentence) } }
+        @for sentence in &section.sentences { p { (prose(sentence)) } }
         @if !section.table.rows.is_empty() { (section.table.html()) }
     }
 }
 
 fn remarks(lines: &[Remark]) -> Markup {
-    html! { ul { @for (subject, text) in lines { li { b { (subject) } ": " (text) } } } }
+    html! { ul { @for (subject, text) in lines { li { b { (subject) } ": " (prose(text)) } } } }
 }

@@ -66,8 +66,8 @@ pub fn set_up(input: &Input) -> Markup {
         h3 { "Set-up of " (input.name) }
         p { "Started at " (started_at) " with qpcliff " (version) "." }
         @if let Some(model) = &testbed.model {
-            p { "No hosts: the figures come from a model of " (model.nic) ", with these parameters." }
-            table { @for (name, one) in &model.parameters { tr { td { (name) } td.number { (one.value) } td { (one.from) } } } }
+            p { "The figures come from a model of " (model.nic) ", with these parameters." }
+            div.scroll { table { @for (name, one) in &model.parameters { tr { td { (name) } td.number { (one.value) } td { (one.from) } } } } }
         }
         @if let Some(first) = facts.first() { div.scroll { table {
             tr { th { "host" } @for host in &testbed.hosts { th { (host.name) } } }
@@ -78,7 +78,7 @@ pub fn set_up(input: &Input) -> Markup {
             }
         } } }
         ul { @for check in testbed.checks.iter().filter(|check| check.status != Status::Pass) {
-            li { b { (check.host.as_deref().unwrap_or_default()) " " (check.id) " (" (check.status) ")" } ": " (check.detail) }
+            li { b { (check.host.as_deref().unwrap_or_default()) " " (check.id) " (" (check.status) ")" } ": " (super::prose(&check.detail)) }
         } }
         ul { @for (name, value) in &settings {
             @if !plain(value).is_empty() { li { b { (name) } ": " (plain(value)) } }

@@ -1,6 +1,6 @@
 //! The bytes that requests cost on PCIe, after Kalia et al. (ATC 2016). It was not validated on ConnectX-6.
 
-use crate::workload::{Transport, Verb};
+use super::{Transport, Verb};
 
 const LINE: u64 = 64;
 const REQUEST_HEADER: u64 = 26;
@@ -8,6 +8,8 @@ const COMPLETION_HEADER: u64 = 22;
 /// A read's answer comes in pieces of this size.
 const READ_PIECE: u64 = 128;
 const DOORBELL: u64 = 8;
+/// `inline = "auto"` copies payloads up to this size into the work request.
+pub const AUTO_INLINE_BYTES: u32 = 128;
 pub const GENERATIONS: [u32; 3] = [3, 4, 5];
 
 /// 8 GT/s a lane in the third generation and twice that in each later one, with 128 bits in every 130.
@@ -33,6 +35,19 @@ pub fn by_mmio(requests: u64, request_bytes: u64) -> u64 {
 /// The CPU rings once, and the NIC reads all requests.
 pub fn by_doorbell(requests: u64, request_bytes: u64) -> u64 {
     DOORBELL + REQUEST_HEADER + dma_read(requests * request_bytes.next_multiple_of(LINE))
+}
+
+/// The cache lines that a NIC reads to fetch a work request, unless the CPU has written it by MMIO.
+pub fn lines_read(bytes: u64) -> u64 {
+    bytes.div_ceil(LINE)
+}
+
+/// The cache lines that the requester's NIC and the responder's read for a request, if no cache misses.
+/// A lone work request goes by MMIO, and a batch by doorbell.
+pub fn reads_without_misses(verb: Verb, transport: Transport, size: u32, is_inline: bool, batch: u32) -> [u64; 2] {
+    let request = if batch > 1 { lines_read(work_request_bytes(verb, transport, size, is_inline)) } else { 0 };
+    let payload = lines_read(size.into());
+    if verb.fetches() { [request, payload] } else { [request + if is_inline { 0 } else { payload }, 0] }
 }
 
 /// Towards the NIC.

@@ -1,0 +1,95 @@
+//! What a neighbour's connections cost a tenant on the same NIC.
+
+use super::topic::Topic;
+use crate::analysis::finding::{self, Finding};
+use crate::analysis::series::CONNECTIONS;
+use crate::base::units::{connections, grouped, percent, significant};
+use crate::report::cells::{figure, rounded};
+use crate::report::figure::chart::{Chart, Quantity, THROUGHPUT};
+use crate::report::figure::palette::Palette;
+use crate::report::figure::scheme::Scheme;
+use crate::report::reading::Reading;
+use crate::report::table::Table;
+use crate::results::dataset::Measured;
+use crate::results::sample::COLUMN;
+use crate::workload::{Warning, tenant};
+
+/// Husky (Kong et al., NSDI 2023) calls it a failure of isolation if a tenant keeps less.
+const ISOLATED: f64 = 0.75;
+/// A share within this factor of the lowest is as bad.
+const AS_BAD: f64 = 1.1;
+const GUIDE: [&str; 1] = [
+    "The tenant runs unchanged beside every point of its neighbour's sweep, with workers and cores of its own. Its share is its \
+     rate over the rate that it has while the neighbour is idle.",
+];
+
+/// Such as `keeps 21% of its rate, and waits 4.7 times as long`.
+fn fate(point: &Measured) -> Option<String> {
+    let slower = point.mean(&tenant::P50).zip(point.mean(&tenant::ALONE_P50));
+    let waits = slower.map(|(beside, alone)| format!(", and waits {} times as long", significant(beside / alone, 2)));
+    Some(format!("keeps {} of its rate{}", percent(point.mean(&tenant::SHARE)?.min(1.0)), waits.unwrap_or_default()))
+}
+
+fn answer(curve: &Finding) -> Option<Vec<String>> {
+    let points = &curve.series.points;
+    let share = |point: &Measured| point.mean(&tenant::SHARE).unwrap_or(f64::MAX);
+    let least = points.iter().map(|point| share(point)).fold(f64::MAX, f64::min);
+    let worst = points.iter().find(|point| share(point) <= AS_BAD * least)?;
+    let record = curve.series.dataset.input_of(worst.setting).and_then(|input| input.record.as_ref());
+    let subject =
+        match record.and_then(|record| record.experiment.as_ref()?.tenant.as_ref()?.get("connections")?.as_u64()) {
+            Some(1) => "A tenant with one QP".into(),
+            Some(count) => format!("A tenant with {} connections", grouped(count)),
+            None => "The tenant".into(),
+        };
+    let mut sentences =
+        vec![format!("{subject} {}, once its neighbour has {}.", fate(worst)?, connections(worst.connections))];
+    let before_knee = curve.cliff.knee.and_then(|knee| points.iter().rfind(|point| point.connections <= knee / 2));
+    sentences.extend(before_knee.filter(|point| point.connections < worst.connections).and_then(|point| {
+        Some(format!("Before the neighbour's knee, at {}, it {}.", connections(point.connections), fate(point)?))
+    }));
+    sentences.push(match least < ISOLATED {
+        true => format!("Husky (NSDI 2023) calls keeping under {} a failure of isolation.", percent(ISOLATED)),
+        false => format!("That is isolation, by the {} that Husky (NSDI 2023) asks for.", percent(ISOLATED)),
+    });
+    let shares_a_core = worst.warnings.contains(&Warning::Oversubscribed);
+    sentences.extend(shares_a_core.then(|| "But workers had to share a core, so this may be the CPU's doing.".into()));
+    Some(vec![sentences.join(" ")])
+}
+
+fn table(curve: &Finding) -> Table {
+    let columns = [&COLUMN.mops, &tenant::MOPS, &tenant::SHARE, &tenant::P50, &tenant::P99];
+    let rows = |cell: fn(Option<f64>) -> String| {
+        let row = move |point: &&Measured| {
+            [Some(point.connections.into())]
+                .into_iter()
+                .chain(columns.map(|column| point.mean(column)))
+                .map(cell)
+                .collect()
+        };
+        curve.series.points.iter().map(row)
+    };
+    let header = ["connections", "neighbour's Mops", "tenant's Mops", "its share", "its median µs", "its p99 µs"];
+    let names = Vec::from_iter(["connections"].into_iter().chain(columns.map(|column| column.name)));
+    Table::new("tenant", "The tenant, as its neighbour's connections grow", &header, rows(rounded))
+        .with_csv(&names, rows(figure))
+}
+
+pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
+    let curve = finding::clearest(reading.findings).or(reading.findings.first())?;
+    let answer = answer(curve)?;
+    let quantities = [THROUGHPUT, Quantity::of_column(&tenant::SHARE), Quantity::of_column(&tenant::P50)];
+    let (curves, scheme) = (std::slice::from_ref(&curve.series), &Scheme::default());
+    let mut figure = Chart { wording: reading.wording, curves, x: CONNECTIONS, quantities: &quantities, scheme }
+        .figure("tenant-connections".into(), palette);
+    figure.title = "A tenant beside a neighbour with ever more connections".into();
+    figure.panels[0].label = "neighbour's throughput (Mops)".into();
+    Some(Topic {
+        title: "What a neighbour costs a tenant".into(),
+        answer,
+        figures: vec![figure],
+        sections: vec![table(curve).into()],
+        guide: GUIDE.into(),
+        ..Topic::default()
+    })
+}
