@@ -8,6 +8,7 @@ pub mod design;
 pub mod explanation;
 pub mod finding;
 pub mod gain;
+pub mod latency;
 pub mod levels;
 pub mod likeness;
 pub mod outliers;

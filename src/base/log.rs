@@ -31,7 +31,23 @@ pub fn lines(log: &str, is_output: impl Fn(&str) -> bool) -> Vec<Line> {
             break;
         }
     }
+    follow_headings(&mut lines);
     lines
+}
+
+/// Gives the lines under a heading such as `=== node1 ===` to that host. `=== run1 ===` and `=== ibstat ===` name none.
+fn follow_headings(lines: &mut [Line]) {
+    let heading = pattern!(r"(?i)^\s*[=#*-]{2,} *(?:host:? +)?([a-z][a-z.-]*\d[a-z\d.-]*?):? *[=#*-]{2,}\s*$");
+    let is_no_host = pattern!(
+        r"(?i)^(run|trial|rep|repeat|iter|iteration|round|test|step|try|pass|q|qps?|size|port|eth|en[a-z]|ib|bond|iperf)-?\d"
+    );
+    let mut host = String::new();
+    for line in lines.iter_mut().filter(|line| line.host.is_empty()) {
+        if let Some(found) = heading.captures(&line.text).filter(|found| !is_no_host.is_match(&found[1])) {
+            host = found[1].into();
+        }
+        line.host.clone_from(&host);
+    }
 }
 
 /// The stamps of kubectl, compose, `ts`, Jenkins, syslog, dmesg and a container's build.

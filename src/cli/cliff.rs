@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::column_args::ColumnArgs;
 use super::output::print;
 use crate::analysis::capacity::Capacity;
-use crate::analysis::finding::{Finding, findings};
+use crate::analysis::finding::findings;
+use crate::analysis::latency::LatencyCurve;
+use crate::analysis::series::Series;
 use crate::base::Result;
 use crate::base::note;
 use crate::base::units::parse_duration;
@@ -38,29 +40,35 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .map(parse_duration)
         .transpose()
         .map_err(|error| error.at("--p99").help("give it a unit, as in 20us"))?;
-    let capacity = |finding: &Finding| target.map(|target| Capacity::of(&finding.series, target));
+    let capacity = |series: &Series| target.map(|target| Capacity::of(series, target));
     let dataset = args.columns.load(&args.inputs)?;
     let findings = findings(&dataset);
+    let of_latency = if findings.is_empty() { LatencyCurve::all(&dataset) } else { Vec::new() };
     if args.json {
         let failed: usize = dataset.points.iter().map(|point| point.failures.len()).sum();
         if failed > 0 {
             note!("warning: rows that failed or have no `mops` are left out: {failed}");
         }
-        print(&format!(
-            "{:#}\n",
-            findings.iter().map(|finding| to_json(finding, capacity(finding))).collect::<Value>()
-        ))?;
+        let objects = findings.iter().map(|finding| with_capacity(finding.to_json(), capacity(&finding.series)));
+        let objects =
+            objects.chain(of_latency.iter().map(|curve| with_capacity(curve.to_json(), capacity(&curve.series))));
+        print(&format!("{:#}\n", objects.collect::<Value>()))?;
     } else {
-        let sentence = |finding: &Finding| Some(format!("{}: {}\n", finding.name, capacity(finding)?.sentence()));
-        let capacities: String = findings.iter().filter_map(sentence).collect();
+        let curves = findings.iter().map(|finding| (&finding.name, &finding.series));
+        let curves = curves.chain(of_latency.iter().map(|curve| (&curve.name, &curve.series)));
+        let capacities: String =
+            curves.filter_map(|(name, series)| Some(format!("{name}: {}\n", capacity(series)?.sentence()))).collect();
         let gap = if capacities.is_empty() { "" } else { "\n" };
-        print(&format!("{capacities}{gap}{}", report::describe(&dataset, &findings)))?;
+        let described = match &of_latency[..] {
+            [] => report::describe(&dataset, &findings),
+            curves => curves.iter().map(|curve| format!("{}: {}\n", curve.name, curve.sentence())).collect(),
+        };
+        print(&format!("{capacities}{gap}{described}"))?;
     }
-    Ok(if findings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if findings.is_empty() && of_latency.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn to_json(finding: &Finding, capacity: Option<Capacity>) -> Value {
-    let mut object = finding.to_json();
+fn with_capacity(mut object: Value, capacity: Option<Capacity>) -> Value {
     if let Some(capacity) = capacity {
         object["p99_target_us"] = capacity.target_us.into();
         object["max_connections"] = capacity.max_connections.into();

@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Err(error) => failures.push(error.at(name)),
         }
     }
-    let Imported { samples: rows, twins, differences } = import.finish(args.sum);
+    let Imported { samples: rows, twins, differences, changing } = import.finish(args.sum);
     let last = failures.pop_if(|_| rows.is_empty());
     failures.iter().for_each(|error| note!("error: {error}"));
     last.map_or(Ok(()), Err)?;
@@ -74,6 +74,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     note!("rows imported: {}{once}", grouped(rows.len() as u64));
     if !differences.is_empty() {
         note!("runs whose settings differ are separate series, as their labels say: {}", differences.join(", "));
+    }
+    if !changing.is_empty() {
+        note!("these settings change with the count, and do not part the curve: {}", changing.join(", "));
     }
     if rows.iter().any(|row| row.key(Field::CONNECTIONS).is_empty()) {
         note!("warning: some rows have no connection count, and so join no cliff; give it with --set connections=N");

@@ -10,14 +10,14 @@ use crate::host::counters::{Event, sent_on_priority};
 pub fn checks(survey: &Survey, port: &Port, wanted: &Wanted) -> Vec<Check> {
     let mut checks = Vec::from_iter((!port.is_unsupported()).then(|| losses(port)));
     if port.may_be_roce() && !port.is_software() {
-        let route = ClassRoute::of(port, wanted, survey.is_ofed == Some(false));
+        let route = ClassRoute::of(port, wanted, survey.is_ofed == Some(false) || port.other_vendor().is_some());
         checks.extend([
             route.trust(),
             route.class_override(wanted),
             route.class(),
             route.pfc(),
-            route.ecn(),
-            route.cnp(),
+            route.of_other_vendor("ecn", "ECN").unwrap_or_else(|| route.ecn()),
+            route.of_other_vendor("cnp", "the DSCP of congestion notices").unwrap_or_else(|| route.cnp()),
             pauses(port),
         ]);
         checks.extend(wanted.profile.map(|profile| route.against(profile)));
@@ -79,6 +79,16 @@ impl<'a> ClassRoute<'a> {
             false => format!("mlnx_qos -i {interface}"),
         };
         Check::unknown(id, what, format!("{command} > qos.txt   # and pass it with --from"))
+    }
+
+    /// For a setting that each vendor keeps in a place of its own.
+    fn of_other_vendor(&self, id: &'static str, what: &str) -> Option<Check> {
+        let (vendor, interface) = (self.port.other_vendor()?, self.port.interface());
+        Some(Check::unknown(
+            id,
+            what,
+            format!("ethtool -S {interface} | grep -i -e ecn -e cnp   # {vendor}'s own tool shows the setting"),
+        ))
     }
 
     fn map(&self, dscp: u8, priority: usize) -> String {
@@ -240,12 +250,11 @@ impl<'a> ClassRoute<'a> {
             }
             _ => (Status::Pass, "the port matches the profile".into()),
         };
-        Check::new(
-            "profile",
-            status,
-            detail,
-            format!("qpcliff lossless plan {} --out plan && sudo plan/qpcliff-lossless", profile.flags()),
-        )
+        let remedy = match self.port.other_vendor() {
+            Some(vendor) => format!("{}   # and set ECN with {vendor}'s own tool", self.map(profile.dscp, priority)),
+            None => format!("qpcliff lossless plan {} --out plan && sudo plan/qpcliff-lossless", profile.flags()),
+        };
+        Check::new("profile", status, detail, remedy)
     }
 }
 

@@ -4,6 +4,7 @@ use super::bond::Bond;
 use super::survey::{Absence, Port, driver_name};
 use super::{Check, Status, Survey, Wanted, slot};
 use crate::base::text::shell_word;
+use crate::base::units::grouped;
 use crate::host::nic::{IS_DOWN, IS_FOREIGN, IS_IWARP, LACKS_SUBNET_MANAGER};
 use crate::host::{partition, route};
 
@@ -16,6 +17,7 @@ pub fn checks(survey: &Survey, port: Option<&Port>, wanted: &Wanted) -> Vec<Chec
     }
     checks.extend([nic(survey, port), state(port), address(port, wanted), mtu(port)]);
     checks.extend((!port.may_be_roce() && !port.nic.pkeys.is_empty()).then(|| partitions(port)));
+    checks.extend(too_few_qps(port));
     checks.extend(port.bond.as_ref().map(Bond::check));
     if !port.is_software() {
         checks.extend([firmware(port), rate(port)]);
@@ -77,7 +79,10 @@ fn absent(absence: &Absence) -> Check {
 
 fn nic(survey: &Survey, port: &Port) -> Check {
     let nic = &port.nic;
-    let name = nic.generation.clone().unwrap_or_else(|| format!("PCI device {:04x}:{:04x}", nic.vendor, nic.part));
+    let name = nic.generation.clone().unwrap_or_else(|| {
+        let maker = port.other_vendor().map(|vendor| format!(", by {vendor}")).unwrap_or_default();
+        format!("PCI device {:04x}:{:04x}{maker}", nic.vendor, nic.part)
+    });
     let name = survey.is_ofed.map_or(name.clone(), |is_ofed| format!("{name}, with {}", driver_name(is_ofed)));
     let remedy = "qpcliff doctor --device DEVICE   # a physical NIC, from `ibv_devices`";
     if !port.knows_kind {
@@ -94,6 +99,22 @@ fn nic(survey: &Survey, port: &Port) -> Check {
     } else {
         Check::pass("nic", name)
     }
+}
+
+fn too_few_qps(port: &Port) -> Option<Check> {
+    /// The largest count of the built-in experiment `connections`.
+    const SWEPT: u32 = 32_768;
+    let most = Some(port.nic.limits.qps).filter(|most| (1..=SWEPT).contains(most))?;
+    let detail = format!(
+        "the device has {} QPs (`max_qp`), while the experiment `connections` goes to {}",
+        grouped(most.into()),
+        grouped(SWEPT.into())
+    );
+    let remedy = format!(
+        "qpcliff run connections --set 'connections=1..{} x2'   # or raise the limit in the driver or the firmware",
+        (most / 2).max(1)
+    );
+    Some(Check::new("max-qp", Status::Warn, detail, remedy))
 }
 
 fn firmware(port: &Port) -> Check {
@@ -174,9 +195,12 @@ fn address(port: &Port, wanted: &Wanted) -> Check {
         nic.gids.iter().map(|gid| format!("{} {}{}", gid.index, gid.ip(), version(gid.roce_v2))).collect();
     match route::gid(nic, &[], &[], wanted.gid_index) {
         Ok((gid, reason)) => {
-            let status = match gid.roce_v2 {
-                None => Status::Unknown,
-                Some(v2) => Status::Warn.unless(v2 && !gid.is_link_local()),
+            let (status, remedy) = match gid.roce_v2 {
+                _ if gid.is_link_local() => (Status::Warn, remedy),
+                None => {
+                    (Status::Unknown, "show_gids > gids.txt   # it has the GIDs' types; pass it with --from".into())
+                }
+                Some(v2) => (Status::Warn.unless(v2), remedy),
             };
             Check::new(
                 "gid",

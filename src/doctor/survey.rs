@@ -137,6 +137,10 @@ impl Port {
         self.knows_kind && !self.nic.hardware
     }
 
+    pub fn other_vendor(&self) -> Option<&'static str> {
+        generation::other_vendor(self.nic.vendor, &self.nic.device)
+    }
+
     pub fn is_unsupported(&self) -> bool {
         matches!(self.nic.unusable.as_deref(), Some(nic::IS_IWARP | nic::IS_FOREIGN))
     }
@@ -219,7 +223,10 @@ impl Survey {
             root.rdma_devices().into_iter().flat_map(ports).collect()
         };
         let ports: Vec<Port> = described.unwrap_or_else(listed).into_iter().map(|nic| Port::read(root, nic)).collect();
-        let is_mellanox = |port: &Port| port.nic.hardware && generation::MELLANOX_VENDORS.contains(&port.nic.vendor);
+        let is_mellanox = |port: &Port| {
+            port.nic.hardware
+                && (port.nic.generation.is_some() || generation::MELLANOX_VENDORS.contains(&port.nic.vendor))
+        };
         let shows_ofed = |port: &Port| port.qos.knows_override || port.qos.cnp_dscp.is_some();
         let governor = |cpu: String| root.text(&format!("sys/devices/system/cpu/{cpu}/cpufreq/scaling_governor"));
         Self {

@@ -1,6 +1,16 @@
 //! Mellanox part numbers, by name.
 
 pub const MELLANOX_VENDORS: [u32; 2] = [0x02c9, 0x15b3];
+/// Each with its PCI vendor number, and how its devices' names begin.
+const OTHER_VENDORS: [(&str, u32, &str); 7] = [
+    ("Broadcom", 0x14e4, "bnxt_re"),
+    ("Marvell", 0x1077, "qedr"),
+    ("Intel", 0x8086, "irdma"),
+    ("Chelsio", 0x1425, "cxgb"),
+    ("Amazon", 0x1d0f, "efa"),
+    ("Huawei", 0x19e5, "hns"),
+    ("AMD", 0x1dd8, "ionic"),
+];
 
 /// Physical functions, then virtual ones. Part 4126 is the virtual function of every later generation.
 const PARTS: [(u32, &str); 23] = [
@@ -33,8 +43,17 @@ pub fn is_virtual(name: &str) -> bool {
     name.ends_with(" VF")
 }
 
+/// Who makes a NIC that is known not to be a Mellanox.
+pub fn other_vendor(vendor: u32, device: &str) -> Option<&'static str> {
+    OTHER_VENDORS
+        .into_iter()
+        .find(|(_, known, prefix)| *known == vendor || device.starts_with(prefix))
+        .map(|(name, ..)| name)
+}
+
+/// A ConnectX that another firm sells has that firm's vendor number, and Mellanox's part number.
 pub fn name(vendor: u32, part: u32) -> Option<&'static str> {
-    PARTS.into_iter().find(|(known, _)| *known == part && MELLANOX_VENDORS.contains(&vendor)).map(|(_, name)| name)
+    PARTS.into_iter().find(|(known, _)| *known == part && other_vendor(vendor, "").is_none()).map(|(_, name)| name)
 }
 
 /// The part that a name such as `ConnectX-6 Dx` stands for.

@@ -22,6 +22,8 @@ struct Received {
 #[derive(Default)]
 struct Test {
     is_reversed: bool,
+    /// The local and the remote address of its first stream.
+    ends: Option<[String; 2]>,
     lines: Vec<usize>,
     received: Vec<Received>,
 }
@@ -39,6 +41,8 @@ fn read(text: &str) -> Result<Parsed> {
             std::mem::take(&mut test).finish(&mut parsed);
         }
         test.is_reversed |= line.contains("Reverse mode");
+        let stream = pattern!(r"local (\S+ port \d+) connected to (\S+ port \d+)").captures(line);
+        test.ends = test.ends.take().or(stream.map(|found| [found[1].into(), found[2].into()]));
         if let Some(received) = received(line) {
             test.lines.push(at);
             test.received.extend(line.contains("receiver").then_some(received));
@@ -86,7 +90,10 @@ impl Test {
         sample.seconds = Some(first.seconds);
         sample.lost = first.lost;
         warn_of_both_directions(&mut sample);
-        // Three digits are too few to tell the other end's report from a repeat.
-        parsed.readings.push(Reading { sample, ..Reading::default() });
+        // Three digits are too few to tell the other end's report from a repeat, but the client's port does.
+        let run = self.ends.as_ref().map(|[local, remote]| format!("{} {}", local.min(remote), local.max(remote)));
+        let figures = run.iter().map(|run| format!("{run} {gbps} at line {}", self.lines[0])).collect();
+        let end = self.ends.map(|[local, _]| local);
+        parsed.readings.push(Reading { sample, run, end, figures, ..Reading::default() });
     }
 }

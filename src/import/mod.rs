@@ -55,6 +55,8 @@ pub struct Imported {
     pub twins: usize,
     /// Some of the settings by which runs were told apart.
     pub differences: Vec<String>,
+    /// The settings that change with the count within one series.
+    pub changing: Vec<String>,
 }
 
 /// Whether a line starts as those of the tools do, so that what stood before it was a prefix.
@@ -172,6 +174,7 @@ impl Import {
             readings = runs::sum(readings);
         }
         let differences = runs::part_by_traits(&mut readings);
+        let changing = Vec::from_iter(runs::changing_along_curves(&readings));
         let mut samples: Vec<Sample> = readings.into_iter().map(|reading| reading.sample).collect();
         let mut repeats = HashMap::<Vec<String>, u32>::new();
         for sample in &mut samples {
@@ -180,7 +183,7 @@ impl Import {
             *repeat += 1;
             sample.status = Some(SampleStatus::Ok);
         }
-        Imported { samples, twins: self.runs.twins, differences }
+        Imported { samples, twins: self.runs.twins, differences, changing }
     }
 }
 

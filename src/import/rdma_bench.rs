@@ -6,8 +6,8 @@ use super::reading::{Parsed, Reading, imported};
 use super::scan::{figure, number_after};
 use crate::base::Result;
 
-/// The settings that become workload keys, or that follow from them.
-const KEYS: [&str; 6] = ["size", "window_size", "allsig", "unsig_batch", "num_workers", "vm_per_machine"];
+/// The settings that become workload keys.
+const KEYS: [&str; 4] = ["size", "window_size", "allsig", "unsig_batch"];
 
 /// A block's settings, and the rates that follow them.
 #[derive(Default)]

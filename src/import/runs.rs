@@ -13,6 +13,9 @@ pub const ORIGIN: [&str; 4] = ["nic", "peer_nic", "path", "label"];
 /// The traits in which the two ends of a run may differ.
 const OF_ONE_END: [&str; 4] = [HOST, DEVICE, MEMORY, "gidindex"];
 
+/// Settings that a tool or a sweep changes along with the count, as perftest raises its poll batch above 2,048 QPs.
+const FOLLOW_THE_COUNT: [&str; 5] = ["cqepollbatch", "txdepth", "cqmoderation", "num_workers", "vm_per_machine"];
+
 /// Readings, each run counted once.
 #[derive(Default)]
 pub struct Runs {
@@ -72,7 +75,7 @@ pub fn part_by_traits(readings: &mut [Reading]) -> Vec<String> {
     let mut grouping = Vec::new();
     for name in settings.iter().chain(&places) {
         // A tool chooses its defaults by verb and size, and a sweep may move from pod to pod.
-        let group = |sample: &Sample| match places.contains(name) {
+        let group = |sample: &Sample| match places.contains(name) || FOLLOW_THE_COUNT.contains(&name.as_str()) {
             true => point_of(sample),
             false => ["label", "verb", "transport", "size"].map(|column| sample.cell(column)).into(),
         };
@@ -94,6 +97,17 @@ pub fn part_by_traits(readings: &mut [Reading]) -> Vec<String> {
         }
     }
     grouping
+}
+
+/// The values of the settings that change along a curve, once the series have been parted.
+pub fn changing_along_curves(readings: &[Reading]) -> BTreeSet<String> {
+    let mut values = HashMap::<_, BTreeSet<&String>>::new();
+    for (reading, name) in readings.iter().flat_map(|reading| FOLLOW_THE_COUNT.map(|name| (reading, name))) {
+        let mut curve = reading.sample.clone();
+        curve.keys.remove("connections");
+        values.entry((point_of(&curve), name)).or_default().extend(reading.traits.get(name));
+    }
+    values.into_values().filter(|values| values.len() > 1).flatten().cloned().collect()
 }
 
 /// Adds up the rates of processes that ran at once. A process's second row for a point goes with the others' second.

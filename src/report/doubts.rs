@@ -10,7 +10,7 @@ use crate::results::dataset::{Dataset, Input};
 use crate::results::field::Field;
 use crate::results::published::Publication;
 use crate::results::sample::Source;
-use crate::workload::Warning;
+use crate::workload::{Limit, Warning};
 
 /// How many different errors, doubts about curves, and origins are spelled out.
 const MOST_ERRORS: usize = 5;
@@ -121,7 +121,11 @@ pub fn of_curves<'a>(findings: impl IntoIterator<Item = &'a Finding<'a>>) -> Vec
         let of_hardware =
             curve.provenance().filter(|_| curve.series.source() == Some(Source::Hardware)).map(String::from);
         let doubts = curve.doubts().into_iter().chain(curve.either_nic().map(String::from)).chain(of_hardware);
-        doubts.map(|doubt| (curve.name.as_str(), doubt))
+        // For a flat curve, the warning on its rows says the same.
+        let is_of_a_link =
+            curve.cliff.knee.is_none() && matches!(curve.attribution.plateau, Some(Limit::Link | Limit::Pcie));
+        let said_by_rows = curve.plateau_doubt().filter(|_| is_of_a_link);
+        doubts.filter(move |doubt| Some(doubt) != said_by_rows.as_ref()).map(|doubt| (curve.name.as_str(), doubt))
     });
     let doubts = shared(each);
     let subject = |names: &[&str]| {

@@ -5,6 +5,8 @@ use super::figure::Figure;
 use super::topics::topic::{Section, Topic};
 use crate::analysis::set_up::SetUps;
 use crate::results::dataset::Dataset;
+use crate::results::field::Field;
+use crate::results::sample::Source;
 
 /// With the answer and the doubts, so many rows fill a terminal.
 const MOST_ROWS: usize = 24;
@@ -36,6 +38,9 @@ fn subtitle(dataset: &Dataset, set_ups: &SetUps) -> String {
             .into();
     }
     let on = match &set_ups.names[..] {
+        [name] if (0..dataset.settings.len()).all(|at| dataset.get(at, Field::SOURCE) == Source::Model.word()) => {
+            format!(" on a model of {name}")
+        }
         [name] if *name != dataset.inputs[0].name => format!(" on {name}"),
         _ => String::new(),
     };

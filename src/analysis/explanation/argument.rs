@@ -10,7 +10,7 @@ impl Cause {
     fn meaning(self) -> &'static str {
         match self {
             Self::QpCache => {
-                "So what costs is how many QPs are in use over a stretch of time. A NIC keeps the state of its recently used QPs in a cache, and must fetch any other from the host's memory."
+                "So what costs is how many different QPs are used within a short stretch of time. A NIC keeps the state of its recently used QPs in a cache, and must fetch any other from the host's memory."
             }
             Self::ActiveQps => {
                 "So what costs is how many QPs have work at the same moment, and not how many are used in turn."
@@ -42,9 +42,10 @@ impl Explanation {
             return Vec::new();
         };
         let tried = format!(
-            "Throughput is {} before the knee and {} past it. To learn why, qpcliff measured that second point again with one thing changed at a time. Each such try is a control.",
+            "Throughput is {} before the knee and {} past it, at `{}`. To learn why, qpcliff measured that second point again with one thing changed at a time. Each such try is a control.",
             mops(before),
-            mops(after)
+            mops(after),
+            after.change
         );
         let with_effect = |effect: Effect, start: &str| {
             let is_a_change = |one: &&ControlResult| {
@@ -55,7 +56,7 @@ impl Explanation {
             (!each.is_empty()).then(|| format!("{start} with {}.", each.join("; with ")))
         };
         let mut found = Vec::from_iter(with_effect(Effect::Undoes, "At least half of the lost throughput comes back"));
-        found.extend(with_effect(Effect::Leaves, "It stays low"));
+        found.extend(with_effect(Effect::Leaves, "It stays low, or gets lower,"));
         found.extend(with_effect(Effect::Unclear, "The repeats differ too much to tell"));
         let verdict = match self.cause {
             Cause::Unknown => format!("That leaves the cause unknown: {}.", self.reason),

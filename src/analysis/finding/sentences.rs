@@ -2,8 +2,10 @@
 
 use super::{Finding, listed};
 use crate::analysis::attribution::{Attribution, Culprit};
+use crate::analysis::capacity::typical;
 use crate::analysis::cliff::{Cliff, Doubling, HiddenCliff, Shape};
 use crate::base::units::{connections, grouped, percent, significant};
+use crate::results::dataset::Metric;
 use crate::results::field::Field;
 use crate::results::sample::Source;
 use crate::workload::{Limit, Warning};
@@ -99,6 +101,11 @@ impl Finding<'_> {
         if shape == Shape::Flat && self.warnings().contains(&Warning::LoadVaries) {
             add("The requests in flight grow with connections.");
         }
+        if self.load_seems_to_grow() {
+            add(
+                "Throughput first grows with connections, so the load seems to grow with them too. The fall may then come from the threads or the requests in flight; hold those fixed.",
+            );
+        }
         if self.cliff.noisy {
             add(&format!(
                 "Throughput at the last count is {} below the peak, which is within the noise; add repeats.",
@@ -118,6 +125,16 @@ impl Finding<'_> {
             add("The sweep ends too early to tell what follows; add larger counts.");
         }
         doubts
+    }
+
+    /// Whether another tool's curve, which states no load, starts far below its peak and later falls.
+    fn load_seems_to_grow(&self) -> bool {
+        const FAR_BELOW: f64 = 0.3;
+        let states_no_load =
+            self.series.source() == Some(Source::Imported) && self.series.get(Field::WINDOW).is_empty();
+        let starts_low =
+            typical(self.series.points[0], Metric::Mops).is_some_and(|first| first < FAR_BELOW * self.cliff.peak_mops);
+        states_no_load && starts_low && self.cliff.knee.is_some() && !self.warnings().contains(&Warning::LoadVaries)
     }
 
     /// What holds the plateau below the NIC's own, and what follows from that.

@@ -5,6 +5,7 @@ mod counters;
 mod feasible;
 mod impossible;
 mod placement;
+mod tenancy;
 mod tenant;
 mod testbed;
 
@@ -12,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use self::tenant::TenantState;
+use self::tenancy::TenantState;
 use self::testbed::Testbed;
 use super::agents::{Agents, Launch, Watch};
 use super::protocol::{Description, FromReport, HostChoice, Order, WorkerOrder};
@@ -297,7 +298,7 @@ impl<'a> Coordinator<'a> {
         let narrowed = if keeps_up { Vec::new() } else { self.try_limits(&trial, &timed)? };
         let halted = self.stop()?;
         if let Some(alone) = alone {
-            tenant::fill(sample, self.stop_tenant()?, alone);
+            tenancy::fill(sample, self.stop_tenant()?, alone);
         }
         sample.offered_mops = offered.map(|offered| offered / 1e6);
         let (build, granted) = self.built.as_ref().ok_or_else(|| Error::failed("the connections are gone"))?;

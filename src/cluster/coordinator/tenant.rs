@@ -1,30 +1,13 @@
 //! Leading the tenant: its connections, its rate alone, and its load beside a sample.
 
-use std::collections::HashMap;
-
 use super::Coordinator;
+use super::tenancy::Figures;
 use crate::base::{Error, Result};
 use crate::cluster::protocol::{Order, WorkerOrder};
 use crate::judge::{Halted, Timed, rate_of};
-use crate::results::sample::Sample;
 use crate::sweep::Residency;
 use crate::worker::{Granted, Tally, Trial};
-use crate::workload::{Point, Rate, tenant};
-
-#[derive(Default)]
-pub struct TenantState {
-    /// Whether it has workers beside the present connections.
-    pub is_connected: bool,
-    /// What it does alone, which is measured once for each repeat.
-    alone: HashMap<u32, Figures>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Figures {
-    mops: f64,
-    /// The median and the 99th percentile.
-    latency_us: Option<[f64; 2]>,
-}
+use crate::workload::{Point, Rate};
 
 impl Coordinator<'_> {
     fn tell_tenant(&mut self, order: WorkerOrder) -> Result<()> {
@@ -92,15 +75,4 @@ impl Coordinator<'_> {
 fn residency_of(tenant: &Point) -> Residency<'_> {
     let connections = tenant.resident.number().unwrap_or(tenant.connections);
     Residency { serves: std::slice::from_ref(tenant), connections, fresh: false }
-}
-
-pub fn fill(sample: &mut Sample, beside: Figures, alone: Figures) {
-    let figures = [
-        (&tenant::MOPS, Some(beside.mops)),
-        (&tenant::SHARE, Some(beside.mops / alone.mops)),
-        (&tenant::P50, beside.latency_us.map(|[median, _]| median)),
-        (&tenant::P99, beside.latency_us.map(|[_, p99]| p99)),
-        (&tenant::ALONE_P50, alone.latency_us.map(|[median, _]| median)),
-    ];
-    sample.app_figures.extend(figures.into_iter().filter_map(|(column, figure)| Some((column.name, figure?))));
 }

@@ -34,6 +34,9 @@ fn set_part(port: &mut Port, vendor: u32, part: u32) {
         port.nic.hardware = true;
         port.knows_kind = true;
         port.is_virtual = generation::is_virtual(name);
+    } else if port.other_vendor().is_some() {
+        port.nic.hardware = true;
+        port.knows_kind = true;
     }
 }
 
@@ -183,6 +186,7 @@ impl DeviceReader {
             "vendor_id" => port.nic.vendor = number()?,
             "vendor_part_id" => set_part(port, port.nic.vendor, number()?),
             "ca_type" => set_part(port, MELLANOX_VENDORS[0], generation::part_of_type(first)?),
+            "max_qp" => port.nic.limits.qps = number()?,
             "state" => set_state(port, value),
             "active_mtu" => port.nic.active_mtu = number()?,
             "port_lid" | "base_lid" => port.nic.lid = number()? as u16,

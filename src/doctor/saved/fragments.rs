@@ -146,8 +146,10 @@ fn read_counters(port: &mut Port, text: &str) -> bool {
             port.counters.extend(found[2].parse().ok().map(|count| (name, count)));
         }
     }
-    // `grep prio` keeps them, and leaves the counts of packets and nothing but priorities.
-    let is_by_priority = text.contains("prio0_packets") && !pattern!(r"[tr]x_(bytes|packets)").is_match(text);
+    // `grep prio` keeps them, and leaves the counts of packets in both directions and nothing but priorities.
+    let is_by_priority = text.contains("rx_prio0_packets")
+        && text.contains("tx_prio0_packets")
+        && !pattern!(r"[tr]x_(bytes|packets)").is_match(text);
     port.may_lack_pauses = text.contains("prio0_bytes") && !text.contains("pause") && !is_by_priority;
     !port.counters.is_empty()
 }

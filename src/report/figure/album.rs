@@ -69,9 +69,9 @@ impl<'a> Album<'a> {
             let all: Vec<Series> = findings.iter().map(|finding| finding.series.clone()).collect();
             album.add("set-up", &[Metric::Create, Metric::Connect].map(Quantity::of), CONNECTIONS, &all);
         }
-        // Beside the first plots, one through two points says nothing more.
-        let says_something = |(index, (_, all)): &(usize, (Field, Vec<Series>))| {
-            *index == 0 || all.iter().any(|series| series.points.len() > 2)
+        // Beside the first plots and those of size, one through two points says nothing more.
+        let says_something = |(index, (x, all)): &(usize, (Field, Vec<Series>))| {
+            *index == 0 || *x == Field::SIZE || all.iter().any(|series| series.points.len() > 2)
         };
         for (index, (x, all)) in by_connections.into_iter().chain(others).enumerate().filter(says_something) {
             album.most_of_a_kind = if index == 0 { MOST_OF_A_KIND } else { MOST_OF_A_SIDE_KIND };

@@ -31,9 +31,12 @@ fn sentence(one: &Explanation) -> String {
     }
 }
 
+fn is_alike(first: &Explanation, second: &Explanation) -> bool {
+    first.in_words().is_some() && first.in_words() == second.in_words()
+}
+
 /// Each verdict once, with the figures of its first curve.
 fn verdicts(all: &[Explanation]) -> Vec<String> {
-    let is_alike = |a: &Explanation, b: &Explanation| a.in_words().is_some() && a.in_words() == b.in_words();
     let firsts = all.iter().enumerate().filter(|(at, one)| !all[..*at].iter().any(|earlier| is_alike(earlier, one)));
     let told = |(at, one): (usize, &Explanation)| {
         let others = all[at + 1..].iter().filter(|other| is_alike(one, other));
@@ -74,8 +77,8 @@ pub fn section(all: &[Explanation]) -> Section {
 }
 
 /// A panel for each curve, with a row for each control.
-pub fn bars(all: &[Explanation], is_incomplete: bool) -> Option<Figure> {
-    let explained: Vec<&Explanation> = all.iter().filter(|curve| !curve.results().is_empty()).collect();
+pub fn bars<'a>(all: impl IntoIterator<Item = &'a Explanation>, is_incomplete: bool) -> Option<Figure> {
+    let explained: Vec<&Explanation> = all.into_iter().filter(|curve| !curve.results().is_empty()).collect();
     let panel = |curve: &&Explanation| {
         let deciding = curve.deciding().map(|one| one.control);
         let line = |one: &ControlResult| {
@@ -125,6 +128,7 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     let main = finding::clearest(reading.findings).and_then(|main| all.iter().find(|one| one.series == main.name));
     let main = main.or(all.first())?;
     let sentences = verdicts(all);
+    let drawn = [main].into_iter().chain(all.iter().filter(|one| one.series != main.series && !is_alike(one, main)));
     let mut argument = main.argument();
     if let Some(first) = argument.first_mut().filter(|_| all.len() > 1) {
         first.insert_str(0, &format!("Take the curve `{}`. ", main.series));
@@ -132,7 +136,7 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     Some(Topic {
         argument,
         advice: Vec::from_iter(main.advice()),
-        figures: Vec::from_iter(bars(all, reading.dataset.inputs.iter().any(Input::is_incomplete))),
+        figures: Vec::from_iter(bars(drawn, reading.dataset.inputs.iter().any(Input::is_incomplete))),
         brief: sentences.iter().flat_map(|sentence| [sentence, "\n"]).collect(),
         sections: vec![Section { sentences, table: table_in_words(all) }],
         guide: GUIDE.into(),

@@ -15,10 +15,12 @@ use crate::report::{cells, doubts, summary};
 use crate::results::dataset::{Dataset, Input, Metric};
 use crate::results::field::Field;
 use crate::results::published;
+use crate::results::sample::Source;
+use crate::workload::Limit;
 
 /// The most series that a report spells out.
 pub const MOST_SHOWN: usize = 200;
-const GUIDE: [&str; 4] = [
+const GUIDE: [&str; 5] = [
     "Throughput is in Mops, millions of operations a second. A connection is a queue pair (QP) that carries traffic.",
     "The knee is the most connections at which throughput is still within 10% of its peak. The true edge lies in the interval \
      beside it, and the drop is what is lost at the largest count. A knee with ≤ is an upper bound: something other \
@@ -27,6 +29,9 @@ const GUIDE: [&str; 4] = [
      connections no longer fit its cache.",
     "A series is one workload, measured at many counts. `whose` says whether the `nic` or the host's `cpu` causes its fall. \
      The requester is the host that sends the requests, and the responder the one that serves them.",
+    "Workers are threads, each with a `window` of requests in flight. A `burst` is the requests that go to one QP in a row, and a \
+     `batch` those that are posted with one doorbell. Under `source`, `model` means computed and not measured, and `wire` \
+     means between two NICs.",
 ];
 
 /// Such as `With 64 B READs, throughput`.
@@ -101,9 +106,16 @@ fn of_others(curves: &[&Finding], main_family: Option<&BySize>) -> Option<String
             format!("{which} {} workloads fall, after {after} connections", curves.len())
         }
     };
-    let by_size = main_family
-        .and_then(BySize::gone_from)
-        .map(|size| format!("; the fall is gone from {} messages on", bytes(size)));
+    let by_size = main_family.and_then(|family| {
+        let size = family.gone_from()?;
+        let is_hidden =
+            family.sizes.iter().any(|(own, curve)| *own == size && curve.attribution.plateau == Some(Limit::Link));
+        Some(format!(
+            "; the fall is gone from {} messages on{}",
+            bytes(size),
+            if is_hidden { ", where a full link hides it" } else { "" }
+        ))
+    });
     Some(format!("{falling}{}.", by_size.unwrap_or_default()))
 }
 
@@ -134,6 +146,21 @@ pub fn of_points(dataset: &Dataset) -> String {
     }
 }
 
+fn advice(earliest: &Finding, explanations: &[Explanation]) -> Option<String> {
+    let is_modelled = earliest.series.source() == Some(Source::Model);
+    let keep = if is_modelled {
+        "Measure a real NIC before you act on this. If it behaves like the model, keep"
+    } else {
+        "Keep"
+    };
+    let next = if explanations.is_empty() {
+        " To learn the cause and a remedy, run `qpcliff explain` on this run's folder."
+    } else {
+        ""
+    };
+    Some(format!("{keep} to {} in use or fewer, which is the lowest knee.{next}", connections(earliest.cliff.knee?)))
+}
+
 pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     let Reading { dataset, findings, families, explanations, .. } = *reading;
     let is_curve = |finding: &Finding| finding.series.points.len() > 1;
@@ -152,15 +179,11 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
         answer
             .insert(0, format!("These inputs share no workload, so they are not ranked against each other: {names}."));
     }
-    let main = finding::clearest(findings).filter(|main| main.is_surely_the_nics() && !is_comparing);
-    let advice = main.and_then(|main| main.cliff.knee).map(|knee| {
-        let next = if explanations.is_empty() {
-            " To learn the cause and a remedy, run `qpcliff explain` on this run's folder."
-        } else {
-            ""
-        };
-        format!("Keep to {} in use on this NIC, or fewer.{next}", connections(knee))
-    });
+    let earliest = findings
+        .iter()
+        .filter(|curve| curve.is_surely_the_nics() && !is_comparing)
+        .min_by_key(|curve| curve.cliff.knee);
+    let advice = earliest.and_then(|curve| advice(curve, explanations));
     Some(Topic {
         advice: Vec::from_iter(advice),
         title: "How throughput scales".into(),

@@ -4,6 +4,7 @@ mod grouping;
 pub mod renames;
 mod sheet;
 mod spaced;
+mod units;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -23,20 +24,30 @@ use crate::workload::key::amount;
 use crate::workload::point::BYTE_KEYS;
 use crate::workload::{Column, Point, Summing, counter};
 
+/// A table needs one of these pairs of columns.
+const ENOUGH: [[&str; 2]; 5] = [
+    ["connections", "mops"],
+    ["size", "gbps"],
+    ["connections", "p99_us"],
+    ["connections", "p50_us"],
+    ["connections", "mean_us"],
+];
 const FAILED: [&str; 3] = ["failed", "fail", "error"];
 /// What a spreadsheet's last rows are called.
 const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "average", "mean"];
 
 /// Shows `visit` the sample of each row, and returns what the user should be told about the table.
 pub fn read(text: &str, renames: &Renames, mut visit: impl FnMut(&Sample)) -> Result<Vec<String>> {
-    let metrics: Vec<&str> = Metric::ALL.iter().map(|metric| metric.word()).collect();
-    let sheet = Sheet::open(text, &[["connections", "mops"], ["size", "gbps"]], &metrics, &renames.headers)?;
+    let sheet = Sheet::open(text, &ENOUGH, &renames.headers)?;
     let unmatched = renames.headers.iter().filter(|(name, _)| !sheet.header.contains(name));
     let mut remarks =
         Vec::from_iter(unmatched.map(|(name, own)| format!("there is no column `{own}` to read as `{name}`")));
     let mut reader = RowReader::new(&sheet, &renames.plotted)?;
     if reader.connections.is_none() {
         remarks.push("no column is named `connections`, so its rows join no cliff; name one with --column".into());
+    }
+    if !reader.has_rates() {
+        remarks.push("no column is named `mops`, so only its latency is read; name one with --column".into());
     }
     sheet.each_row(|row, place| {
         if !reader.is_no_sample(row, place) {
@@ -72,6 +83,8 @@ struct RowReader<'a> {
     sheet: &'a Sheet<'a>,
     fields: Vec<FieldColumn>,
     metrics: Vec<Option<usize>>,
+    /// What turns each metric's bare numbers into its unit.
+    factors: Vec<f64>,
     /// The other columns, whose cells are taken only if they are written as qpcliff writes them.
     others: Vec<(&'static Column, usize)>,
     /// The counters' columns, and those that are to be plotted.
@@ -114,11 +127,14 @@ impl<'a> RowReader<'a> {
         for column in of_counters.map(|name| Column::of_user(name)).chain(plotted.iter().copied()) {
             further.extend(sheet.column(column.name)?.map(|at| (column, at)));
         }
+        let metrics = Metric::ALL.iter().map(|metric| sheet.column(metric.word())).collect::<Result<Vec<_>>>()?;
+        let factor = |(&metric, at): (&Metric, &Option<usize>)| at.map_or(Ok(1.0), |at| sheet.factor(metric, at));
         Ok(Self {
+            factors: Metric::ALL.iter().zip(&metrics).map(factor).collect::<Result<_>>()?,
             further,
             sheet,
             fields,
-            metrics: Metric::ALL.iter().map(|metric| sheet.column(metric.word())).collect::<Result<_>>()?,
+            metrics,
             others,
             connections,
             axis,
@@ -172,7 +188,15 @@ impl<'a> RowReader<'a> {
             }
             let value = match seen.get(text) {
                 Some(value) => value.clone(),
-                None => seen.entry(text.into()).or_insert(spelled(*field, text, self.sheet)?).clone(),
+                None => {
+                    let is_bare_amount =
+                        BYTE_KEYS.contains(&field.name()) && text.ends_with(|c: char| c.is_ascii_digit());
+                    let unit = self.sheet.bracketed(*at).filter(|unit| {
+                        is_bare_amount && parse_amount(&format!("1{unit}")).is_ok_and(|bytes| bytes > 1)
+                    });
+                    let value = spelled(*field, &format!("{text}{}", unit.unwrap_or_default()), self.sheet)?;
+                    seen.entry(text.into()).or_insert(value).clone()
+                }
             };
             match *field {
                 Field::SOURCE if value.parse::<Source>().is_err() => sample.other_source = value,
@@ -194,9 +218,11 @@ impl<'a> RowReader<'a> {
 
     /// Says whether the row has a figure that makes it a sample.
     fn read_metrics(&self, row: &StringRecord, sample: &mut Sample) -> Result<bool> {
-        for (&at, &metric) in self.metrics.iter().zip(Metric::ALL) {
-            *metric.of_mut(sample) =
-                self.sheet.figure(cell(row, at)).map_err(|error| error.at(format_args!("`{metric}`")))?;
+        for ((&at, &factor), &metric) in self.metrics.iter().zip(&self.factors).zip(Metric::ALL) {
+            let (number, unit) = units::split(cell(row, at));
+            let factor = unit.map_or(Ok(factor), |unit| units::factor(metric, unit));
+            let figure = factor.and_then(|factor| Ok(self.sheet.figure(number)?.map(|number| number * factor)));
+            *metric.of_mut(sample) = figure.map_err(|error| error.at(format_args!("`{metric}`")))?;
         }
         for &(column, at) in &self.further {
             // Some of our own figures, such as a handicap's loss, can be negative.
@@ -212,7 +238,12 @@ impl<'a> RowReader<'a> {
             sample.mops = sample.gbps.zip(size).map(|(gbps, size)| gbps * 1e3 / 8.0 / size);
         }
         let has_other_figure = Metric::ALL.iter().any(|metric| sample.figure(metric.column()).is_some());
-        Ok(sample.mops.is_some() || has_other_figure && self.is_foreign(row))
+        Ok(sample.mops.is_some() || has_other_figure && (self.is_foreign(row) || !self.has_rates()))
+    }
+
+    fn has_rates(&self) -> bool {
+        let has = |metric: Metric| self.metrics[metric as usize].is_some();
+        has(Metric::Mops) || has(Metric::Gbps) && self.fields.iter().any(|column| column.field == Field::SIZE)
     }
 
     /// Other people's figures need not state a count, or a rate.
@@ -242,9 +273,14 @@ impl<'a> RowReader<'a> {
         true
     }
 
+    /// A curve may be called `mean` too, but then it has several rows.
     fn is_total(&self, row: &StringRecord) -> bool {
-        let names_a_curve = ["series", "label"].contains(&self.sheet.header[0].as_str());
-        !names_a_curve && TOTALS.contains(&column_name(cell(row, Some(0))).as_str())
+        let name = cell(row, Some(0));
+        let names_a_curve = || {
+            let mut rows = self.sheet.rows().filter(|other| cell(other, Some(0)) == name);
+            ["series", "label"].contains(&self.sheet.header[0].as_str()) && rows.nth(1).is_some()
+        };
+        TOTALS.contains(&column_name(name).as_str()) && !names_a_curve()
     }
 
     fn is_header(&self, row: &StringRecord) -> bool {
@@ -304,7 +340,7 @@ mod tests {
             ("connections,mops\n1,-2\n", "line 2: `mops`: `-2` is not a figure"),
             ("connections,mops\n1.024,2\n", "line 2: `connections`: `1.024` is not a whole number"),
             ("connections,mops,x\n1,2,\"a\n2,3,b\n", "line 2: a quotation mark is never closed"),
-            ("connections,gbps\n1,2\n", "no column is named `mops`"),
+            ("connections,gbps\n1,2\n", "the table has `gbps` but no `size`, so its rate in Mops is not known"),
         ] {
             assert_eq!(load(text).err().unwrap().message, message);
         }

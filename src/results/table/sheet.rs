@@ -5,10 +5,11 @@ use std::cell::OnceCell;
 
 use csv::StringRecord;
 
-use super::spaced;
+use super::{spaced, units};
 use crate::base::text::{normal_name, one_line, uncell};
 use crate::base::units::is_grouped;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, pattern};
+use crate::results::dataset::Metric;
 
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// How many lines may stand above the header.
@@ -16,10 +17,14 @@ const MOST_TITLE_LINES: usize = 200;
 const FIGURES: std::ops::Range<f64> = 0.0..1e15;
 const NO_FIGURE: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"];
 const DIGIT_SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\'', '’', '_'];
+const HEADER_HELP: &str =
+    "start the table with a header such as `connections,mops`, or name its columns, as in --column connections=HEADER";
 
 pub struct Sheet<'a> {
     /// Column names, in lower case with underscores.
     pub header: Vec<String>,
+    /// The same as they were written.
+    written: Vec<String>,
     /// The text below the header.
     body: Cow<'a, str>,
     header_line: usize,
@@ -40,19 +45,23 @@ impl<'a> Sheet<'a> {
     /// Takes as the header the first line that names all the columns of one of the `required` sets.
     ///
     /// `renames` has qpcliff's name for a column with the table's own, or with the column's number.
-    pub fn open(text: &'a str, required: &[[&str; 2]], figures: &[&str], renames: &[(String, String)]) -> Result<Self> {
+    pub fn open(text: &'a str, required: &[[&str; 2]], renames: &[(String, String)]) -> Result<Self> {
         let lines = Vec::from_iter(text.split_inclusive('\n').take(MOST_TITLE_LINES));
-        let numbers = Vec::from_iter(renames.iter().filter_map(|(_, header)| number(header)));
+        let is_numeric = |name: &str| name.parse::<Metric>().is_ok() || required.iter().any(|names| names[0] == name);
         let are_figures = |cells: &[String]| {
-            let is_figure = |cell: &String| cell.trim().starts_with(|c: char| c.is_ascii_digit());
-            numbers.iter().all(|&at| cells.get(at).is_some_and(is_figure))
+            let numeric = renames.iter().filter(|(name, _)| is_numeric(name)).filter_map(|(_, header)| number(header));
+            let own = Vec::from_iter(numeric.map(|at| cells.get(at).map_or("?", |cell| cell.trim_matches([' ', '*']))));
+            let is_figure = |cell: &&str| cell.starts_with(|c: char| c.is_ascii_digit());
+            own.iter().all(|cell| is_figure(cell) || is_no_figure(cell)) && own.iter().any(is_figure)
         };
-        let mut nearest = (0, required[0][0]);
+        // Where only a column of names is given by its number, the header names the others.
+        let is_numbered = renames.iter().any(|(name, header)| is_numeric(name) && number(header).is_some());
+        let mut nearest = Vec::new();
         for (at, delimiter) in (0..lines.len()).flat_map(|at| DELIMITERS.map(|delimiter| (at, delimiter))) {
             let mut cells = cells_of(lines[at], delimiter);
             let mut header_line = at + 1;
             // Numbered columns need no header, and any title would pass for one. So the first row of figures decides.
-            if !numbers.is_empty() {
+            if is_numbered {
                 if !are_figures(&cells) {
                     continue;
                 }
@@ -64,13 +73,18 @@ impl<'a> Sheet<'a> {
             let mut header = renamed(&cells, renames);
             let has = |name: &&str| header.iter().any(|own| own == name);
             if !required.iter().any(|names| names.iter().all(has)) {
-                let (found, missing): (Vec<&str>, Vec<&str>) = required[0].into_iter().partition(has);
-                nearest = if found.len() > nearest.0 { (found.len(), missing[0]) } else { nearest };
+                let sought = required.iter().flatten().copied().chain(renames.iter().map(|(name, _)| name.as_str()));
+                let found = Vec::from_iter(sought.filter(has));
+                nearest = if found.len() > nearest.len() { found } else { nearest };
                 continue;
             }
-            let figures = (0..header.len()).filter(|&at| figures.contains(&header[at].as_str())).collect();
+            require_one_column_each(&cells, renames)?;
+            let figures = (0..header.len()).filter(|&at| header[at].parse::<Metric>().is_ok()).collect();
             let mut body = Cow::from(&text[lines[..header_line].iter().map(|line| line.len()).sum()..]);
-            if delimiter == b' ' {
+            if delimiter == b'|' {
+                // Markdown's rule under the header, and its marks for bold and code.
+                body = pattern!(r"(?m)^[-|: ]+$|\*\*|`").replace_all(&body, "").into_owned().into();
+            } else if delimiter == b' ' {
                 let above = header_line.checked_sub(2).map(|above| spaced::words(lines[above]).join(" "));
                 let own = Vec::from_iter(cells.iter().map(String::as_str));
                 body = spaced::with_tabs(&body, &own, above.as_deref().filter(|title| !title.is_empty())).into();
@@ -78,15 +92,33 @@ impl<'a> Sheet<'a> {
                     .extend(renamed(&[spaced::BLOCK.into()], renames.iter().filter(|(_, own)| number(own).is_none())));
             }
             let delimiter = if delimiter == b' ' { b'\t' } else { delimiter };
-            return Ok(Self { header, body, header_line, delimiter, figures, decimal_mark: OnceCell::new() });
+            return Ok(Self {
+                header,
+                written: cells,
+                body,
+                header_line,
+                delimiter,
+                figures,
+                decimal_mark: OnceCell::new(),
+            });
         }
-        let missing = renames.iter().find(|(name, _)| name == nearest.1).map_or(nearest.1, |(_, own)| own);
-        let cause =
-            if text.trim().is_empty() { "it is empty".into() } else { format!("no column is named `{missing}`") };
-        let [first, second] = required[0];
-        Err(Error::input(cause).help(format!(
-            "start the table with a header such as `{first},{second}`, or name its columns, as in --column {first}=HEADER"
-        )))
+        Err(if text.trim().is_empty() {
+            Error::input("it is empty").help(HEADER_HELP)
+        } else {
+            what_is_missing(&nearest, renames, is_numbered)
+        })
+    }
+
+    /// What a header ends with in brackets, as in `size (KB)`.
+    pub fn bracketed(&self, column: usize) -> Option<&str> {
+        units::bracketed(self.written.get(column)?).map(|(_, unit)| unit)
+    }
+
+    /// What turns the bare numbers of a metric's column into qpcliff's unit.
+    pub fn factor(&self, metric: Metric, column: usize) -> Result<f64> {
+        let unit = self.written.get(column).and_then(|header| units::of_header(header));
+        unit.map_or(Ok(1.0), |unit| units::factor(metric, unit))
+            .map_err(|error| error.at(format_args!("line {}", self.header_line)))
     }
 
     pub fn column(&self, name: &str) -> Result<Option<usize>> {
@@ -96,6 +128,11 @@ impl<'a> Sheet<'a> {
                 .help("rename or remove one")),
             (first, None) => Ok(first),
         }
+    }
+
+    /// The rows, unchecked.
+    pub fn rows(&self) -> impl Iterator<Item = StringRecord> {
+        reader(&self.body, self.delimiter).into_records().flatten()
     }
 
     /// Shows `visit` each row but blank ones, and names the line in its errors.
@@ -139,7 +176,7 @@ impl<'a> Sheet<'a> {
         if let Some(number) = cell.parse().ok().filter(is_plain) {
             return Ok(Some(number));
         }
-        if NO_FIGURE.iter().any(|word| word.eq_ignore_ascii_case(cell)) {
+        if is_no_figure(cell) {
             return Ok(None);
         }
         let mark = match shown_mark(cell) {
@@ -160,7 +197,7 @@ impl<'a> Sheet<'a> {
         };
         number.ok().filter(|number| FIGURES.contains(number)).map(Some).ok_or_else(|| {
             Error::input(format!("`{}` is not a figure", one_line(cell)))
-                .help("write a number from 0 up, such as 12.5, with no unit; leave the cell empty if there is none")
+                .help("write a number from 0 up, such as 12.5 or 12.5 Mops; leave the cell empty if there is none")
         })
     }
 
@@ -179,14 +216,55 @@ impl<'a> Sheet<'a> {
     /// The decimal mark, if the figures show one and only one.
     fn decimal_mark(&self) -> Option<char> {
         *self.decimal_mark.get_or_init(|| {
-            let rows = reader(&self.body, self.delimiter).into_records().flatten();
-            let mut marks = rows.flat_map(|row| {
-                self.figures.iter().filter_map(|&at| shown_mark(cell(&row, Some(at)))).collect::<Vec<_>>()
+            let mut marks = self.rows().flat_map(|row| {
+                self.figures
+                    .iter()
+                    .filter_map(|&at| shown_mark(units::split(cell(&row, Some(at))).0))
+                    .collect::<Vec<_>>()
             });
             let first = marks.next()?;
             marks.all(|mark| mark == first).then_some(first)
         })
     }
+}
+
+fn is_no_figure(cell: &str) -> bool {
+    NO_FIGURE.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// Why no line is a header. `found` are the names that the likeliest line has.
+fn what_is_missing(found: &[&str], renames: &[(String, String)], is_numbered: bool) -> Error {
+    let unmatched = renames.iter().find(|(name, _)| !found.contains(&name.as_str())).map(|(_, own)| own.as_str());
+    let missing = match (unmatched, found.contains(&"connections")) {
+        _ if is_numbered && found.is_empty() => {
+            return Error::input("no row has figures in the columns that --column gives by number")
+                .help("count the columns from 1");
+        }
+        (None, true) if found.contains(&"gbps") => {
+            return Error::input("the table has `gbps` but no `size`, so its rate in Mops is not known")
+                .help("add a column `size` with the bytes of a message, or name one with --column size=HEADER");
+        }
+        (Some(own), _) => own,
+        (None, true) => "mops",
+        (None, false) => "connections",
+    };
+    Error::input(format!("no column is named `{missing}`")).help(HEADER_HELP)
+}
+
+/// A name may be given twice, for inputs with different headers, but not for two columns of one table.
+fn require_one_column_each(cells: &[String], renames: &[(String, String)]) -> Result<()> {
+    let placed = Vec::from_iter(renames.iter().filter_map(|(name, header)| Some((name, place_of(header, cells)?))));
+    match placed.iter().find(|(name, at)| placed.iter().any(|(other, other_at)| other == name && other_at != at)) {
+        Some((name, _)) => Err(Error::input(format!("`{name}` is given more than once, for different columns")).help(
+            "read one column at a time, or put them under each other and name each row's curve in a column `series`",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn place_of(header: &str, cells: &[String]) -> Option<usize> {
+    let by_name = || cells.iter().position(|own| column_name(own) == column_name(header));
+    number(header).or_else(by_name).filter(|&place| place < cells.len())
 }
 
 fn cells_of(line: &str, delimiter: u8) -> Vec<String> {
@@ -210,11 +288,14 @@ fn number(header: &str) -> Option<usize> {
 
 /// The names of the columns. One whose name is given to another keeps it with a prefix.
 fn renamed<'a>(cells: &[String], renames: impl IntoIterator<Item = &'a (String, String)>) -> Vec<String> {
-    let own: Vec<String> = cells.iter().map(|cell| column_name(cell)).collect();
-    let mut names = own.clone();
+    let mut names: Vec<String> = cells.iter().map(|cell| column_name(cell)).collect();
+    for (at, cell) in cells.iter().enumerate() {
+        if let Some(metric) = units::metric_of(cell).filter(|metric| names.iter().all(|name| name != metric.word())) {
+            names[at] = metric.to_string();
+        }
+    }
     for (name, header) in renames {
-        let place = number(header).or_else(|| own.iter().position(|own| *own == column_name(header)));
-        if let Some(place) = place.filter(|&place| place < names.len()) {
+        if let Some(place) = place_of(header, cells) {
             names.iter_mut().filter(|other| *other == name).for_each(|other| *other = format!("own_{name}"));
             names[place] = name.clone();
         }

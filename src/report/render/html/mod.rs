@@ -1,11 +1,13 @@
 //! report.html: one file that needs no network, with the answer first.
 
+mod prose;
 mod set_up;
 
 use std::path::Path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use self::prose::prose;
 use crate::base::VERSION;
 use crate::report::doubts::Remark;
 use crate::report::outline::Outline;
@@ -73,16 +75,6 @@ impl Page<'_> {
             }
             @for run in runs.take(if self.dataset.suite.is_some() { 1 } else { usize::MAX }) { (set_up::set_up(run)) }
         }
-    }
-}
-
-/// Sets what stands between backticks as code.
-fn prose(text: &str) -> Markup {
-    let is_paired = text.matches('`').count() % 2 == 0;
-    html! {
-        @if is_paired {
-            @for (at, part) in text.split('`').enumerate() { @if at % 2 == 1 { code { (part) } } @else { (part) } }
-        } @else { (text) }
     }
 }
 

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use super::prose::prose;
 use crate::base::text::{one_line, shell_line};
 use crate::doctor::Status;
 use crate::host::Nic;
@@ -78,7 +79,7 @@ pub fn set_up(input: &Input) -> Markup {
             }
         } } }
         ul { @for check in testbed.checks.iter().filter(|check| check.status != Status::Pass) {
-            li { b { (check.host.as_deref().unwrap_or_default()) " " (check.id) " (" (check.status) ")" } ": " (super::prose(&check.detail)) }
+            li { b { (check.host.as_deref().unwrap_or_default()) " " (check.id) " (" (check.status) ")" } ": " (prose(&check.detail)) }
         } }
         ul { @for (name, value) in &settings {
             @if !plain(value).is_empty() { li { b { (name) } ": " (plain(value)) } }
