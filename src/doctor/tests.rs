@@ -297,3 +297,32 @@ fn a_copy_without_its_links_tells_what_it_can() {
     std::os::unix::fs::symlink("../../devices/gone", folder.path().join(D)).unwrap();
     assert!(said(&[("a".into(), Survey::of(&root, None))], "device").contains("a link to nowhere"));
 }
+
+#[test]
+fn other_makers_cards_small_limits_and_older_tools_are_read_for_what_they_say() {
+    let active = devinfo("mlx5_0", "ACTIVE", 4096);
+    let gid = |index: u8, end: &str| format!("GID[  {index}]: {end}\n");
+    let link_local = gid(0, "fe80:0000:0000:0000:0200:00ff:fe00:0007");
+    let address = "0000:0000:0000:0000:0000:ffff:c000:0207";
+    let with_qps = |most: u32| active.replace("\t\tport:", &format!("\tmax_qp: {most}\n\t\tport:"));
+    let by_grep: String = (0..8).map(|at| format!("tx_prio{at}_bytes: 1\ntx_prio{at}_packets: 1\n")).collect();
+    for (text, id, words) in [
+        (active.replace("0x02c9", "0x1708"), "nic", "pass: ConnectX-6"),
+        (with_qps(4096), "max-qp", "4,096"),
+        (active.clone() + &link_local + &gid(4, address) + &gid(5, address), "gid", "index 5 (192.0.2.7"),
+        (active.clone() + &link_local, "gid", "warn"),
+        (by_grep, "pfc", "unknown"),
+    ] {
+        let said = said(&hosts(None, &[&text]), id);
+        assert!(said.contains(words), "{text}\n{said}");
+    }
+
+    let checks = |text: &str| examine(&[("a", &hosts(None, &[text])[0].1, Wanted::default())]);
+    assert!(checks(&with_qps(131_072)).iter().all(|check| check.id != "max-qp" || check.status == Status::Pass));
+    for (device, vendor) in [("bnxt_re1", "0x14e4"), ("qedr0", "0x1077")] {
+        let checks = checks(&devinfo(device, "ACTIVE", 4096).replace("0x02c9", vendor).replace("4125", "5632"));
+        let remedies: String = checks.into_iter().filter_map(|check| check.remedy).collect();
+        assert!(remedies.contains("dcb "), "{remedies}");
+        assert!(["mlnx", "mst", "mlx", "roce_np", "/tc/"].iter().all(|word| !remedies.contains(word)), "{remedies}");
+    }
+}

@@ -252,3 +252,41 @@ fn osu_latencies_keep_their_meaning() {
                 # Size Avg Latency(us) P50 Tail Lat(us) P75 Tail Lat(us) P99 Tail Lat(us)\n8 2.00 1.50 1.75 9.00\n";
     assert_eq!(import(&[], &[text], "mean_us p50_us p99_us latency_of"), ["2 1.5 9 half-round-trip"]);
 }
+
+#[test]
+fn settings_that_perftest_derives_from_the_count_part_no_series() {
+    let one =
+        |qps: u32, setting: &str| format!(" RDMA_Read BW Test\n Number of qps : {qps}\n {setting}\n{HEADER}{ROW}");
+    let series = |log: &str| {
+        let mut names = import(&[], &[log], "series tx_depth window");
+        names.dedup();
+        names.len()
+    };
+    for name in ["CQE Poll Batch", "TX depth", "CQ Moderation"] {
+        let [low, high] = [16, 64].map(|value| format!("{name} : {value}"));
+        let sweep = one(8, &low) + &one(64, &low) + &one(4096, &high);
+        assert_eq!(series(&sweep), 1, "{name}");
+        assert!(remarks(&sweep).len() <= 1);
+        assert!(series(&(one(8, &low) + &one(8, &high))) == 2, "{name}");
+    }
+}
+
+#[test]
+fn blocks_of_other_workers_are_no_repeats() {
+    let block = |workers: u32, mops: u32| {
+        format!("#define WINDOW_SIZE 4\n#define NUM_WORKERS {workers}\nMachine 0 average: {mops}.00 M/s\n")
+    };
+    assert_eq!(import(&[], &[&(block(2, 3) + &block(10, 14))], "repeat mops"), ["0 3", "0 14"]);
+}
+
+#[test]
+fn headings_part_hosts_and_the_two_ends_of_iperf3_are_one_run() {
+    let under = |heading: &str, psn: &str| format!("=== {heading} ===\n{}{HEADER}{ROW}", banner(2, psn));
+    assert_eq!(import(&[], &[&(under("node1", "1") + &under("node2", "2"))], "repeat"), ["0", "0"]);
+    assert_eq!(import(&[], &[&(under("run1", "1") + &under("run2", "2"))], "repeat"), ["0", "1"]);
+
+    let end = |local: &str, remote: &str| format!("[  5] local {local} connected to {remote}\n{IPERF_TEXT}");
+    let [client, again, server] = ["192.0.2.1 port 40000", "192.0.2.1 port 40002", "192.0.2.2 port 5201"];
+    assert_eq!(import(&[], &[&end(client, server), &end(server, client)], "gbps"), ["8"]);
+    assert_eq!(import(&[], &[&end(client, server), &end(again, server)], "gbps"), ["8", "8"]);
+}

@@ -3,10 +3,12 @@
 mod commands;
 mod compare;
 mod figures;
+mod foreign;
 mod gate;
 mod hosts;
 mod layers;
 mod model;
+mod paper;
 mod plot;
 mod project;
 mod resume;

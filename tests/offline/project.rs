@@ -53,3 +53,32 @@ fn the_manual_explains_every_warning() {
         assert!(page.contains(&format!("\n| `{word}` |")), "{word}");
     }
 }
+
+/// The lines of a page's `sh` blocks that start qpcliff.
+fn commands_of(page: &str) -> Vec<Vec<String>> {
+    let text = read(root(), page);
+    let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    blocks.flat_map(str::lines).filter_map(|line| shlex::split(line.strip_prefix("qpcliff ")?)).collect()
+}
+
+#[test]
+fn the_commands_for_a_new_user_work_and_print_what_the_readme_shows() {
+    for page in ["README.md", "docs/first-hour.md"] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut commands = commands_of(page);
+        commands.retain(|words| !words.iter().any(|word| word.contains("node0")));
+        assert!(commands.len() >= 3, "{page}");
+        let mut printed = String::new();
+        for words in commands {
+            let words = Vec::from_iter(words.iter().map(|word| word.replace("results/mine", "results/rehearsal")));
+            let (code, out, err) = qpcliff(folder.path(), &Vec::from_iter(words.iter().map(String::as_str)));
+            assert_eq!(code, 0, "{words:?}\n{err}");
+            printed += &out.replace('\n', " ");
+        }
+        assert!(folder.path().join("results/rehearsal/figure/throughput-connections.pdf").exists());
+        let readme = read(root(), "README.md");
+        for quoted in readme.lines().filter_map(|line| line.strip_prefix("> ")) {
+            assert!(printed.contains(quoted), "{quoted}\n{printed}");
+        }
+    }
+}

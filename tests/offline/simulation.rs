@@ -255,3 +255,28 @@ fn a_dry_run_gives_one_total_that_counts_the_controls() {
     };
     assert!(time("") + 120 < time("--explain") && time("--explain") < 20 * 60);
 }
+
+#[test]
+fn a_neighbours_cliff_costs_a_tenant() {
+    let folder = folder_with_testbed("");
+    let said = run(folder.path(), "run isolation --device sim:p.toml --no-plots --out r", 0).replace('\n', " ");
+    assert!(said.contains("A tenant with one QP keeps") && said.contains("a failure of isolation"), "{said}");
+    let share = |count: &str| -> f64 {
+        let rows = rows(folder.path(), "r/samples.csv");
+        rows.iter().find(|row| row["connections"] == count).unwrap()["tenant_share"].parse().unwrap()
+    };
+    assert!(share("16384") < share("256") / 2.0, "{said}");
+}
+
+#[test]
+fn rates_may_be_a_range_or_none_and_an_open_loop_is_explained() {
+    let folder = folder_with_testbed("");
+    let planned = |rate: &str| {
+        let set = format!("rate={rate}");
+        qpcliff(folder.path(), &["run", "quick", "--dry-run", "--set", &set])
+    };
+    assert_eq!([planned("0.5..2 +0.5").0, planned("none").0], [0, 0]);
+    let open_loop = "--set size=16 --set verb=read --set connections=64..16384x4 --set rate=80 --explain --no-plots";
+    let said = run(folder.path(), &format!("run quick --device sim:p.toml {open_loop} --out r"), 0);
+    assert!(said.contains("qp-cache"), "{said}");
+}

@@ -13,6 +13,8 @@ mod commands;
 #[cfg(feature = "verbs")]
 mod device;
 #[cfg(feature = "verbs")]
+mod evidence;
+#[cfg(feature = "verbs")]
 mod explain;
 #[cfg(feature = "verbs")]
 mod failures;
