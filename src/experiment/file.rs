@@ -121,8 +121,13 @@ pub fn deserialize<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     let content = text::read(path, MAX_FILE_BYTES)?;
     let reader = TomlReader { origin: &path.display().to_string(), content: &content };
     DeTable::parse(&content).map_err(|error| reader.syntax_error(&error))?;
-    toml::from_str(&content)
-        .map_err(|error| Error::input(error.message().trim()).at(reader.place(error.span().unwrap_or(0..0))))
+    toml::from_str(&content).map_err(|error| {
+        let cause = error
+            .message()
+            .trim()
+            .replace("invalid type: map, expected a sequence", "this table needs double brackets");
+        Error::input(cause).at(reader.place(error.span().unwrap_or(0..0)))
+    })
 }
 
 type Item<'a> = Spanned<DeValue<'a>>;

@@ -100,7 +100,7 @@ fn multiply(axes: &[Axis], hosts: usize) -> Result<Vec<Point>> {
 
 /// A key that no point uses is a mistake, such as `verb` for an app that fixes its own.
 pub fn require_meaning<'a>(mut entries: impl Iterator<Item = &'a Entry>, points: &[Point]) -> Result<()> {
-    match entries.find(|entry| points.iter().all(|point| point.get(&entry.key).is_none())) {
+    match entries.find(|entry| points.iter().all(|point| point.as_given(&entry.key).is_none())) {
         Some(entry) => Err(Error::input(format!("`{}` has no meaning for {}", entry.key, points[0].describe()))
             .help("remove it, or choose the `app` that it belongs to")
             .at(&entry.place)),
@@ -113,9 +113,9 @@ pub fn require_meaning<'a>(mut entries: impl Iterator<Item = &'a Entry>, points:
 fn record(axes: &[Axis], points: &[Point]) -> TableRecord {
     let values_of = |key: &str| {
         let mut seen = HashSet::new();
-        let distinct = points.iter().filter_map(|point| point.get(key)).filter(|value| seen.insert(value.clone()));
-        let values: Vec<_> = distinct.map(|value| typed(&value)).collect();
         let given = axes.iter().any(|axis| axis.entry.key == key);
+        let all = points.iter().filter_map(|point| if given { point.as_given(key) } else { point.get(key) });
+        let values: Vec<_> = all.filter(|value| seen.insert(value.clone())).map(|value| typed(&value)).collect();
         (values.len() == 1 || given && !values.is_empty()).then_some(values)
     };
     Point::keys().iter().filter_map(|key| Some((key.name.into(), values_of(key.name)?.into()))).collect()

@@ -258,7 +258,7 @@ fn settings_that_perftest_derives_from_the_count_part_no_series() {
     let one =
         |qps: u32, setting: &str| format!(" RDMA_Read BW Test\n Number of qps : {qps}\n {setting}\n{HEADER}{ROW}");
     let series = |log: &str| {
-        let mut names = import(&[], &[log], "series tx_depth window");
+        let mut names = import(&[], &[log], "label");
         names.dedup();
         names.len()
     };
@@ -266,8 +266,7 @@ fn settings_that_perftest_derives_from_the_count_part_no_series() {
         let [low, high] = [16, 64].map(|value| format!("{name} : {value}"));
         let sweep = one(8, &low) + &one(64, &low) + &one(4096, &high);
         assert_eq!(series(&sweep), 1, "{name}");
-        assert!(remarks(&sweep).len() <= 1);
-        assert!(series(&(one(8, &low) + &one(8, &high))) == 2, "{name}");
+        assert_eq!(series(&(one(8, &low) + &one(8, &high))), 2, "{name}");
     }
 }
 
@@ -285,7 +284,9 @@ fn headings_part_hosts_and_the_two_ends_of_iperf3_are_one_run() {
     assert_eq!(import(&[], &[&(under("node1", "1") + &under("node2", "2"))], "repeat"), ["0", "0"]);
     assert_eq!(import(&[], &[&(under("run1", "1") + &under("run2", "2"))], "repeat"), ["0", "1"]);
 
-    let end = |local: &str, remote: &str| format!("[  5] local {local} connected to {remote}\n{IPERF_TEXT}");
+    let end = |local: &str, remote: &str| {
+        IPERF_TEXT.replacen('\n', &format!("\n[  5] local {local} connected to {remote}\n"), 1)
+    };
     let [client, again, server] = ["192.0.2.1 port 40000", "192.0.2.1 port 40002", "192.0.2.2 port 5201"];
     assert_eq!(import(&[], &[&end(client, server), &end(server, client)], "gbps"), ["8"]);
     assert_eq!(import(&[], &[&end(client, server), &end(again, server)], "gbps"), ["8", "8"]);

@@ -148,7 +148,7 @@ impl Cluster {
         let to_each_host = Design { sharing: self.threads, ..Design::RC };
         let plain = [
             self.row("RC, a QP to each thread".into(), Design::RC, Design::RC, rivals),
-            self.row("RC, a QP to each host".into(), to_each_host, Design::RC, rivals),
+            self.row("RC, from each thread to each host".into(), to_each_host, Design::RC, rivals),
         ];
         plain
             .into_iter()

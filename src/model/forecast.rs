@@ -45,20 +45,32 @@ impl Forecast<'_> {
 
     pub fn answer(&self) -> Vec<String> {
         let Self { cluster: Cluster { hosts, threads }, finding, .. } = *self;
-        let need = format!("{hosts} hosts of {threads} threads give each NIC {} RC QPs", grouped(self.qps().into()));
+        let need = format!(
+            "With an RC QP from each thread to each other host, {hosts} hosts of {threads} threads give each NIC {} QPs",
+            grouped(self.qps().into())
+        );
         let is_bound = finding.knee_is_upper_bound();
         let mut sentences = vec![match (self.is_past_the_knee(), finding.cliff.knee) {
             (Some(true), Some(knee)) => {
                 let times = significant(f64::from(self.qps()) / f64::from(knee), 2);
-                format!("Yes. {need}, which is {times} times the knee of {}.", connections(knee))
+                format!(
+                    "Yes. This cluster hits the cliff. {need}, which is {times} times the knee of {}.",
+                    connections(knee)
+                )
             }
             (_, Some(knee)) => {
                 let no = if is_bound { "Probably not" } else { "No" };
-                format!("{no}. {need}, which is within the knee of {}.", connections(knee))
+                format!(
+                    "{no}. This cluster stays clear of the cliff. {need}, which is within the knee of {}.",
+                    connections(knee)
+                )
             }
-            (Some(_), None) => format!("No. {need}, and throughput holds up to {}.", connections(finding.cliff.span.1)),
+            (Some(_), None) => format!(
+                "No. This cluster meets no cliff. {need}, and throughput holds up to {}.",
+                connections(finding.cliff.span.1)
+            ),
             (None, None) => format!(
-                "That is not known. {need}, and the curve ends at {} with no fall.",
+                "Whether this cluster hits a cliff is not known. {need}, and the curve ends at {} with no fall.",
                 connections(finding.cliff.span.1)
             ),
         }];
@@ -82,7 +94,7 @@ impl Forecast<'_> {
         sentences.extend(finding.plateau_doubt());
         sentences.extend(
             (finding.series.get(Field::TOPOLOGY) != "all-to-all")
-                .then(|| "That curve is not all-to-all, where a NIC also responds, so expect less.".into()),
+                .then(|| "There, a NIC only sent requests or only served them. In a cluster it does both, so it may fall earlier.".into()),
         );
         sentences
     }

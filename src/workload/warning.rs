@@ -78,7 +78,7 @@ impl Warning {
             }
             Self::LinkBound => "The link was full, which hides the NIC's own limit. Try a smaller `size`.",
             Self::ReducedLoad => {
-                "There are too few QPs to keep every worker's window in flight. The peak and the knee come from the counts without this warning."
+                "At the lowest counts there are too few QPs to carry the full load. That is normal, and those counts are left out of the peak and the knee."
             }
             Self::FixedTargets => {
                 "With so few destinations, a DC initiator changes target less often than in a cluster. The peak and the knee come from the counts without this warning."

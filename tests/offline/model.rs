@@ -82,7 +82,9 @@ fn a_cluster_gets_a_yes_or_a_no_and_a_page() {
     run(here, "run connections --device sim:cx6 --no-plots --out r", 0);
     let said = run(here, "model fit r --hosts 200 --threads 16", 0);
     assert!(
-        said.starts_with("Yes. 200 hosts of 16 threads give each NIC 3,184 RC QPs") && said.lines().count() < 25,
+        said.starts_with("Yes. ")
+            && said.contains("200 hosts of 16 threads give each NIC 3,184 QPs")
+            && said.lines().count() < 25,
         "{said}"
     );
     assert!(read(here, "r/cluster.html").contains("<svg") && !here.join("r/profiles").exists());

@@ -25,7 +25,7 @@ fn the_cause_and_the_remedies_make_tables_and_figures() {
             .map(|kind| format!("[[{kind}]]\nname = '{name}-{kind}'\ninputs = '{input}'\nof = '{name}'\n"))
     };
     make(at, &[both("evidence", "cause"), both("designs", "ways")].concat().concat());
-    for (name, words) in [("evidence", "at a time"), ("designs", "XRC")] {
+    for (name, words) in [("evidence", "longer bursts"), ("designs", "XRC")] {
         for file in [format!("paper/{name}-table.tex"), format!("paper/{name}-figure.svg")] {
             assert!(read(at, &file).contains(words) && read(at, &file).contains("not a real NIC"), "{file}");
         }
@@ -68,5 +68,6 @@ fn a_figure_that_would_show_nothing_is_an_error() {
         let said = run(at, "plot f.toml", 2);
         assert!(said.contains(cause) && !at.join("good.svg").exists(), "{said}");
     }
-    make(at, "[figure]\nname = 'only'\ninputs = 'a.csv'");
+    fs::write(at.join("f.toml"), "[figure]\nname = 'x'\ninputs = 'a.csv'").unwrap();
+    assert!(run(at, "plot f.toml", 2).contains("needs double brackets"));
 }

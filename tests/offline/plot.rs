@@ -69,7 +69,7 @@ fn a_report_starts_with_its_answer_and_gives_each_doubt_once() {
     let folder = folder_with(nic("A", 64, 40.0, 1.0));
     run(folder.path(), "plot .", 0);
     let report = read(folder.path(), "report.html");
-    let answer = "throughput stays within 10% of its peak of 40 Mops up to 64 connections. It falls off a cliff between 64 and 128";
+    let answer = "throughput stays within 10% of its peak of 40 Mops up to 64 connections. It then falls off a cliff, losing 75% between 64 and 128";
     let places = [answer, "Measured on CX-A", "<svg", "<table", "How to read it", "Details"]
         .map(|part| report.find(part).expect(part));
     assert!(places.is_sorted(), "{places:?}");

@@ -276,6 +276,8 @@ fn rates_may_be_a_range_or_none_and_an_open_loop_is_explained() {
         qpcliff(folder.path(), &["run", "quick", "--dry-run", "--set", &set])
     };
     assert_eq!([planned("0.5..2 +0.5").0, planned("none").0], [0, 0]);
+    run(folder.path(), "run quick --device sim:p.toml --set size=16 --set rate=none,5 --no-plots --out both", 0);
+    assert!(run(folder.path(), "resume both --dry-run", 0).contains("left: 0 of"));
     let open_loop = "--set size=16 --set verb=read --set connections=64..16384x4 --set rate=80 --explain --no-plots";
     let said = run(folder.path(), &format!("run quick --device sim:p.toml {open_loop} --out r"), 0);
     assert!(said.contains("qp-cache"), "{said}");

@@ -58,12 +58,12 @@ fn a_bad_command_costs_only_its_own_cell() {
         ("hangs", "sleep 600 & echo $! >>sleepers; wait", "did not end within"),
     ];
     let counters: String = bad.iter().map(|(name, command, _)| format!(" --counter '{name}={command}'")).collect();
-    let run = format!("{DEVICE} run x.toml {BRIEF} --set connections=4,8 --set timeout=2s --counter 'good=date +%s%N'");
+    let run = format!("{DEVICE} run x.toml {BRIEF} --set connections=4,8 --set timeout=1s --counter 'good=date +%s%N'");
     let said = bench.run(&format!("{run} {counters} --out r")).expect(0, "").err;
     for (name, _, cause) in bad {
         let warnings =
             Vec::from_iter(said.lines().filter(|line| line.contains(&format!("the counter `{name}` failed"))));
-        assert!(warnings.len() == 2 && warnings.iter().all(|line| line.contains(cause)), "{said}");
+        assert!(warnings.len() == 1 && warnings[0].contains("localhost") && warnings[0].contains(cause), "{said}");
     }
     for row in bench.ok_rows("r", 2) {
         assert!(number(&row, "good_per_op") > 0.0);

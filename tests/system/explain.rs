@@ -69,8 +69,8 @@ fn the_controls_of_all_series_share_their_qps() {
     let (bench, _) = cause("STANDIN_CACHE=100", "--set connections=16,64,1024 --set size=16,64");
     let log = bench.read("standin.log");
     let made = log.split(" qps=").skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap());
-    // The sweep makes 1,024, and the controls as many again.
-    assert!((2048..2400).contains(&made.max().unwrap()), "{log}");
+    // The sweep makes 1,024, the controls as many again, and the probes of the load fewer.
+    assert!((2048..3072).contains(&made.max().unwrap()), "{log}");
     let controls = bench.table("r/controls.csv");
     let page_bytes =
         |control: &str| controls.iter().find(|row| row["control"] == control).unwrap()["page_bytes"].clone();

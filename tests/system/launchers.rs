@@ -53,14 +53,20 @@ fn slurm_runs_the_example_batch_script() {
 #[test]
 fn of_three_hosts_the_one_with_a_small_cache_is_named() {
     let bench = Bench::new();
-    // This ssh stays on this machine. It gives each host its own stand-in, and cannot reach `gone`.
-    let ssh = "#!/bin/sh\nfor last; do :; done\n\
-               case \" $* \" in *' gone '*) echo 'No route to host' >&2; exit 255 ;; *' b '*) cache=20 ;; *) cache=120 ;; esac\n\
-               STANDIN_CACHE=$cache STANDIN_RESPONDER_CACHE=$cache STANDIN_HIT_NS=40000 exec sh -c \"$last\"";
-    bench.write("ssh", &ssh.replace("STANDIN_HIT_NS=40000", "STANDIN_HIT_NS=40000 STANDIN_MISS_NS=200000"));
+    // This ssh stays on this machine. It forwards no port, gives each host its own stand-in, and cannot reach `gone`.
+    let ssh = r#"#!/bin/sh
+        for last; do :; done
+        case " $* " in *' gone '*) echo 'No route to host' >&2; exit 255 ;; *' b '*) cache=20 ;; *) cache=120 ;; esac
+        case " $* " in *' -R '*) echo 'Warning: remote port forwarding failed for listen port 0' >&2 ;; esac
+        export STANDIN_CACHE=$cache STANDIN_RESPONDER_CACHE=$cache STANDIN_HIT_NS=40000 STANDIN_MISS_NS=200000
+        exec sh -c "$last""#;
+    bench.write("ssh", ssh);
     bench.run("chmod +x ssh").expect(0, "");
     let (_server, registry) = bench.memcached();
     let sweep = "--set verb=write --set connections=8,64 --set window=256 --set warmup=100ms --set duration=150ms";
+    let without_registry =
+        format!("PATH=$PWD:$PATH qpcliff run x.toml {TCP} --hosts a,c --set binary=$QPCLIFF --out no");
+    bench.run(&without_registry).expect(2, "name a memcached that the hosts can reach with --registry");
     let site = format!("--hosts a,b,gone,c --set under_test=each --set binary=$QPCLIFF --registry {registry}");
     bench
         .run(&format!("PATH=$PWD:$PATH with-standin qpcliff run x.toml {BRIEF} {sweep} {site} --out r"))

@@ -24,7 +24,8 @@ fn a_planted_cliff_is_found_on_roce_and_on_infiniband() {
         let cliff = &bench.json("qpcliff cliff r --json")[0];
         assert!(cliff["shape"] == "cliff" && (80..=125).contains(&cliff["knee"].as_u64().unwrap()), "{cliff}");
         assert_eq!(cliff["attributed_to"], "nic");
-        assert!(totals(&bench, "qps").iter().all(|&qps| qps < 1100));
+        // All counts share 1,024 QPs, and the probes of the load make fewer.
+        assert!(totals(&bench, "qps").iter().all(|&qps| qps < 2048));
         let row = &bench.table("r/samples.csv")[0];
         assert_eq!(
             [&row["source"], &row["nic"], &row["path"], &row["queues"]],

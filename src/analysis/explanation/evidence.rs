@@ -57,20 +57,21 @@ impl Control {
         match self {
             Self::Before => "before the knee",
             Self::After => "past the knee",
-            Self::Idle => "all QPs open, most of them idle",
+            Self::Idle => "all QPs open, but only a few ever used",
             Self::FixedTargets => "one destination for each initiator",
-            Self::Sliding | Self::BeforeSliding => "a slowly changing subset of the QPs in use",
+            Self::Sliding => "all QPs used, but the same few for a long while",
             Self::Bursts => "longer bursts to each QP",
             Self::Window => "a quarter of the requests in flight",
-            Self::FewerActive | Self::BeforeFewerActive => "all QPs in use, but few with work at any instant",
+            Self::FewerActive => "all QPs used in quick turns, with few requests in flight",
             Self::Memory => "less memory",
-            Self::OtherPages => "4K pages in place of 2M, or the reverse",
+            Self::OtherPages => "another size of memory pages",
             Self::AsManyPages => "as many pages, but small ones",
             Self::Regions => "one memory region",
             Self::MoreRegions => "more memory regions",
             Self::Peers => "more peers",
             Self::AllPeers => "just past the knee, with all peers",
-            Self::OnePeer | Self::BeforeOnePeer => "one peer, with its share of the QPs",
+            Self::OnePeer => "one peer, with its share of the QPs",
+            Self::BeforeSliding | Self::BeforeFewerActive | Self::BeforeOnePeer => "the same, before the knee",
         }
     }
 

@@ -84,7 +84,8 @@ fn a_recovery_within_the_noise_is_said_to_be_so() {
     };
     let sentence = explained("connections", &[(Sliding, 0.0)], scatter).sentence();
     assert!(
-        sentence.contains("unknown: sliding-set undoes 100% of the fall, but that is within its noise"),
+        sentence.contains("unknown: sliding-set")
+            && sentence.contains("undoes 100% of the fall, but that is within its noise"),
         "{sentence}"
     );
 }

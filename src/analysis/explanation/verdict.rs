@@ -32,7 +32,9 @@ impl Cause {
     pub fn remedy(self) -> (&'static [Control], &'static str) {
         use Control::*;
         match self {
-            Self::QpCache => (&[Bursts, Sliding], "send longer bursts to each QP, or use fewer QPs at a time"),
+            Self::QpCache => {
+                (&[Bursts, Sliding], "send longer bursts to each QP, or stay with the same few QPs for longer")
+            }
             Self::ActiveQps => (&[Bursts, FewerActive, Sliding], "keep fewer QPs busy at once, as with longer bursts"),
             Self::TranslationCache => {
                 (&[OtherPages, Memory, Regions], "touch fewer pages and regions, as with huge pages")
@@ -57,9 +59,10 @@ fn unknown(reason: impl Into<String>) -> Verdict {
     (Cause::Unknown, reason.into())
 }
 
-/// Such as `sliding-set undoes 98% of the fall`.
+/// Such as `long-bursts (longer bursts to each QP) undoes 98% of the fall`.
 fn undoing(result: &ControlResult) -> String {
-    format!("{} undoes {} of the fall", result.control, percent(result.recovery.unwrap_or(0.0).clamp(0.0, 1.0)))
+    let share = percent(result.recovery.unwrap_or(0.0).clamp(0.0, 1.0));
+    format!("{} ({}) undoes {share} of the fall", result.control, result.control.in_words())
 }
 
 fn within_noise(result: &ControlResult) -> Verdict {
@@ -157,9 +160,10 @@ impl Evidence {
                     undoing(sliding)
                 ),
             ),
-            Effect::Leaves => {
-                (Cause::QpCache, format!("{}, and having fewer QPs busy at once does not", undoing(sliding)))
-            }
+            Effect::Leaves => (
+                Cause::QpCache,
+                format!("{}, and merely having few QPs busy at the same instant does not", undoing(sliding)),
+            ),
             Effect::Unclear => within_noise(fewer),
             Effect::Undoes if fewer.recovery >= Some(NEARLY_ALL) && !has_other_relief => {
                 (Cause::ActiveQps, format!("{}, with every QP still in use", undoing(fewer)))

@@ -4,6 +4,7 @@ use super::{Finding, listed};
 use crate::analysis::attribution::{Attribution, Culprit};
 use crate::analysis::capacity::typical;
 use crate::analysis::cliff::{Cliff, Doubling, HiddenCliff, Shape};
+use crate::base::pattern;
 use crate::base::units::{connections, grouped, percent, significant};
 use crate::results::dataset::Metric;
 use crate::results::field::Field;
@@ -45,27 +46,25 @@ impl Finding<'_> {
         let peak = significant(peak_mops, 3);
         let last = count(span.1);
         match self.cliff.edge().zip(self.cliff.steepest) {
-            Some(((low, high), Doubling { from, to, loss })) => format!(
-                "{} between {} and {} connections{}.{} Throughput at {last} connections is {} below the peak of {peak} Mops.",
-                match shape {
+            Some((edge, Doubling { from, to, loss })) => {
+                let between = |(low, high)| format!("between {} and {} connections", count(low), count(high));
+                let start = match shape {
                     _ if self.attribution.is_hosts() => "A fall that the host causes starts",
                     Shape::Slope if self.cliff.hidden_cliff.is_none() => "There is no cliff, but a slope starts",
                     _ => "A fall starts",
-                },
-                count(low),
-                count(high),
-                if self.cliff.knee_interval.is_some() { ", at 95% confidence" } else { "" },
-                match self.is_a_cliff() {
-                    true => format!(
-                        " There is a cliff from {} to {} connections, where {} is lost.",
-                        count(from),
-                        count(to),
-                        percent(loss)
-                    ),
+                };
+                let confidence = if self.cliff.knee_interval.is_some() { ", at 95% confidence" } else { "" };
+                let cliff = match self.is_a_cliff() {
+                    true if edge == (from, to) => format!(" It is a cliff, where {} is lost.", percent(loss)),
+                    true => format!(" There is a cliff {}, where {} is lost.", between((from, to)), percent(loss)),
                     false => String::new(),
-                },
-                percent(drop)
-            ),
+                };
+                format!(
+                    "{start} {}{confidence}.{cliff} Throughput at {last} connections is {} below the peak of {peak} Mops.",
+                    between(edge),
+                    percent(drop)
+                )
+            }
             None if span.0 == span.1 => {
                 let limit = if self.attribution.is_hosts() { ", which the host's CPU limits" } else { "" };
                 format!("{peak} Mops at connections={last}{limit}. Finding a cliff takes several connection counts.")
@@ -123,6 +122,10 @@ impl Finding<'_> {
         }
         if self.cliff.ends_early {
             add("The sweep ends too early to tell what follows; add larger counts.");
+        }
+        // Nobody can add samples to a published curve.
+        if self.series.published().is_some() {
+            doubts.iter_mut().for_each(|doubt| *doubt = pattern!(r"; (add|measure) [^.]*").replace(doubt, "").into());
         }
         doubts
     }

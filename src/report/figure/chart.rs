@@ -71,9 +71,7 @@ impl Quantity {
             Some(Metric::P999) => ["p999_us", "Latency", "p99.9", "latency (µs)"],
             Some(Metric::Create) => ["create_us", "Time for each QP", "to make it", "time (µs)"],
             Some(Metric::Connect) => ["connect_us", "Time for each QP", "to connect it", "time (µs)"],
-            None if *self.column == tenant::SHARE => {
-                [name, "The tenant's share", "", "tenant's rate, over its rate alone"]
-            }
+            None if *self.column == tenant::SHARE => [name, "The tenant's share", "", "tenant's share of its rate"],
             None if *self.column == tenant::P50 => [name, "Its latency", "", "tenant's median latency (µs)"],
             None => [name, name, "", name],
         }

@@ -119,7 +119,7 @@ pub fn texts(value: &Value) -> Vec<String> {
 
 impl FigureFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let help = "a figure file holds [[figure]] and [[table]] tables, in double brackets, each with a `name` and `inputs`; an experiment is for `qpcliff run`";
+        let help = "a figure file holds [[figure]] and [[table]] tables, each with a `name` and `inputs`; an experiment is for `qpcliff run`";
         let file: Self =
             file::deserialize(path).map_err(|error| if error.help.is_some() { error } else { error.help(help) })?;
         let names: Vec<&String> =

@@ -117,7 +117,9 @@ pub fn bars<'a>(all: impl IntoIterator<Item = &'a Explanation>, is_incomplete: b
         form: Form::Rows,
         x_key: Field::of_words("control"),
         panels: explained.iter().take(MOST_DRAWN).map(panel).collect(),
-        legend: Vec::from_iter(has_deciding.then(|| entry(("the change that names the cause", DECIDING)))),
+        legend: Vec::from_iter(
+            has_deciding.then(|| entry(("the change that tests this cause and no other", DECIDING))),
+        ),
         whiskers: REPEATS_SPAN,
     })
 }

@@ -20,11 +20,12 @@ use crate::workload::Limit;
 
 /// The most series that a report spells out.
 pub const MOST_SHOWN: usize = 200;
-const GUIDE: [&str; 5] = [
+const GUIDE: [&str; 6] = [
     "Throughput is in Mops, millions of operations a second. A connection is a queue pair (QP) that carries traffic.",
-    "The knee is the most connections at which throughput is still within 10% of its peak. The true edge lies in the interval \
-     beside it, and the drop is what is lost at the largest count. A knee with ≤ is an upper bound: something other \
+    "The knee is the most connections at which throughput is still within 10% of its peak. The curve leaves that 10% \
+     somewhere in the interval beside it, and the drop is what is lost at the largest count. A knee with ≤ is an upper bound: something other \
      than the NIC set the peak, so the NIC may slow down earlier, unseen.",
+    "The last column lists each warning that any count of a series has. One that may have made the fall also stands beside the shape.",
     "A cliff loses 30% or more within one doubling of connections, and a slope falls more gently. A NIC does that when its \
      connections no longer fit its cache.",
     "A series is one workload, measured at many counts. `whose` says whether the `nic` or the host's `cpu` causes its fall. \
@@ -68,10 +69,10 @@ fn of_curves(findings: &[Finding], families: &[BySize], explanations: &[Explanat
     let (drop, last) = (percent(cliff.drop), grouped(cliff.span.1.into()));
     sentences.push(match main.is_a_cliff() {
         true => format!(
-            "It falls off a cliff between {} and {}, where it loses {}, and is {drop} below the peak at {last}.",
+            "It then falls off a cliff, losing {} between {} and {}, and is {drop} below the peak at {last}.",
+            percent(loss),
             grouped(from.into()),
-            connections(to),
-            percent(loss)
+            connections(to)
         ),
         false => format!("It then starts to fall, and is {drop} below the peak at {last}."),
     });
@@ -102,8 +103,12 @@ fn of_others(curves: &[&Finding], main_family: Option<&BySize>) -> Option<String
         1 => format!("It is the only one of {} workloads to fall", curves.len()),
         falling => {
             let after = if least == most { least } else { format!("{least} to {most}") };
-            let which = if falling == curves.len() { "All".into() } else { format!("{falling} of the") };
-            format!("{which} {} workloads fall, after {after} connections", curves.len())
+            let which = match curves.len() {
+                2 => "Both".into(),
+                all if all == falling => format!("All {all}"),
+                all => format!("{falling} of the {all}"),
+            };
+            format!("{which} workloads fall, after {after} connections")
         }
     };
     let by_size = main_family.and_then(|family| {

@@ -67,7 +67,9 @@ fn answer(rivals: &Rivals) -> Option<Vec<String>> {
 }
 
 pub fn chart(rivals: &Rivals, wording: Wording, palette: &mut Palette) -> Figure {
-    let curves: Vec<Series> = rivals.curves.iter().map(|(_, finding)| finding.series.clone()).collect();
+    let mut curves: Vec<Series> = rivals.curves.iter().map(|(_, finding)| finding.series.clone()).collect();
+    // In the run's order, a design gets the colour that it has in the other plots.
+    curves.sort_by_key(|curve| curve.points[0].setting);
     let colour = wording.facets(&curves, CONNECTIONS).into_iter().filter(|facet| DESIGN_KEYS.contains(facet)).collect();
     let scheme = Scheme { colour, names_designs: true, ..Scheme::default() };
     Chart { wording, curves: &curves, x: CONNECTIONS, quantities: &[THROUGHPUT], scheme: &scheme }

@@ -83,7 +83,7 @@ pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
     let mut figure = Chart { wording: reading.wording, curves, x: CONNECTIONS, quantities: &quantities, scheme }
         .figure("tenant-connections".into(), palette);
     figure.title = "A tenant beside a neighbour with ever more connections".into();
-    figure.panels[0].label = "neighbour's throughput (Mops)".into();
+    figure.panels[0].label = "neighbour's Mops".into();
     Some(Topic {
         title: "What a neighbour costs a tenant".into(),
         answer,

@@ -1,6 +1,9 @@
 //! Which set-up scales best: the answer, its table and its figure.
 
+use std::collections::BTreeSet;
+
 use super::topic::Topic;
+use crate::analysis::finding::Finding;
 use crate::analysis::ranking::{Entry, Ranking};
 use crate::analysis::series::shown;
 use crate::analysis::set_up::SetUps;
@@ -123,6 +126,15 @@ pub fn answer(all: &[Ranking]) -> Option<String> {
             format!("None is best at every workload. {}", sentences.join(" "))
         }
     })
+}
+
+/// Names the user's set-ups that are in no ranking.
+fn unranked(reading: &Reading, all: &[Ranking]) -> Option<String> {
+    let name = |finding: &Finding| reading.wording.set_ups.name(&finding.series).to_string();
+    let ranked = BTreeSet::from_iter(all.iter().flat_map(|ranking| &ranking.entries).map(|entry| name(entry.finding)));
+    let own = BTreeSet::from_iter(reading.findings.iter().filter(|one| one.series.published().is_none()).map(name));
+    let names = Vec::from_iter(own.difference(&ranked).cloned()).join(", ");
+    (!names.is_empty()).then(|| format!("Not ranked, for lack of a workload in common with another input: {names}."))
 }
 
 fn connections_held(entry: &Entry) -> String {
@@ -286,7 +298,7 @@ pub fn tell(reading: &Reading, palette: &mut Palette) -> Option<Topic> {
     rankings.retain(|ranking| !ranking.is_published() || findings.iter().all(|one| one.series.published().is_some()));
     Some(Topic {
         title: "Which NIC scales best".into(),
-        answer: vec![answer(&rankings)?],
+        answer: [answer(&rankings)?].into_iter().chain(unranked(reading, &rankings)).collect(),
         joins_answer: !matches!(reading.purpose, Purpose::Comparison(Comparison { is_check: true, .. })),
         figures: curves(&rankings, wording, palette)
             .into_iter()

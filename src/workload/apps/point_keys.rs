@@ -79,6 +79,11 @@ impl Point {
         PATH_KEYS.contains(&key) || key == "queues" && self.uses_verbs() || (apps::of(self.app).uses)(self, key)
     }
 
+    /// A key's value as a user would give it, which is `none` for a key that has a meaning but is not set.
+    pub fn as_given(&self, key: &str) -> Option<String> {
+        self.uses(key).then(|| self.get(key).unwrap_or("none".into()))
+    }
+
     fn value_of(&self, key: &str) -> Option<String> {
         if key == "app" {
             return Some(self.app.to_string());

@@ -186,7 +186,7 @@ impl<'a> Cell<'a> {
 
     fn fit(&mut self, figure: &Figure, style: &Style, font: Font, size: At) {
         self.size = size;
-        self.title = font.scaled(self.title_scale(font)).wrap(&self.panel.title, size.0 + 0.9 * GAP * font.size);
+        self.title = font.scaled(self.title_scale(font)).wrap(&self.panel.title, size.0 + 0.3 * GAP * font.size);
         if figure.form == Form::Lines && size.0 < WIDE_PLOT * font.size {
             self.x = key_axis(figure, style, true);
         }
@@ -199,7 +199,7 @@ impl<'a> Cell<'a> {
 
     /// A title shrinks a little before it takes more lines.
     pub fn title_scale(&self, font: Font) -> f64 {
-        ((self.size.0 + 0.8 * GAP * font.size) / font.widest(self.panel.title.lines())).clamp(0.8, 1.0)
+        ((self.size.0 + 0.2 * GAP * font.size) / font.widest(self.panel.title.lines())).clamp(0.8, 1.0)
     }
 
     /// Words cannot be guessed from their neighbours, so they shrink before any is broken.

@@ -131,8 +131,8 @@ impl Plot<'_, '_> {
     fn lines(&self) -> Result<()> {
         let lines = &self.cell.panel.lines;
         for (at, line) in lines.iter().enumerate().rev() {
-            let hiding = lines[..at].iter().filter(|other| self.is_hidden_by(line, other)).take(3).count();
-            let pen = Pen::new(line.look, self.font.size * (1.0 + 1.5 * hiding as f64));
+            let hiding = lines[..at].iter().filter(|other| self.is_hidden_by(line, other)).take(2).count();
+            let pen = Pen::new(line.look, self.font.size * (1.0 + 0.7 * hiding as f64));
             let places: Vec<At> = thinned(line).into_iter().map(|mark| self.place(mark)).collect();
             let pieces: Vec<[At; 2]> = places.windows(2).filter_map(|pair| self.clipped(pair[0], pair[1])).collect();
             for joined in pieces.chunk_by(|a, b| distance(a[1], b[0]) < 1e-6) {
@@ -182,7 +182,7 @@ impl Plot<'_, '_> {
         let count = lines.len() as f64;
         let width = (0.85 * self.cell.size.0 / self.cell.words.len() as f64 / count).min(5.0 * em);
         let widest_text = self.font.widest(self.cell.panel.marks().map(|mark| &mark.text));
-        let small = self.font.scaled((1.1 * width / widest_text).clamp(0.55, 0.9));
+        let small = self.font.scaled((0.9 * width / widest_text).clamp(0.6, 0.9));
         let within = |y: f64| self.down(y).clamp(self.corner.1, self.bottom());
         for (index, line) in lines.iter().enumerate() {
             let pen = Pen::new(line.look, em);
@@ -197,9 +197,10 @@ impl Plot<'_, '_> {
                 self.whiskers(mark, x, RGBColor(110, 110, 110))?;
                 let top = within(mark.extent()[1]);
                 pen.marker(self.canvas, (x, top - 0.55 * em), !mark.warnings.is_empty())?;
-                if !mark.text.is_empty() {
-                    self.canvas.text(&mark.text, (x, top - 1.4 * em), small, HPos::Center)?;
-                }
+                let is_too_wide = small.width(&mark.text) > width;
+                let text = Vec::from_iter(mark.text.split_terminator(|c| c == ' ' && is_too_wide).map(String::from));
+                let first = top - 1.4 * em - (text.len() as f64 - 1.0) * small.line_height();
+                self.canvas.lines(&text, (x, first), small, HPos::Center)?;
             }
         }
         Ok(())

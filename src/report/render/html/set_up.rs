@@ -61,7 +61,7 @@ pub fn set_up(input: &Input) -> Markup {
         ("workload", json!(experiment.workload)),
         ("measure", json!(experiment.measure)),
         ("cluster", json!(experiment.cluster)),
-        ("chosen by the run", json!(record.chosen)),
+        ("chosen by the run, in place of the defaults above", json!(record.chosen)),
     ];
     html! {
         h3 { "Set-up of " (input.name) }
