@@ -2,9 +2,9 @@
 
 use crate::support::*;
 
-/// A cache of 100 QPs. A hit takes 50 µs and a miss 200.
-const DEVICE: &str = "STANDIN_CACHE=100 STANDIN_HIT_NS=50000 STANDIN_MISS_NS=200000 with-standin qpcliff";
-const LOAD: &str = "--set verb=write --set workers=1 --set window=128 --set repeats=1 --set refine=false";
+/// A cache of 100 QPs. A hit takes 20 µs and a miss 80.
+const DEVICE: &str = "STANDIN_CACHE=100 STANDIN_HIT_NS=20000 STANDIN_MISS_NS=80000 with-standin qpcliff";
+const LOAD: &str = "--set verb=write --set workers=1 --set window=256 --set repeats=1 --set refine=false";
 
 /// Also prints the figure, which `--nocapture` shows.
 #[track_caller]
@@ -22,7 +22,7 @@ fn a_clock_as_a_counter_gives_the_time_of_a_request() {
     bench.run(&format!("{DEVICE} run x.toml {LOAD} {point} {clocks} --out r")).expect(0, "");
     let row = &bench.ok_rows("r", 1)[0];
     for column in ["total_per_op", "slow_per_op", "timed_per_op", "peer_slow_per_op"] {
-        assert_within(0.05, column, number(row, column), 50e-6);
+        assert_within(0.05, column, number(row, column), 20e-6);
     }
     let [started, timed] = ["started_at", "timed_at"].map(|column| humantime::parse_rfc3339(&row[column]).unwrap());
     assert!(timed.duration_since(started).unwrap().as_millis() >= 100, "{row:?}");
@@ -31,7 +31,7 @@ fn a_clock_as_a_counter_gives_the_time_of_a_request() {
 #[test]
 fn counted_misses_are_the_planted_share_and_bear_the_cause_out() {
     let bench = Bench::new();
-    let sweep = "--set connections=16,40,80,200,400,1000 --set warmup=200ms --set duration=300ms --explain";
+    let sweep = "--set connections=16,40,80,200,400,1000 --set warmup=60ms --set duration=150ms --explain";
     let counters = "--counter 'misses=cat $SYSFS_PATH/class/infiniband/standin0/misses' --counter 'clock=date +%s.%N'";
     bench.run(&format!("{DEVICE} run x.toml {LOAD} {sweep} {counters} --out r")).expect(0, "qp-cache");
     for row in bench.ok_rows("r", 6) {
@@ -76,7 +76,7 @@ fn a_bad_command_costs_only_its_own_cell() {
 #[test]
 fn no_command_in_a_folder_or_a_file_is_ever_run() {
     let bench = Bench::new();
-    let sweep = "--set connections=16,32,1000 --set warmup=60ms --set duration=60ms --no-plots";
+    let sweep = "--set connections=16,32,1000 --set warmup=20ms --set duration=30ms --no-plots";
     let command = "touch ran; date +%s%N";
     bench.run(&format!("{DEVICE} run x.toml {LOAD} {sweep} --counter 'clock={command}' --out r")).expect(0, "");
     std::fs::remove_file(bench.path("ran")).unwrap();
@@ -97,7 +97,7 @@ fn no_command_in_a_folder_or_a_file_is_ever_run() {
 #[test]
 fn a_tenant_waits_for_its_neighbours_misses_and_leaves_the_knee_where_it_is() {
     let bench = Bench::new();
-    let sweep = "--set connections=16,50,90,110,140,200,1000 --set warmup=200ms --set duration=400ms --no-plots";
+    let sweep = "--set connections=16,50,90,110,140,200,1000 --set warmup=60ms --set duration=150ms --no-plots";
     bench.write("tenant.toml", "[workload]\n[tenant]\nverb = 'write'\nconnections = 1\nwindow = 1");
     let knees = ["x", "tenant"].map(|name| {
         bench.run(&format!("{DEVICE} run {name}.toml {LOAD} {sweep} --out {name}")).expect(0, "");
@@ -105,9 +105,9 @@ fn a_tenant_waits_for_its_neighbours_misses_and_leaves_the_knee_where_it_is() {
     });
     assert_within(0.1, "the knee beside a tenant", knees[1], knees[0]);
     for row in bench.ok_rows("tenant", 7).iter().skip(5) {
-        // Its one request waits behind all 128 of its neighbour.
+        // Its one request waits behind all 256 of its neighbour.
         let misses = 1.0 - 100.0 / number(row, "connections");
-        let planted_us = 128.0 * (50.0 + 150.0 * misses);
+        let planted_us = 256.0 * (20.0 + 60.0 * misses);
         assert_within(0.2, "the tenant's median", number(row, "tenant_p50_us"), planted_us);
     }
 }

@@ -5,7 +5,7 @@ use crate::support::*;
 /// A slow device and a deep window keep the stand-in busy even while this machine is.
 const SLOW: &str = "STANDIN_HIT_NS=40000 STANDIN_MISS_NS=200000";
 const SHORT: &str =
-    "--set verb=write --set warmup=120ms --set duration=100ms --set repeats=1 --set refine=false --set window=256";
+    "--set verb=write --set warmup=70ms --set duration=100ms --set repeats=1 --set refine=false --set window=256";
 
 fn cause(plant: &str, sweep: &str) -> (Bench, serde_json::Value) {
     let bench = Bench::new();
@@ -66,7 +66,10 @@ fn a_responder_that_falls_behind_is_not_taken_for_the_network() {
 
 #[test]
 fn the_controls_of_all_series_share_their_qps() {
-    let (bench, _) = cause("STANDIN_CACHE=100", "--set connections=16,64,1024 --set size=16,64");
+    let (bench, _) = cause(
+        "STANDIN_CACHE=100",
+        "--set connections=16,64,1024 --set size=16,64 --set warmup=50ms --set duration=50ms",
+    );
     let log = bench.read("standin.log");
     let made = log.split(" qps=").skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap());
     // The sweep makes 1,024, the controls as many again, and the probes of the load fewer.

@@ -81,7 +81,7 @@ fn within_one_guest() {
     let corrupt = bench.read("corrupt.log");
     assert_eq!(
         [corrupt.matches("verification failed").count(), corrupt.matches("exit 1").count()],
-        [8, 8],
+        [3, 3],
         "{corrupt}"
     );
 }

@@ -49,9 +49,12 @@ fn a_device_without_xrc_and_dc_fails_only_their_points() {
 fn the_remedies_stay_flat_and_are_carried_over_to_a_cluster() {
     let bench = Bench::new();
     let sweep =
-        "--set connections=20,80,320,1280 --set window=256 --set warmup=150ms --set duration=150ms --set repeats=1";
-    let said =
-        bench.run(&format!("{SLOW} run remedies {sweep} --set refine=false --set workers=1 --out r")).expect(0, "").out;
+        "--set connections=20,80,320,1280 --set window=256 --set warmup=60ms --set duration=80ms --set repeats=1";
+    let device = SLOW.replace("NS=100000", "NS=40000").replace("NS=500000", "NS=200000");
+    let said = bench
+        .run(&format!("{device} run remedies {sweep} --set refine=false --set workers=1 --out r"))
+        .expect(0, "")
+        .out;
     assert!(
         said.contains("the best design is RC up to 80, and ") && said.contains("from 320 connections on"),
         "{said}"

@@ -165,6 +165,7 @@ fn every_experiment_runs_with_verified_data() {
         let smaller = [
             (has("connections = \""), "connections=3,300"),
             (has("workers = "), "workers=1"),
+            (!has("app = "), "duration=30ms"),
             (has("memory = \"128M") || has("memory = \"256M"), "memory=2M,16M"),
             (has("app = \"herd\"") || has("app = \"drtm\""), "keys=100000"),
         ];

@@ -55,7 +55,9 @@ impl Finding<'_> {
                 };
                 let confidence = if self.cliff.knee_interval.is_some() { ", at 95% confidence" } else { "" };
                 let cliff = match self.is_a_cliff() {
-                    true if edge == (from, to) => format!(" It is a cliff, where {} is lost.", percent(loss)),
+                    true if from < edge.1 => {
+                        format!(" It is a cliff, which loses {} from {} to {}.", percent(loss), count(from), count(to))
+                    }
                     true => format!(" There is a cliff {}, where {} is lost.", between((from, to)), percent(loss)),
                     false => String::new(),
                 };
