@@ -69,7 +69,7 @@ def on_standin(setup: Setup) -> Table:
     command = [*setup.on_standin({"STANDIN_CACHE": 100, "STANDIN_HIT_NS": 20000, "STANDIN_MISS_NS": 60000}), setup.binary]
     short: qpcliff.Keys = {"connections": "16,256", "warmup": "20ms", "duration": "100ms", "repeats": 3}
     table = Table("The gate on the stand-in", "Equal runs of two counts, with three samples of 100 ms each.", ["load", "fails"])
-    for name, keys in [("closed loop", short), ("open loop", {**short, "rate": 0.01})]:
+    for name, keys in [("closed loop", short), ("open loop", dict(short, rate=0.01))]:
         with tempfile.TemporaryDirectory(prefix="qpcliff-benchmark.") as folder:
             runs = [Path(folder, str(number)) for number in range(pairs + 1)]
             for kept in runs:

@@ -118,7 +118,7 @@ TWINS: Sequence[tuple[Variables, Keys]] = [
 
 
 def listed(variables: Variables, keys: Keys) -> str:
-    return f"`{' '.join(f'{name}={value}' for name, value in {**variables, **keys}.items())}`"
+    return f"`{' '.join(f'{name}={value}' for name, value in [*variables.items(), *keys.items()])}`"
 
 
 def cases(setup: Setup) -> Table:

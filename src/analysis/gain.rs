@@ -45,12 +45,12 @@ impl<'a> MeasuredGain<'a> {
             sides.points.get(Field::APP).parse().is_ok_and(|app: AppName| app != AppName::Raw)
                 || sides.points.get(Field::TOPOLOGY) == "inbound"
         };
-        let is_limited = |point: &&Measured| {
+        let is_limited = |point: &Measured| {
             let server_waits = point.mean(&COLUMN.waiting).unwrap_or(1.0);
             mostly(&[point], Limit::Cpu)
                 && point.mean(&COLUMN.peer_waiting).is_some_and(|clients| clients < server_waits)
         };
-        self.sides.iter().filter(has_server).flat_map(|sides| &sides.points.points).any(|point| is_limited(&point))
+        self.sides.iter().filter(has_server).flat_map(|sides| &sides.points.points).any(|point| is_limited(point))
     }
 
     pub fn paper(&self) -> Option<f64> {

@@ -26,8 +26,8 @@ impl Tuning {
     pub(super) fn new(context: NonNull<ibv_context>, domain: NonNull<ibv_pd>) -> io::Result<Self> {
         type Mask = ibv_parent_domain_init_attr_mask;
         let alloc_parent_domain = extended_verb!(context, alloc_parent_domain)?;
-        // SAFETY: the context is open, and the attributes are only read.
         let thread_domain = extended_verb!(context, alloc_td).and_then(|alloc_td| {
+            // SAFETY: the context is open, and the attributes are only read.
             created(unsafe { alloc_td(context.as_ptr(), &mut ibv_td_init_attr { comp_mask: 0 }) })
         });
         let thread_domain = match thread_domain {
