@@ -62,7 +62,7 @@ impl Control {
             Self::Sliding => "all QPs used, but the same few for a long while",
             Self::Bursts => "longer bursts to each QP",
             Self::Window => "a quarter of the requests in flight",
-            Self::FewerActive => "all QPs used in quick turns, with few requests in flight",
+            Self::FewerActive => "all QPs in quick turns, few busy at once",
             Self::Memory => "less memory",
             Self::OtherPages => "another size of memory pages",
             Self::AsManyPages => "as many pages, but small ones",

@@ -127,6 +127,7 @@ pub fn tell(reading: &Reading, _palette: &mut Palette) -> Option<Topic> {
     // The ranking is silent on latency.
     let slowest =
         regressions.iter().filter(|one| one.what == Worse::P99).max_by(|a, b| a.ratio().total_cmp(&b.ratio()));
-    let answer = Vec::from_iter(slowest.filter(|_| !is_check).map(Regression::sentence));
+    let told = |one: &Regression| format!("{} That is against the first input.", one.sentence());
+    let answer = Vec::from_iter(slowest.filter(|_| !is_check).map(told));
     Some(Topic { answer, joins_answer: true, sections: vec![section(&pairs, &regressions)?], ..Topic::default() })
 }

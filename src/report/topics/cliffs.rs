@@ -25,7 +25,7 @@ const GUIDE: [&str; 6] = [
     "The knee is the most connections at which throughput is still within 10% of its peak. The curve leaves that 10% \
      somewhere in the interval beside it, and the drop is what is lost at the largest count. A knee with ≤ is an upper bound: something other \
      than the NIC set the peak, so the NIC may slow down earlier, unseen.",
-    "The last column lists each warning that any count of a series has. One that may have made the fall also stands beside the shape.",
+    "The column `warnings` lists those that any count of a series has. One that may have made the fall also stands beside the shape.",
     "A cliff loses 30% or more within one doubling of connections, and a slope falls more gently. A NIC does that when its \
      connections no longer fit its cache.",
     "A series is one workload, measured at many counts. `whose` says whether the `nic` or the host's `cpu` causes its fall. \

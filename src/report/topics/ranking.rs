@@ -25,8 +25,8 @@ use crate::workload::point::FOLLOWERS;
 const GUIDE: [&str; 2] = [
     "Set-ups are ranked by their throughput at equal counts of connections. Where two curves cross, the one that is faster \
      at the largest count ranks higher. Only like workloads are ranked against each other.",
-    "The knee is the most connections at which throughput is within 10% of that set-up's own peak, so a slow NIC may have \
-     the later knee. ≥ marks a curve that shows no fall of the NIC's up to that count, and ≤ a knee that is an upper bound.",
+    "Each knee is read against that set-up's own peak, so a slow NIC may have the later knee. ≥ marks a curve that shows no \
+     fall of the NIC's up to that count.",
 ];
 /// The most bars that a panel has room for.
 const MOST_BARS: usize = 12;

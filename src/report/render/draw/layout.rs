@@ -130,9 +130,9 @@ impl<'a> Grid<'a> {
         let rows = cells.len().div_ceil(columns);
         let usual_height = match figure.form {
             Form::Heat | Form::Rows => {
-                (if figure.form == Form::Heat { 2.2 } else { 1.7 })
-                    * em
-                    * cells.iter().map(|cell| cell.y.ticks.len()).fold(3, usize::max) as f64
+                let lines = cells.iter().flat_map(|cell| &cell.word_lines).map(Vec::len).fold(1, usize::max);
+                let row = lines as f64 * font.line_height() + if figure.form == Form::Heat { 1.0 } else { 0.5 } * em;
+                row * cells.iter().map(|cell| cell.y.ticks.len()).fold(3, usize::max) as f64
             }
             _ if cells.len() == 1 => (0.4 * width).max(13.0 * em),
             _ => (0.72 * plot_width)
