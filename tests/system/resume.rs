@@ -65,3 +65,12 @@ fn a_new_run_has_every_column_of_format_1_and_the_manual_names_each() {
         assert!(manual.contains(&format!("`{}`", column.trim_start_matches("peer_"))), "{column}");
     }
 }
+
+#[test]
+fn a_suite_is_not_finished_on_another_nic() {
+    let bench = Bench::shared();
+    bench.run("cp -r $PROJECT/tests/released/suite s").expect(0, "");
+    let ended = bench.run("STANDIN_INFINIBAND=1 with-standin qpcliff resume s --no-plots");
+    assert!(ended.code != Some(0) && ended.err.contains("link"), "{ended:?}");
+    assert!(bench.table("s/small-requests/samples.csv").is_empty());
+}
