@@ -109,7 +109,7 @@ fn unlike_workloads_are_not_ranked_and_an_emptied_input_is_named() {
     )
     .unwrap();
     assert!(run(here, "compare a.csv b.csv", 0).starts_with("These inputs share no workload"));
-    assert!(run(here, "compare a.csv b.csv c.csv", 0).contains("in common with another input: B."));
+    assert!(run(here, "compare a.csv b.csv c.csv", 0).contains("which leaves out B."));
     let (code, _, err) = qpcliff(here, &["compare", "a.csv", "b.csv", "--where", "size=64"]);
     assert!(code == 0 && err.contains("no row of b has size=64"), "{err}");
 }

@@ -134,7 +134,7 @@ fn unranked(reading: &Reading, all: &[Ranking]) -> Option<String> {
     let ranked = BTreeSet::from_iter(all.iter().flat_map(|ranking| &ranking.entries).map(|entry| name(entry.finding)));
     let own = BTreeSet::from_iter(reading.findings.iter().filter(|one| one.series.published().is_none()).map(name));
     let names = Vec::from_iter(own.difference(&ranked).cloned()).join(", ");
-    (!names.is_empty()).then(|| format!("Not ranked, for lack of a workload in common with another input: {names}."))
+    (!names.is_empty()).then(|| format!("Only like workloads at a fixed load are ranked, which leaves out {names}."))
 }
 
 fn connections_held(entry: &Entry) -> String {
