@@ -11,6 +11,7 @@ use super::workers::Workers;
 use crate::base::{Error, Result, interrupt, note};
 use crate::doctor::Survey;
 use crate::engine::{Build, QpKind};
+use crate::host::nic::Gid;
 use crate::host::process::DeadMansSwitch;
 use crate::host::{Facts, Nic, firmware};
 use crate::judge::Timed;
@@ -155,6 +156,11 @@ impl<'a> Agent<'a> {
                 let nic = self.facts.nic.as_ref().ok_or_else(absent)?;
                 Report::Complaint(kinds.get(rank).into_iter().flatten().find_map(|kind| try_qp(nic, kind).err()))
             }
+            Order::TryDc(indexes) => {
+                let &(gid_index, pkey_index) = indexes.get(rank).ok_or_else(absent)?;
+                let (nic, gid) = self.facts.port(gid_index).ok_or_else(absent)?;
+                Report::TriedDc(try_dc(&nic, &gid, pkey_index))
+            }
             Order::TryCounters(patience) => {
                 let (_, counters) = counters::read_during(&mut self.counters, &[], [COUNTER_TRIAL, patience], || ());
                 Report::Timed(Timed { counters, ..Timed::default() })
@@ -243,5 +249,15 @@ fn try_qp(nic: &Nic, kind: &QpKind) -> Result<()> {
 
 #[cfg(not(feature = "verbs"))]
 fn try_qp(_nic: &Nic, _kind: &QpKind) -> Result<()> {
+    Err(crate::engine::no_verbs())
+}
+
+#[cfg(feature = "verbs")]
+fn try_dc(nic: &Nic, gid: &Gid, pkey_index: u16) -> Result<u32> {
+    crate::verbs::try_dc(nic, crate::verbs::Path::of_port(nic, gid, pkey_index))
+}
+
+#[cfg(not(feature = "verbs"))]
+fn try_dc(_nic: &Nic, _gid: &Gid, _pkey_index: u16) -> Result<u32> {
     Err(crate::engine::no_verbs())
 }

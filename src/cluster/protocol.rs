@@ -61,6 +61,8 @@ pub enum Order {
     Describe(Vec<HostChoice>),
     /// Make one QP of each kind that is listed for the host, and complain of the first that fails.
     TryQps(Vec<Vec<QpKind>>),
+    /// Make both ends of DC ready, at the GID index and the partition key's index that are listed for the host.
+    TryDc(Vec<(Option<u8>, u16)>),
     /// Make workers, QPs and memory, and publish their endpoints.
     Create(Box<Build>, Vec<Placement>),
     /// Do something with the workers. A host that has none does nothing.
@@ -126,6 +128,8 @@ pub enum Report {
     Described(Box<Description>),
     /// What an audit found missing or wrong, or why a QP could not be made.
     Complaint(Option<Error>),
+    /// The most READs that a DC initiator may have in flight, or why the host has no DC.
+    TriedDc(Result<u32>),
     Connected(Vec<Granted>),
     Timed(Timed),
     Halted(Box<Halted>),
@@ -161,6 +165,7 @@ held_by_reports! {
     Survey: Report::Surveyed(survey) => *survey;
     Description: Report::Described(description) => *description;
     Option<Error>: Report::Complaint(complaint) => complaint;
+    Result<u32>: Report::TriedDc(limit) => limit;
     Vec<Granted>: Report::Connected(granted) => granted;
     Timed: Report::Timed(timed) => timed;
     Halted: Report::Halted(halted) => *halted;

@@ -53,8 +53,7 @@ impl<'a> Workers<'a> {
             return Err(registry.junk(ORDER, "its layout is out of bounds"));
         }
         let nic = facts.nic.as_ref();
-        let port = nic
-            .and_then(|nic| Some((nic.clone(), *nic.gids.iter().find(|gid| Some(gid.index) == placement.gid_index)?)));
+        let port = facts.port(placement.gid_index);
         let links = layout.links(rank as u16);
         let sizes: Vec<u32> = links.iter().map(|links| links.len() as u32).collect();
         let peers = links.iter().flatten().map(|link| usize::from(link.peer.rank)).collect();

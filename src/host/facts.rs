@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use if_addrs::IfAddr;
 use serde::{Deserialize, Serialize};
 
+use super::nic::Gid;
 use super::{Nic, Root, cpu, process};
 use crate::base::{Error, Result, VERSION};
 
@@ -76,6 +77,12 @@ impl Facts {
             interfaces: interfaces(&root),
             nic,
         })
+    }
+
+    /// Its port, and the GID at an index there.
+    pub fn port(&self, gid_index: Option<u8>) -> Option<(Nic, Gid)> {
+        let nic = self.nic.as_ref()?;
+        Some((nic.clone(), *nic.gids.iter().find(|gid| Some(gid.index) == gid_index)?))
     }
 
     /// Equal for agents that use one card.

@@ -13,6 +13,7 @@ use crate::experiment::Experiment;
 use crate::host::cpu;
 use crate::host::firmware::COMMANDS_TO_CONNECT;
 use crate::model::profile::{Name, Profile, SIM};
+use crate::model::rate::RD_ATOMIC;
 use crate::results::record::ModelRecord;
 use crate::worker::{Granted, Trial};
 use crate::workload::{Layout, Pages};
@@ -171,6 +172,7 @@ impl Agents for SimulatedAgents {
                 return Ok(ranks.map(|rank| Report::Described(Box::new(self.hosts[rank].describe(rank)))).collect());
             }
             Order::TryQps(_) => return Ok(ranks.map(|_| Report::Complaint(None)).collect()),
+            Order::TryDc(_) => return Ok(ranks.map(|_| Report::TriedDc(Ok(RD_ATOMIC))).collect()),
             Order::Create(build, _) => self.create(SWEEP, *build),
             Order::CreateTenant(build, _) => self.create(TENANT, *build),
             Order::Workers(order) => return Ok(self.obey(SWEEP, order).unwrap_or_default()),

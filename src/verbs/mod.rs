@@ -33,4 +33,4 @@ pub use queue_pair::{QueuePair, Queues};
 pub use receive::{Receives, SharedReceiveQueue};
 pub use region::{Access, Region, Remote, RemoteRegion};
 pub use request::{Addressing, Connected, Datagram, Operation, Payload, Requests, Target};
-pub use trial::{learn_limits, try_qp};
+pub use trial::{learn_limits, try_dc, try_qp};

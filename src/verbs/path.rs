@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ffi::Plain;
 use crate::base::Error;
+use crate::host::nic::{Gid, LinkLayer, Nic};
 
 /// All datagram QPs share it. The top bit would mark a privileged key.
 pub(super) const QKEY: u32 = 0x0c11_ff00;
@@ -47,8 +48,28 @@ pub struct Path {
 
 /// Enough to cross the routers of any data centre.
 const HOP_LIMIT: u8 = 64;
+/// 67 ms, as in perftest. A QP that waits for it soon holds its worker's whole window, so it should be short.
+const ACK_TIMEOUT: u8 = 14;
+/// 268 ms, since Soft-RoCE answers only when the kernel gets to it.
+const SOFTWARE_ACK_TIMEOUT: u8 = 16;
 
 impl Path {
+    /// With the most that this port allows, in the default class.
+    pub fn of_port(nic: &Nic, gid: &Gid, pkey_index: u16) -> Self {
+        let lid = (nic.link_layer == LinkLayer::InfiniBand).then_some(nic.lid);
+        Self {
+            port: nic.port,
+            gid_index: gid.index,
+            local: Address { lid, gid: gid.value, needs_grh: nic.needs_grh },
+            pkey_index,
+            ack_timeout: if nic.is_emulated() { SOFTWARE_ACK_TIMEOUT } else { ACK_TIMEOUT },
+            mtu_bytes: nic.active_mtu,
+            rd_atomic: nic.limits.rd_atomic as u8,
+            tclass: 0,
+            service_level: 0,
+        }
+    }
+
     pub(super) fn attributes(&self, peer: Address) -> ibv_ah_attr {
         let mut attributes = ibv_ah_attr::zeroed();
         attributes.port_num = self.port;

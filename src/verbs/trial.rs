@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Access, CompletionQueue, Device, Queues, Region, SharedReceiveQueue};
+use super::{Access, CompletionQueue, Device, Path, Queues, Region, SharedReceiveQueue};
 use crate::base::units::grouped;
 use crate::base::{Error, Result};
 use crate::host::nic::Limits;
@@ -54,12 +54,32 @@ fn least_qp_bytes(queues: &Rc<Queues>) -> Option<u64> {
     process::pinned_bytes()?.checked_sub(before)
 }
 
+fn lacks(nic: &Nic, qp_type: QpType, refusal: Error) -> Error {
+    Error::input(format!("{} has no {qp_type} QPs: {}", nic.device, refusal.message))
+        .help("choose another `transport`, or an app that does without this one")
+}
+
+/// Makes both ends of DC ready, and returns the most READs that an initiator may have in flight.
+///
+/// Firmware makes a target only on its way to RTR, so a device may refuse DC as late as that. DC's limit on READs is
+/// not RC's, and no query tells it without DEVX.
+pub fn try_dc(nic: &Nic, path: Path) -> Result<u32> {
+    let device = Device::open(nic, QueueTuning::Plain)?;
+    let make_ready = |qp_type, rd_atomic| {
+        let (mut qp, _) = queues_of(&device, qp_type)?.create(SMALLEST)?;
+        qp.initialise(&Path { rd_atomic, ..path }, Access { remote: true, ..Access::default() })
+    };
+    for qp_type in [QpType::DcInitiator, QpType::DcTarget] {
+        make_ready(qp_type, 1).map_err(|error| lacks(nic, qp_type, error))?;
+    }
+    // mlx5 keeps the limit as a power of two.
+    let above_rc = path.rd_atomic.max(1).ilog2() + 1;
+    Ok(1 << most_granted(above_rc, |power| make_ready(QpType::DcInitiator, 1 << power).is_ok()))
+}
+
 /// Makes one QP of a capacity. If that fails, the error says what the device would grant instead.
 pub fn try_qp(nic: &Nic, tuning: QueueTuning, qp_type: QpType, capacity: QpCapacity) -> Result<()> {
-    let lacks_type = |error: Error| {
-        Error::input(format!("{} has no {qp_type} QPs: {}", nic.device, error.message))
-            .help("choose another `transport`, or an app that does without this one")
-    };
+    let lacks_type = |error| lacks(nic, qp_type, error);
     let queues = queues_of(&Device::open(nic, tuning)?, qp_type).map_err(lacks_type)?;
     let Err(error) = queues.create(capacity) else { return Ok(()) };
     queues.create(SMALLEST).map_err(lacks_type)?;

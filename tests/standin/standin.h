@@ -220,11 +220,11 @@ static inline bool takes_a_receive(uint8_t opcode) {
 
 /* settings.c */
 extern struct settings {
-    bool moves_data, infiniband, partitioned, has_uc, has_xrc_and_dc, has_pfc;
+    bool moves_data, infiniband, partitioned, has_uc, has_xrc_and_dc, has_dc_targets, has_pfc;
     bool timed;   /* completions take time */
     bool checked; /* requests are looked at; false is the bare path that times a harness */
     enum ibv_mtu mtu;
-    uint64_t max_qps, fail_after, lose_every, slow_neighbours, command_us;
+    uint64_t max_qps, dc_rd_atomic, fail_after, lose_every, slow_neighbours, command_us;
     uint64_t qp_cache, responder_cache, page_cache, queue_cache, active_qps, units, buffer;
     uint64_t hit_ns, miss_ns, latency_ns, gbps, pcie_mbps, cpu_ns, cpu_from;
 } settings;

@@ -50,7 +50,15 @@ static int check_values(const struct ib_uverbs_modify_qp *given) {
     return check_address((struct address){peer->dgid, peer->dlid, peer->sgid_index, peer->hop_limit, peer->is_global});
 }
 
+/* No query tells of these two, so asking breaks no rule. */
+static int check_dc(const struct qp_context *qp, enum ibv_qp_state to, const struct ib_uverbs_modify_qp *given) {
+    if (qp->type == QPT_DCT && to == IBV_QPS_RTR && !settings.has_dc_targets) return EINVAL;
+    if (qp->type == QPT_DCI && to == IBV_QPS_RTS && given->max_rd_atomic > settings.dc_rd_atomic) return EINVAL;
+    return 0;
+}
+
 int check_transition(const struct qp_context *qp, enum ibv_qp_state to, const struct ib_uverbs_modify_qp *given) {
     int error = check_mask(qp, to, given->attr_mask);
-    return error ? error : check_values(given);
+    if (!error) error = check_values(given);
+    return error ? error : check_dc(qp, to, given);
 }

@@ -34,6 +34,28 @@ fn every_verb_verifies_on_each_design() {
 }
 
 #[test]
+fn dc_has_its_own_limit_on_reads_in_flight() {
+    let bench = Bench::new();
+    let run = format!("STANDIN_DC_RD_ATOMIC=4 with-standin qpcliff run x.toml {BRIEF} --set transport=rc,dc");
+    bench.run(&format!("{run} --out r")).expect(0, "");
+    let rows = bench.ok_rows("r", 2);
+    assert_eq!([&rows[0]["max_rd_atomic"], &rows[1]["max_rd_atomic"]], ["16", "4"]);
+    bench
+        .run(&format!("{run} --set rd_atomic=8 --out more"))
+        .expect(2, "needs 8 READs in flight on a QP on standin0, and the limit is 4");
+}
+
+#[test]
+fn a_dc_target_that_is_refused_at_rtr_fails_only_its_points() {
+    let bench = Bench::new();
+    let run = format!("STANDIN_DC_TARGETS=0 with-standin qpcliff run x.toml {BRIEF} --set transport=dc,rc --out r");
+    bench.run(&run).expect(1, "to RTR");
+    let rows = bench.table("r/samples.csv");
+    let outcomes: Vec<_> = rows.iter().map(|row| [&row["transport"], &row["status"]]).collect();
+    assert_eq!(outcomes, [["rc", "ok"], ["dc", "failed"]]);
+}
+
+#[test]
 fn a_device_without_xrc_and_dc_fails_only_their_points() {
     let bench = Bench::new();
     let run = format!("with-standin qpcliff run x.toml {BRIEF} --set transport=xrc,rc,dc");

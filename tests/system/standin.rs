@@ -129,10 +129,9 @@ fn every_pair_of_verb_and_transport_verifies_with_either_queues() {
 fn verification_notices_damaged_data() {
     let bench = Bench::new();
     let shim = "LD_PRELOAD=$(with-standin --library corrupt)";
-    for pair in
-        ["rc read", "rc write", "rc write-imm", "rc send", "rc fetch-add", "rc compare-swap", "uc write", "ud send"]
-    {
-        let (transport, verb) = pair.split_once(' ').unwrap();
+    let verbs = ["read", "write", "write-imm", "send", "fetch-add", "compare-swap"];
+    let reliable = ["rc", "dc"].into_iter().flat_map(|transport| verbs.map(|verb| (transport, verb)));
+    for (transport, verb) in reliable.chain([("uc", "write"), ("ud", "send")]) {
         let point = format!("--set transport={transport} --set verb={verb} --set size=8");
         let line = format!("bash -c '{shim} with-standin qpcliff run x.toml {BRIEF} {point} --out r'");
         bench.run(&line).expect(1, "verification failed");

@@ -48,6 +48,7 @@ impl Testbed {
                 .entry(if nic.hardware { format!("{} {}", facts.machine, nic.device) } else { rank.to_string() })
                 .or_default();
             *on_device += needs.qps;
+            let most_reads = member.most_reads(point.transport).unwrap_or(0);
             let counts: [(&str, u64, u32, &str); 4] = [
                 ("QPs", *on_device, limits.qps, "lower `connections`"),
                 (
@@ -57,7 +58,7 @@ impl Testbed {
                     "lower `window`, or set `srq = true`",
                 ),
                 ("memory regions", needs.regions, limits.regions, "lower `regions`"),
-                ("READs in flight on a QP", build.rd_atomic.into(), limits.rd_atomic, "lower `rd_atomic`"),
+                ("READs in flight on a QP", build.rd_atomic.into(), most_reads, "lower `rd_atomic`"),
             ];
             let sizes: [(&str, u64, u32, &str); 4] = [
                 ("in a message", needs.message_bytes.into(), limits.message_bytes, "lower `size`"),

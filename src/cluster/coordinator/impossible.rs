@@ -1,13 +1,14 @@
 //! Series whose QPs a provider will not make. They are kept apart, so that they fail no other.
 
 use super::Coordinator;
+use super::testbed::Member;
 use crate::base::units::grouped;
 use crate::base::{Error, Result, note};
 use crate::cluster::protocol::Order;
 use crate::engine::{QpKind, dispatch};
 use crate::sweep::plan::Stage;
 use crate::sweep::{Plan, Residency};
-use crate::workload::Point;
+use crate::workload::{Point, Transport};
 
 impl Coordinator<'_> {
     /// Why the hosts cannot make QPs that serve all these series. Each host is asked about each kind of QP once.
@@ -15,6 +16,11 @@ impl Coordinator<'_> {
         let point = &serves[0];
         if !point.uses_verbs() {
             return Ok(None);
+        }
+        let refusal_of_dc = |member: &Member| Some(member.dc.clone()?.err()?.on_host(&member.name));
+        let refusal = self.testbed.taking_part(point).iter().find_map(refusal_of_dc);
+        if point.transport == Transport::Dc && refusal.is_some() {
+            return Ok(refusal);
         }
         let connections = self.testbed.layout(point, 1).peers;
         let build = self.testbed.build(Residency { serves, connections, fresh: false });

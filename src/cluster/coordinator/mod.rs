@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use self::tenancy::TenantState;
-use self::testbed::Testbed;
+use self::testbed::{Member, Testbed};
 use super::agents::{Agents, Launch, Watch};
 use super::protocol::{Description, FromReport, HostChoice, Order, WorkerOrder};
 use super::session::Session;
@@ -30,7 +30,7 @@ use crate::results::sample::Sample;
 use crate::sweep::progress::Progress;
 use crate::sweep::{Cores, Measure, PROBE, Plan, Residency, resume};
 use crate::worker::{Granted, Trial};
-use crate::workload::{Point, Rate};
+use crate::workload::{Point, Rate, Transport};
 
 /// Rounds of verification on a transport that may lose its messages.
 const LOSSY_ROUNDS: u32 = 6;
@@ -90,7 +90,11 @@ fn gather(experiment: &Experiment, launch: &Launch) -> Result<(Box<dyn Agents>, 
         }
         descriptions = describe(&choices)?;
     }
-    let testbed = Testbed::new(experiment, descriptions, agents.model())?;
+    let mut testbed = Testbed::new(experiment, descriptions, agents.model())?;
+    if experiment.points.iter().chain(&experiment.tenant).any(|point| point.transport == Transport::Dc) {
+        let limits = agents.ask_at_start(Order::TryDc(testbed.members.iter().map(Member::indexes).collect()))?;
+        testbed.members.iter_mut().zip(limits).for_each(|(member, limit)| member.dc = Some(limit));
+    }
     Ok((agents, testbed))
 }
 

@@ -64,8 +64,8 @@ impl Testbed {
                 .filter(|(machine, _)| *machine == member.facts.machine)
                 .map(|(_, core)| *core)
                 .collect(),
-            gid_index: member.gid.as_ref().map(|(gid, _)| gid.index),
-            pkey_index: member.pkey.map_or(0, |key| key.index),
+            gid_index: member.indexes().0,
+            pkey_index: member.indexes().1,
             address: member.address,
         };
         [self.cores_of(layout), of_tenant].map(|seats| seats.into_iter().zip(&self.members).map(place).collect())

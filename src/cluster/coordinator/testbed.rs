@@ -17,7 +17,7 @@ use crate::results::record::{HostRecord, ModelRecord, TestbedRecord};
 use crate::results::sample::{Sample, Source};
 use crate::sweep::{Cores, Residency};
 use crate::workload::wire::Framing;
-use crate::workload::{Layout, Point, Topology};
+use crate::workload::{Layout, Point, Topology, Transport};
 
 pub struct Member {
     pub name: String,
@@ -26,8 +26,25 @@ pub struct Member {
     pub gid: Option<(Gid, String)>,
     pub pkey: Option<PartitionKey>,
     pub address: Option<IpAddr>,
+    /// The most READs in flight on a DC initiator, or why the host has no DC. Only a run that uses DC asks.
+    pub dc: Option<Result<u32>>,
     /// A faster port that was not taken, because it has no address.
     passed_over: Option<Nic>,
+}
+
+impl Member {
+    /// The indexes of its GID and of its partition key.
+    pub fn indexes(&self) -> (Option<u8>, u16) {
+        (self.gid.as_ref().map(|(gid, _)| gid.index), self.pkey.map_or(0, |key| key.index))
+    }
+
+    /// The most READs in flight on one of its QPs.
+    pub fn most_reads(&self, transport: Transport) -> Option<u32> {
+        match &self.dc {
+            Some(Ok(most)) if transport == Transport::Dc => Some(*most),
+            _ => Some(self.facts.nic.as_ref()?.limits.rd_atomic),
+        }
+    }
 }
 
 pub struct Testbed {
@@ -80,6 +97,7 @@ impl Testbed {
                 survey: descriptions[rank].survey.clone(),
                 gid: gid.transpose().map_err(|error| error.on_host(&host.name))?,
                 pkey: None,
+                dc: None,
                 address: host.settings.address.parse().ok().or_else(|| route::tcp_address(own, &others)),
             });
         }
@@ -196,7 +214,8 @@ impl Testbed {
     }
 
     pub fn rd_atomic(&self, point: &Point) -> u32 {
-        point.rd_atomic.number().unwrap_or_else(|| self.least(point, |nic| nic.limits.rd_atomic))
+        let limits = self.taking_part(point).iter().filter_map(|member| member.most_reads(point.transport));
+        point.rd_atomic.number().or(limits.min()).unwrap_or(0)
     }
 
     pub fn build(&self, residency: Residency) -> Build {

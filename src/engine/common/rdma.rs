@@ -8,16 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Kind, Result};
 use crate::engine::{Build, WorkerPlace};
-use crate::host::nic::{Limits, LinkLayer};
+use crate::host::nic::Limits;
 use crate::verbs::{Access, Address, Completion, Destination, Device, Path, QueuePair, Queues, Region};
 use crate::worker::{Granted, Offer};
 use crate::workload::queue::QpCapacity;
 use crate::workload::{Link, WorkerId};
-
-/// 67 ms, as in perftest. A QP that waits for it soon holds its worker's whole window, so it should be short.
-const ACK_TIMEOUT: u8 = 14;
-/// 268 ms, since Soft-RoCE answers only when the kernel gets to it.
-const SOFTWARE_ACK_TIMEOUT: u8 = 16;
 
 /// What one worker tells another: its port, what the app adds, and each link between the two.
 #[derive(Serialize, Deserialize)]
@@ -60,19 +55,11 @@ impl Endpoint {
     pub fn open(build: &Build, place: WorkerPlace) -> Result<Self> {
         let (nic, gid) = place.port.ok_or_else(|| Error::failed("no RDMA port was chosen"))?;
         let path = Path {
-            port: nic.port,
-            gid_index: gid.index,
-            local: Address {
-                lid: (nic.link_layer == LinkLayer::InfiniBand).then_some(nic.lid),
-                gid: gid.value,
-                needs_grh: nic.needs_grh,
-            },
-            pkey_index: place.pkey_index,
-            ack_timeout: if nic.is_emulated() { SOFTWARE_ACK_TIMEOUT } else { ACK_TIMEOUT },
             mtu_bytes: build.mtu_bytes,
             rd_atomic: build.rd_atomic,
             tclass: build.envelope.tclass,
             service_level: build.envelope.service_level,
+            ..Path::of_port(&nic, &gid, place.pkey_index)
         };
         let device = Device::open(&nic, build.envelope.queues)?;
         Ok(Self { id: place.id, links: place.links, device, path, limits: nic.limits, granted: Granted::default() })
