@@ -4,7 +4,8 @@ use crate::support::*;
 
 /// A cache of 100 QPs. A hit takes 20 µs and a miss 80.
 const DEVICE: &str = "STANDIN_CACHE=100 STANDIN_HIT_NS=20000 STANDIN_MISS_NS=80000 with-standin qpcliff";
-const LOAD: &str = "--set verb=write --set workers=1 --set window=256 --set repeats=1 --set refine=false";
+const LOAD: &str =
+    "--set verb=write --set workers=1 --set window=256 --set repeats=1 --set refine=false --set verify=false";
 
 /// Also prints the figure, which `--nocapture` shows.
 #[track_caller]

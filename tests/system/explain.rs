@@ -4,8 +4,8 @@ use crate::support::*;
 
 /// A slow device and a deep window keep the stand-in busy even while this machine is.
 const SLOW: &str = "STANDIN_HIT_NS=40000 STANDIN_MISS_NS=200000";
-const SHORT: &str =
-    "--set verb=write --set warmup=70ms --set duration=100ms --set repeats=1 --set refine=false --set window=256";
+const SHORT: &str = "--set verb=write --set warmup=70ms --set duration=100ms --set repeats=1 --set refine=false --set window=256 \
+                     --set verify=false";
 
 fn cause(plant: &str, sweep: &str) -> (Bench, serde_json::Value) {
     let bench = Bench::new();

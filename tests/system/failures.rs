@@ -177,7 +177,7 @@ fn a_low_memlock_limit_is_refused_or_skipped() {
 fn the_disk_fills_up() {
     let bench = Bench::shared();
     let script = format!(
-        "mkdir r && mount -t tmpfs -o size=48k none r; {}; status=$?; cp -r r kept; exit $status",
+        "mkdir r && mount -t tmpfs -o size=36k none r; {}; status=$?; cp -r r kept; exit $status",
         long_run("")
     );
     bench.start(&format!("unshare -rm sh -c '{script}'")).finish(DEADLINE).expect(1, "No space left on device");

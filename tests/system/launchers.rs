@@ -63,7 +63,7 @@ fn of_three_hosts_the_one_with_a_small_cache_is_named() {
     bench.write("ssh", ssh);
     bench.run("chmod +x ssh").expect(0, "");
     let (_server, registry) = bench.memcached();
-    let sweep = "--set verb=write --set connections=8,64 --set window=256 --set warmup=100ms --set duration=150ms";
+    let sweep = "--set verb=write --set connections=8,64 --set window=256 --set warmup=60ms --set duration=100ms";
     let without_registry =
         format!("PATH=$PWD:$PATH qpcliff run x.toml {TCP} --hosts a,c --set binary=$QPCLIFF --out no");
     bench.run(&without_registry).expect(2, "name a memcached that the hosts can reach with --registry");

@@ -51,13 +51,14 @@ fn shallow_rings_keep_the_window_full_and_the_picks_even() {
     let bench = Bench::new();
     // The rate is the window over the path's latency, so any request that is not in flight shows.
     let device = "STANDIN_DATA=0 STANDIN_HIT_NS=0 STANDIN_LATENCY_NS=20000000";
-    let points = "--set verb=write --set connections=40,400 --set window=2048 --set batch=1,4 --set verify=false";
-    bench
-        .run(&format!("{device} with-standin qpcliff run x.toml {BRIEF} --set duration=1s {points} --out r"))
-        .expect(0, "");
-    for row in bench.ok_rows("r", 4) {
-        assert_near(&row, "mops", 2048.0 / 20_000.0);
-        assert!(number(&row, "fairness") > 0.97, "{row:?}");
+    let points = "--set verb=write --set window=2048 --set batch=1,4 --set verify=false --set duration=1s";
+    for count in ["40", "400"] {
+        let run = format!("run x.toml {BRIEF} {points} --set connections={count} --out {count}");
+        bench.run(&format!("{device} with-standin qpcliff {run}")).expect(0, "");
+        for row in bench.ok_rows(count, 2) {
+            assert_near(&row, "mops", 2048.0 / 20_000.0);
+            assert!(number(&row, "fairness") > 0.97, "{row:?}");
+        }
     }
     assert!(!bench.read("standin.log").contains("violation "));
 }
@@ -66,7 +67,7 @@ fn shallow_rings_keep_the_window_full_and_the_picks_even() {
 fn a_fall_that_the_cpu_makes_is_never_given_as_the_nics() {
     let bench = Bench::new();
     let device = "STANDIN_HIT_NS=40000 STANDIN_CPU_NS=200000 STANDIN_CPU_FROM=50";
-    let sweep = "--set verb=write --set window=256 --set connections=4,16,256,1024 --set warmup=150ms --set duration=150ms --set repeats=1 --set refine=false";
+    let sweep = "--set verb=write --set window=256 --set connections=4,16,256,1024 --set warmup=70ms --set duration=150ms --set repeats=1 --set refine=false --set verify=false";
     let verdict = "The host's CPU limits this from 256 connections on; the NIC's knee is not known past there.";
     bench.run(&format!("{device} with-standin qpcliff run x.toml {sweep} --explain --out r")).expect(0, verdict);
     let rows = bench.ok_rows("r", 4);

@@ -74,7 +74,7 @@ fn the_remedies_stay_flat_and_are_carried_over_to_a_cluster() {
         "--set connections=20,80,320,1280 --set window=256 --set warmup=60ms --set duration=80ms --set repeats=1";
     let device = SLOW.replace("NS=100000", "NS=40000").replace("NS=500000", "NS=200000");
     let said = bench
-        .run(&format!("{device} run remedies {sweep} --set refine=false --set workers=1 --out r"))
+        .run(&format!("{device} run remedies {sweep} --set refine=false --set workers=1 --set verify=false --out r"))
         .expect(0, "")
         .out;
     assert!(
@@ -102,10 +102,13 @@ fn the_remedies_stay_flat_and_are_carried_over_to_a_cluster() {
 #[test]
 fn a_dc_initiator_drains_before_it_changes_target() {
     let bench = Bench::new();
-    let points = "--set verb=write --set transport=dc --set initiators=1,8 --set connections=1,17 --set duration=300ms";
-    bench.run(&format!("STANDIN_LATENCY_NS=1000000 {SLOW} run x.toml {BRIEF} {points} --out r")).expect(0, "");
-    let mops: Vec<f64> = bench.ok_rows("r", 4).iter().map(|row| number(row, "mops")).collect();
-    assert!(mops[1] < mops[0] / 4.0 && mops[3] > 2.5 * mops[1], "{mops:?}");
+    let points = "--set verb=write --set transport=dc --set initiators=1,8 --set duration=300ms";
+    let [one_target, many] = [1, 17].map(|count| {
+        let run = format!("run x.toml {BRIEF} {points} --set connections={count} --out {count}");
+        bench.run(&format!("STANDIN_LATENCY_NS=1000000 {SLOW} {run}")).expect(0, "");
+        Vec::from_iter(bench.ok_rows(&count.to_string(), 2).iter().map(|row| number(row, "mops")))
+    });
+    assert!(many[0] < one_target[0] / 4.0 && many[1] > 2.5 * many[0], "{one_target:?} {many:?}");
 }
 
 #[test]

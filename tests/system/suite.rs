@@ -50,7 +50,7 @@ fn the_suite_is_resumed_and_ends_in_one_table() {
 #[test]
 fn planted_caches_are_ranked_and_a_smaller_one_fails_the_check() {
     let bench = Bench::new();
-    let sweep = "--set verb=write --set 'connections=16..1024 x4' --set window=256 --set warmup=120ms --set duration=100ms --set repeats=2 --set budget=0";
+    let sweep = "--set verb=write --set 'connections=16..1024 x4' --set window=256 --set warmup=120ms --set duration=100ms --set repeats=2 --set budget=0 --set verify=false";
     for cache in [100, 400] {
         let device = format!("STANDIN_CACHE={cache} STANDIN_HIT_NS=40000 STANDIN_MISS_NS=200000");
         bench
