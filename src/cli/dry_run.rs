@@ -90,7 +90,7 @@ pub fn describe(experiment: &Experiment, plan: &Plan, lacking: Option<(usize, u6
     let most = needs.max_by_key(Needs::total_bytes).unwrap_or_default();
     let total = bytes(most.total_bytes());
     let locked = bytes(most.registered_bytes + most.queue_bytes);
-    let auto = experiment.points.iter().any(|point| point.workers.number().is_none());
+    let auto = plan.points().any(|point| point.workers.number().is_none());
     let assuming = if auto { format!(", with {ASSUMED_WORKERS} workers") } else { String::new() };
     lines.push(format!("memory: up to {total} a host, {locked} of it locked{assuming}\n"));
     lines.join("\n")
