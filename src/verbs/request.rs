@@ -37,7 +37,6 @@ pub struct Payload {
 #[repr(C, align(64))]
 struct Request {
     work: ibv_send_wr,
-    buffer: ibv_sge,
     dc_address: DcAddress,
 }
 
@@ -79,6 +78,8 @@ impl Sealed for Datagram {
 pub struct Requests<A> {
     /// Never resized, since requests point at their buffers and at each other.
     list: Box<[UnsafeCell<Request>]>,
+    /// Each request's local buffer. Side by side, four of them share a cache line.
+    buffers: Box<[UnsafeCell<ibv_sge>]>,
     /// It keeps its device alive, and with that every address handle that a request may name.
     region: Rc<Region>,
     addressing: PhantomData<A>,
@@ -86,14 +87,13 @@ pub struct Requests<A> {
 
 impl<A: Addressing> Requests<A> {
     fn blank(region: &Rc<Region>, count: usize) -> Self {
-        let blank = || {
-            UnsafeCell::new(Request {
-                work: Plain::zeroed(),
-                buffer: Plain::zeroed(),
-                dc_address: DcAddress::default(),
-            })
-        };
-        Self { list: (0..count).map(|_| blank()).collect(), region: region.clone(), addressing: PhantomData }
+        let blank = || UnsafeCell::new(Request { work: Plain::zeroed(), dc_address: DcAddress::default() });
+        Self {
+            list: (0..count).map(|_| blank()).collect(),
+            buffers: (0..count).map(|_| UnsafeCell::new(Plain::zeroed())).collect(),
+            region: region.clone(),
+            addressing: PhantomData,
+        }
     }
 
     /// Whether a QP of this type and context may take them.
@@ -130,11 +130,9 @@ impl<A: Addressing> Requests<A> {
     #[inline]
     fn fill(&mut self, index: usize, operation: Operation, payload: Payload) -> &mut ibv_send_wr {
         use ibv_wr_opcode::*;
-        let buffer = self.region.entry(payload.offset, payload.len);
-        let request = self.list[index].get_mut();
-        request.buffer = buffer;
-        let work = &mut request.work;
-        work.sg_list = &raw mut request.buffer;
+        *self.buffers[index].get_mut() = self.region.entry(payload.offset, payload.len);
+        let work = &mut self.list[index].get_mut().work;
+        work.sg_list = self.buffers[index].get();
         // Some devices take a length of 0 for 2 GiB, so an empty message has no buffer.
         work.num_sge = i32::from(payload.len > 0);
         work.send_flags = if payload.inline && payload.len > 0 { ibv_send_flags::IBV_SEND_INLINE.0 } else { 0 };
@@ -225,9 +223,11 @@ impl Requests<Connected> {
     /// Changes only the addresses of requests that were aimed. They lie at one place for every operation.
     #[inline(always)]
     pub fn move_to(&mut self, range: Range<usize>, mut next: impl FnMut() -> u64) {
-        for request in &mut self.list[range] {
-            request.get_mut().work.wr.rdma.remote_addr = next();
-        }
+        let mut move_one = |request: &mut UnsafeCell<Request>| request.get_mut().work.wr.rdma.remote_addr = next();
+        // The compiler does not unroll this loop by itself.
+        let (eights, rest) = self.list[range].as_chunks_mut::<8>();
+        eights.iter_mut().for_each(|eight| eight.iter_mut().for_each(&mut move_one));
+        rest.iter_mut().for_each(move_one);
     }
 
     /// Points one request at a place, whatever its operation.
