@@ -76,9 +76,9 @@ impl Sealed for Datagram {
 
 /// Requests whose buffers lie in one region.
 pub struct Requests<A> {
-    /// Never resized, since requests point at their buffers and at each other.
+    /// Never resized, since requests point at each other.
     list: Box<[UnsafeCell<Request>]>,
-    /// Each request's local buffer. Side by side, four of them share a cache line.
+    /// Each request points at its own entry here, so this is never resized either. Four entries share a cache line.
     buffers: Box<[UnsafeCell<ibv_sge>]>,
     /// It keeps its device alive, and with that every address handle that a request may name.
     region: Rc<Region>,

@@ -17,10 +17,10 @@ impl Coordinator<'_> {
         if !point.uses_verbs() {
             return Ok(None);
         }
-        let refusal_of_dc = |member: &Member| Some(member.dc.clone()?.err()?.on_host(&member.name));
-        let refusal = self.testbed.taking_part(point).iter().find_map(refusal_of_dc);
-        if point.transport == Transport::Dc && refusal.is_some() {
-            return Ok(refusal);
+        if point.transport == Transport::Dc
+            && let Some(refusal) = self.testbed.taking_part(point).iter().find_map(Member::refusal_of_dc)
+        {
+            return Ok(Some(refusal));
         }
         let connections = self.testbed.layout(point, 1).peers;
         let build = self.testbed.build(Residency { serves, connections, fresh: false });

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use self::tenancy::TenantState;
-use self::testbed::{Member, Testbed};
+use self::testbed::Testbed;
 use super::agents::{Agents, Launch, Watch};
 use super::protocol::{Description, FromReport, HostChoice, Order, WorkerOrder};
 use super::session::Session;
@@ -92,7 +92,8 @@ fn gather(experiment: &Experiment, launch: &Launch) -> Result<(Box<dyn Agents>, 
     }
     let mut testbed = Testbed::new(experiment, descriptions, agents.model())?;
     if experiment.points.iter().chain(&experiment.tenant).any(|point| point.transport == Transport::Dc) {
-        let limits = agents.ask_at_start(Order::TryDc(testbed.members.iter().map(Member::indexes).collect()))?;
+        let indexes = testbed.members.iter().map(|member| (member.gid_index(), member.pkey_index()));
+        let limits = agents.ask_at_start(Order::TryDc(indexes.collect()))?;
         testbed.members.iter_mut().zip(limits).for_each(|(member, limit)| member.dc = Some(limit));
     }
     Ok((agents, testbed))

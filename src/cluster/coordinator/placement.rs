@@ -64,8 +64,8 @@ impl Testbed {
                 .filter(|(machine, _)| *machine == member.facts.machine)
                 .map(|(_, core)| *core)
                 .collect(),
-            gid_index: member.indexes().0,
-            pkey_index: member.indexes().1,
+            gid_index: member.gid_index(),
+            pkey_index: member.pkey_index(),
             address: member.address,
         };
         [self.cores_of(layout), of_tenant].map(|seats| seats.into_iter().zip(&self.members).map(place).collect())

@@ -33,9 +33,16 @@ pub struct Member {
 }
 
 impl Member {
-    /// The indexes of its GID and of its partition key.
-    pub fn indexes(&self) -> (Option<u8>, u16) {
-        (self.gid.as_ref().map(|(gid, _)| gid.index), self.pkey.map_or(0, |key| key.index))
+    pub fn gid_index(&self) -> Option<u8> {
+        self.gid.as_ref().map(|(gid, _)| gid.index)
+    }
+
+    pub fn pkey_index(&self) -> u16 {
+        self.pkey.map_or(0, |key| key.index)
+    }
+
+    pub fn refusal_of_dc(&self) -> Option<Error> {
+        Some(self.dc.clone()?.err()?.on_host(&self.name))
     }
 
     /// The most READs in flight on one of its QPs.
@@ -136,7 +143,7 @@ impl Testbed {
     /// The doctor's view of the ports and the class that these points use.
     fn checks(&self, points: &[Point]) -> Vec<Check> {
         let wanted = |member: &Member| Wanted {
-            gid_index: member.gid.as_ref().map(|(gid, _)| gid.index.into()),
+            gid_index: member.gid_index().map(u32::from),
             tclass: points.first().map(|point| point.tclass),
             skips_device: member.facts.nic.is_none(),
             ..Wanted::default()
@@ -320,7 +327,7 @@ impl Testbed {
         let host = |member: &Member| HostRecord {
             name: member.name.clone(),
             gid: member.gid.as_ref().map(|(gid, _)| gid.ip().to_string()),
-            gid_index: member.gid.as_ref().map(|(gid, _)| gid.index),
+            gid_index: member.gid_index(),
             gid_reason: member.gid.as_ref().map(|(_, reason)| reason.clone()),
             pkey: member.pkey.map(|key| key.to_string()),
             address: member.address.map(|address| address.to_string()),
