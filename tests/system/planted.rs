@@ -53,7 +53,7 @@ fn shallow_rings_keep_the_window_full_and_the_picks_even() {
     let device = "STANDIN_DATA=0 STANDIN_HIT_NS=0 STANDIN_LATENCY_NS=20000000";
     let points = "--set verb=write --set window=2048 --set batch=1,4 --set verify=false --set duration=1s";
     for count in ["40", "400"] {
-        let run = format!("run x.toml {BRIEF} {points} --set connections={count} --out {count}");
+        let run = format!("run x.toml {BRIEF} {points} --set connections={count} --set resident=400 --out {count}");
         bench.run(&format!("{device} with-standin qpcliff {run}")).expect(0, "");
         for row in bench.ok_rows(count, 2) {
             assert_near(&row, "mops", 2048.0 / 20_000.0);
